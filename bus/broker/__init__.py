@@ -1,0 +1,3 @@
+"""The broker: one process that journals durable events and passes on the rest."""
+
+__all__: list[str] = []

@@ -1,0 +1,256 @@
+"""The journal: every durable event in one order, and how far each subscriber has got."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mnemobus.bus.errors import NotFoundError
+from mnemobus.bus.ids import new_id
+from mnemobus.bus.protocol import BATCH_BYTES, Ack, Packet, encode, matches
+from mnemobus.bus.sqlite import open_database, transaction
+from mnemobus.schemas.operations import DeadLetter, TopicReport
+
+MIGRATIONS = [
+    [
+        "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        # `only_for` marks the copy of a dead letter that `retry` appends for one subscriber.
+        """CREATE TABLE events (
+            seq INTEGER PRIMARY KEY, topic TEXT NOT NULL, only_for TEXT, id TEXT NOT NULL,
+            answers TEXT, time REAL NOT NULL, packet BLOB NOT NULL)""",
+        "CREATE INDEX events_by_id ON events (id)",
+        "CREATE INDEX events_by_answers ON events (answers) WHERE answers IS NOT NULL",
+        """CREATE TABLE subscribers (
+            name TEXT PRIMARY KEY, topics BLOB NOT NULL, serves BLOB NOT NULL, position INTEGER NOT NULL)""",
+        "CREATE TABLE acks (name TEXT, seq INTEGER, PRIMARY KEY (name, seq)) WITHOUT ROWID",
+        """CREATE TABLE dead (
+            name TEXT, seq INTEGER, error TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (seq, name))""",
+        "CREATE TABLE topics (topic TEXT PRIMARY KEY, report BLOB NOT NULL)",
+        "CREATE TABLE tombstones (owner TEXT, id TEXT, PRIMARY KEY (owner, id)) WITHOUT ROWID",
+    ]
+]
+
+_SCAN_ROWS = 50_000
+"""The most rows that one read passes over, so that a returning subscriber stalls nobody."""
+
+Entry = tuple[int, Packet, bytes]
+"""An event's position, the event, and its encoding."""
+
+
+@dataclass(slots=True)
+class Subscriber:
+    topics: tuple[str, ...]
+    serves: tuple[str, ...]
+    position: int
+    """It has acknowledged all of its events up to here, and those in the `acks` table."""
+
+
+class Journal:
+    """Owns the journal's file. `append` and `acknowledge` run inside the caller's transaction."""
+
+    def __init__(self, path: Path, *, sync: bool = False) -> None:
+        self.path = path
+        self.db = open_database(path, MIGRATIONS, sync=sync)
+        if self.meta("id") is None:
+            self.set_meta("id", new_id())
+        self.id = str(self.meta("id"))
+        self.head = 0
+        self.subscribers = {
+            name: Subscriber(tuple(msgspec.json.decode(topics)), tuple(msgspec.json.decode(serves)), position)
+            for name, topics, serves, position in self.db.execute("SELECT * FROM subscribers")
+        }
+        self.topics = {
+            topic: msgspec.json.decode(report, type=TopicReport)
+            for topic, report in self.db.execute("SELECT topic, report FROM topics")
+        }
+        self.find_head()
+
+    def meta(self, name: str) -> str | None:
+        row = self.db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+        return row[0] if row else None
+
+    def set_meta(self, name: str, value: str) -> None:
+        self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+    def find_head(self) -> None:
+        """Read the latest position again, as after a rollback. Deleted positions are never reused."""
+        newest = self.db.execute("SELECT max(seq) FROM events").fetchone()[0]
+        self.head = max(newest or 0, int(self.meta("head") or 0))
+
+    def append(self, packets: Sequence[Packet]) -> list[Entry]:
+        """Add the events whose ids are new, and return them."""
+        marks = ",".join("?" * len(packets))
+        ids = [packet.envelope.id for packet in packets]
+        seen = {row[0] for row in self.db.execute(f"SELECT id FROM events WHERE id IN ({marks})", ids)}
+        entries: list[Entry] = []
+        rows = []
+        now = time.time()
+        for packet in packets:
+            envelope = packet.envelope
+            if envelope.id not in seen:
+                seen.add(envelope.id)
+                self.head += 1
+                encoded = encode(packet)
+                entries.append((self.head, packet, encoded))
+                rows.append((self.head, packet.topic, envelope.id, envelope.answers, now, encoded))
+        self.db.executemany("INSERT INTO events VALUES (?, ?, NULL, ?, ?, ?, ?)", rows)
+        return entries
+
+    def acknowledge(self, acks: Sequence[Ack]) -> None:
+        # Matching the id too makes an acknowledgement from before a journal was replaced harmless.
+        self.db.executemany(
+            "INSERT OR IGNORE INTO acks SELECT ?, seq FROM events WHERE seq = ? AND id = ?",
+            [(ack.actor, ack.seq, ack.id) for ack in acks],
+        )
+        for ack in acks:
+            if ack.error is not None:
+                self.db.execute(
+                    "INSERT OR IGNORE INTO dead SELECT ?, seq, ?, ? FROM events WHERE seq = ? AND id = ?",
+                    (ack.actor, ack.error, time.time(), ack.seq, ack.id),
+                )
+
+    def subscribe(self, name: str, topics: tuple[str, ...], serves: tuple[str, ...], oldest: bool) -> None:
+        """Record a subscriber. One that is already known keeps its position."""
+        known = self.subscribers.get(name)
+        subscriber = Subscriber(topics, serves, known.position if known else 0 if oldest else self.head)
+        if subscriber != known:
+            self.db.execute(
+                "INSERT OR REPLACE INTO subscribers VALUES (?, ?, ?, ?)",
+                (name, encode(topics), encode(serves), subscriber.position),
+            )
+            self.subscribers[name] = subscriber
+
+    def drop(self, name: str) -> None:
+        with transaction(self.db):
+            for table in ("subscribers", "acks", "dead"):
+                self.db.execute(f"DELETE FROM {table} WHERE name = ?", (name,))
+        del self.subscribers[name]
+
+    def declare(self, reports: Iterable[TopicReport]) -> None:
+        for report in reports:
+            if self.topics.get(report.topic) != report:
+                self.db.execute("INSERT OR REPLACE INTO topics VALUES (?, ?)", (report.topic, encode(report)))
+                self.topics[report.topic] = report
+
+    def _pending(
+        self, columns: str, name: str, topics: tuple[str, ...], after: int, upto: int, tail: str = ""
+    ) -> Any:
+        subscriber = self.subscribers[name]
+        wanted = " AND ".join(
+            "(" + (" OR ".join(["topic GLOB ?"] * len(patterns)) or "0") + ")"
+            for patterns in (subscriber.topics, topics)
+        )
+        return self.db.execute(
+            f"""SELECT {columns} FROM events WHERE seq > ? AND seq <= ? AND {wanted}
+                AND (only_for IS NULL OR only_for = ?)
+                AND NOT EXISTS (SELECT 1 FROM acks WHERE name = ? AND acks.seq = events.seq) {tail}""",
+            (max(after, subscriber.position), upto, *subscriber.topics, *topics, name, name),
+        )
+
+    def read(
+        self, name: str, topics: tuple[str, ...], exclude: tuple[str, ...], after: int, limit: int
+    ) -> tuple[list[tuple[int, bytes]], int]:
+        """Return a batch of unacknowledged events, and the position to read on from."""
+        after = max(after, self.subscribers[name].position)
+        upto = min(self.head, after + _SCAN_ROWS)
+        batch: list[tuple[int, bytes]] = []
+        size = 0
+        rows = self._pending("seq, topic, packet", name, topics, after, upto, "ORDER BY seq")
+        for seq, topic, packet in rows:
+            if topic not in exclude:
+                batch.append((seq, packet))
+                size += len(packet)
+                if len(batch) >= limit or size >= BATCH_BYTES:
+                    rows.close()
+                    return batch, seq
+        return batch, upto
+
+    def first_pending(self, name: str, topics: tuple[str, ...], after: int, upto: int) -> int | None:
+        row = self._pending("seq", name, topics, after, upto, "ORDER BY seq LIMIT 1").fetchone()
+        return row[0] if row else None
+
+    def lag(self, name: str) -> int:
+        return int(self._pending("count(*)", name, ("*",), 0, self.head).fetchone()[0])
+
+    def is_wanted(self, seq: int, topic: str) -> bool:
+        return any(seq > each.position and matches(topic, each.topics) for each in self.subscribers.values())
+
+    def advance(self) -> None:
+        """Fold each subscriber's acknowledgements into its position."""
+        moved = {}
+        for name, subscriber in self.subscribers.items():
+            if subscriber.position < self.head:
+                position = (self.first_pending(name, ("*",), 0, self.head) or self.head + 1) - 1
+                if position > subscriber.position:
+                    moved[name] = position
+        if not moved:
+            return
+        with transaction(self.db):
+            for name, position in moved.items():
+                self.db.execute("UPDATE subscribers SET position = ? WHERE name = ?", (position, name))
+                self.db.execute("DELETE FROM acks WHERE name = ? AND seq <= ?", (name, position))
+        for name, position in moved.items():
+            self.subscribers[name].position = position
+
+    def position_of(self, event_id: str) -> int | None:
+        seq: int | None = self.db.execute("SELECT min(seq) FROM events WHERE id = ?", (event_id,)).fetchone()[
+            0
+        ]
+        return seq
+
+    def answers_to(self, event_id: str) -> list[bytes]:
+        rows = self.db.execute("SELECT packet FROM events WHERE answers = ? ORDER BY seq", (event_id,))
+        return [row[0] for row in rows]
+
+    def dead_letters(self) -> list[DeadLetter]:
+        rows = self.db.execute(
+            "SELECT id, topic, name, error, dead.time FROM dead JOIN events USING (seq) ORDER BY seq"
+        )
+        return [
+            DeadLetter(
+                event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC)
+            )
+            for id_, topic, name, error, at in rows
+        ]
+
+    def dead_counts(self) -> dict[str, int]:
+        return dict(self.db.execute("SELECT name, count(*) FROM dead GROUP BY name").fetchall())
+
+    def retry(self, event_id: str) -> list[str]:
+        """Queue a dead letter again for the actors that gave up on it, and return their names."""
+        dead = self.db.execute(
+            "SELECT name, seq FROM dead JOIN events USING (seq) WHERE id = ?", (event_id,)
+        ).fetchall()
+        if not dead:
+            raise NotFoundError(f"No dead letter has the id {event_id!r}. `mnemobus bus dead` lists them.")
+        try:
+            with transaction(self.db):
+                for name, seq in dead:
+                    self.head += 1
+                    self.db.execute(
+                        "INSERT INTO events SELECT ?, topic, ?, id, NULL, ?, packet FROM events WHERE seq = ?",
+                        (self.head, name, time.time(), seq),
+                    )
+                    self.db.execute("DELETE FROM dead WHERE name = ? AND seq = ?", (name, seq))
+                    self.db.execute(
+                        """DELETE FROM events WHERE answers = ? AND topic = 'reply'
+                           AND CAST(packet AS TEXT) ->> '$.envelope.source' = ?""",
+                        (event_id, name),
+                    )
+        finally:
+            self.find_head()
+        return [name for name, _ in dead]
+
+    def used_bytes(self) -> int:
+        pages, free, size = (
+            self.db.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * size)
+
+    def close(self) -> None:
+        self.db.close()

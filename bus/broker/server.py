@@ -1,0 +1,364 @@
+"""The broker's loop: read what has arrived, commit it as a group, answer, and keep house."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from threading import Event
+from typing import Any, Union
+
+import msgspec
+from msgspec.structs import replace
+
+from mnemobus.bus import logs
+from mnemobus.bus import protocol as wire
+from mnemobus.bus.broker import reports, retention
+from mnemobus.bus.broker.journal import Entry, Journal
+from mnemobus.bus.broker.peers import Lease, Peer, Peers, Request
+from mnemobus.bus.broker.queries import Queries
+from mnemobus.bus.broker.sockets import Sockets
+from mnemobus.bus.broker.tombstones import Tombstones
+from mnemobus.bus.broker.waiting import Waiting
+from mnemobus.bus.errors import (
+    DepthError,
+    InputError,
+    MnemobusError,
+    NameTakenError,
+    NotFoundError,
+    StorageError,
+    did_you_mean,
+)
+from mnemobus.bus.home import Home
+from mnemobus.bus.sqlite import copy_database, driver, transaction
+from mnemobus.schemas.base import Failure, Kind, topic_of
+from mnemobus.schemas.data import Forget
+from mnemobus.schemas.operations import TopicReport
+from mnemobus.schemas.settings import BusSettings
+
+_TICK_SECONDS = 1.0
+_SWEEP_SECONDS = 60.0
+_FORGET = topic_of(Forget)
+_decode_op = msgspec.json.Decoder(Union[tuple(wire.Op.__subclasses__())]).decode  # noqa: UP007
+
+
+def run_broker(home: Home, settings: BusSettings, ready: Callable[[Callable[[], None]], object]) -> None:
+    """Serve until the function that `ready` is given is called.
+
+    Blocks, and raises NameTakenError if the home has a broker.
+    """
+    with ExitStack() as resources:
+        # A killed hub's broker takes a moment to follow it.
+        resources.enter_context(home.lock("broker", wait_seconds=5))
+        journal = Journal(home.database("journal"), sync=settings.sync)
+        resources.callback(journal.close)
+        sockets = Sockets(home, settings, resources)
+        broker = Broker(journal, sockets, settings)
+        stopped = Event()
+
+        def stop() -> None:
+            if not stopped.is_set():
+                stopped.set()
+                with suppress(OSError):
+                    sockets.wake()
+
+        ready(stop)
+        while not stopped.is_set():
+            broker.step()
+
+
+class Broker:
+    """Single-threaded, so the journal's order is the order in which everything happened."""
+
+    def __init__(self, journal: Journal, sockets: Sockets, settings: BusSettings) -> None:
+        self._journal = journal
+        self._sockets = sockets
+        self._settings = settings
+        self._inode = journal.path.stat().st_ino
+        self._peers = Peers(sockets)
+        self._queries = Queries(journal, self._peers)
+        self._waiting = Waiting(journal, self._peers)
+        self._tombstones = Tombstones(journal)
+        self._commits: list[tuple[Request, wire.Commit]] = []
+        self._warnings: tuple[str, ...] = ()
+        self._next_tick = self._next_sweep = 0.0
+        self._sweep_after: int | None = None
+
+    def step(self) -> None:
+        idle_seconds = 0.0 if self._sweep_after is not None else max(0.0, self._next_tick - time.monotonic())
+        for address, frame in self._sockets.receive(idle_seconds and idle_seconds + 0.001):
+            self._read(address, frame)
+        if self._commits:
+            self._commit()
+        if self._sweep_after is not None or time.monotonic() >= self._next_tick:
+            self._keep_house()
+
+    def _read(self, address: bytes, frame: bytes) -> None:
+        peer = self._peers.connected.get(address) or Peer(address)
+        if not frame:
+            self._welcome(peer)
+            return
+        try:
+            if not frame.isascii():
+                frame.decode()
+            op = _decode_op(frame)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            problem = InputError(f"The broker cannot read this frame: {error}. See docs/protocol.md.")
+            self._peers.refuse(Request(peer, _ref_in(frame)), problem)
+            return
+        if isinstance(op, wire.Resume):
+            peer.resumed = True
+        if not peer.resumed:
+            return
+        request = Request(peer, op.ref)
+        # Whatever had this ref is replaced, or for `cancel` simply ended.
+        self._peers.withdraw(peer, op.ref)
+        try:
+            self._dispatch(request, op)
+        except MnemobusError as error:
+            self._peers.refuse(request, error)
+        except driver.DatabaseError as error:
+            self._peers.refuse(request, self._storage_error(error))
+        except Exception as error:
+            # One odd request must not cost every other peer its broker.
+            logs.error("request failed", error, op=type(op).__name__)
+            self._peers.refuse(request, InputError(f"The broker cannot carry out this request: {error!r}."))
+
+    def _welcome(self, peer: Peer) -> None:
+        peer.resumed = False
+        self._peers.welcomed += 1
+        self._peers.connected[peer.address] = peer
+        limits = self._settings.max_event_bytes, self._settings.max_depth
+        self._peers.send(
+            peer, wire.encode(wire.Welcome(wire.VERSION, self._journal.id, *limits, self._warnings))
+        )
+
+    def _dispatch(self, request: Request, op: wire.Op) -> None:
+        match op:
+            case wire.Commit():
+                self._commits.append((request, op))
+            case wire.Send():
+                self._pass_on(op)
+                self._peers.answer(request)
+            case wire.Ask():
+                packet = self._admit(op.event, ("query",))
+                self._peers.spread([packet])
+                self._queries.ask(request, packet)
+            case wire.Fetch():
+                self._waiting.fetch(request, op)
+            case wire.AwaitAnswer():
+                self._waiting.await_answer(request, op)
+            case wire.AwaitHandled():
+                self._waiting.await_handled(request, op)
+            case wire.Consumed():
+                request.peer.unread_bytes = max(0, request.peer.unread_bytes - op.size)
+            case wire.Subscribe():
+                self._subscribe(request, op)
+            case wire.Listen():
+                self._peers.listeners[request] = op
+                self._peers.hold(request, lambda: self._peers.listeners.pop(request))
+                self._peers.answer(request)
+            case wire.Cancel():
+                pass
+            case _:
+                self._peers.answer(request, self._operate(op))
+
+    def _operate(self, op: wire.Op) -> Any:
+        """Carry out a request that is answered at once, and return its result."""
+        match op:
+            case wire.Declare():
+                self._journal.declare(op.topics)
+            case wire.ListServers():
+                return self._queries.servers(op.topic)
+            case wire.ListForgotten():
+                return sorted(self._tombstones.by_user.get(op.user, set()).intersection(op.ids))
+            case wire.ListTopics():
+                return reports.topic_reports(self._journal, self._peers)
+            case wire.ListDead():
+                return self._journal.dead_letters()
+            case wire.Report():
+                self._review_backlog()
+                return reports.broker_report(self._journal, self._peers, self._warnings)
+            case wire.Retry():
+                names = self._journal.retry(op.id)
+                self._waiting.fetch_again()
+                return names
+            case wire.Drop():
+                self._drop(op.actor)
+            case wire.CopyJournal():
+                copy_database(self._journal.path, Path(op.folder) / self._journal.path.name)
+        return None
+
+    def _admit(self, packet: wire.Packet, kinds: tuple[Kind, ...]) -> wire.Packet:
+        """Return the event as it will be passed on, or raise why it will not be."""
+        topic, envelope = packet.topic, packet.envelope
+        if topic not in self._journal.topics and not wire.TOPIC.fullmatch(topic):
+            raise InputError(
+                f"{topic[:200]!r} is not a topic. Use up to 128 letters, digits and underscores."
+            )
+        if envelope.kind not in kinds or not envelope.id:
+            raise InputError(f"This request takes events with an id and the kind {' or '.join(kinds)}.")
+        if envelope.depth > self._settings.max_depth:
+            raise DepthError(f"This {topic} event is over bus.max_depth ({self._settings.max_depth}).")
+        body = bytes(packet.body)
+        if not body.startswith(b"{"):
+            raise InputError(f"The body of this {topic} event is not a JSON object.")
+        wire.check_body(topic, body, self._settings.max_event_bytes)
+        if envelope.time is None or envelope.time.tzinfo is None:
+            stamp = envelope.time.replace(tzinfo=UTC) if envelope.time else datetime.now(UTC)
+            return wire.Packet(topic, replace(envelope, time=stamp), packet.body)
+        return packet
+
+    def _pass_on(self, op: wire.Send) -> None:
+        packets = [self._admit(packet, ("signal", "reply")) for packet in op.events]
+        self._peers.spread(packets)
+        for packet in packets:
+            if packet.envelope.answers:
+                self._queries.answer(packet)
+
+    def _subscribe(self, request: Request, op: wire.Subscribe) -> None:
+        name, leases = op.actor, self._peers.leases
+        if (holder := leases.get(name)) and self._peers.is_alive(holder.request.peer):
+            raise NameTakenError(
+                f"The subscriber name {name!r} is held by process {holder.pid}. "
+                "Stop that one, or give this actor another `name`."
+            )
+        self._journal.subscribe(name, op.topics, op.serves, oldest=op.start == "oldest")
+        leases[name] = Lease(request, op.pid)
+
+        def release() -> None:
+            del leases[name]
+            self._peers.left[name] = time.monotonic()
+
+        self._peers.hold(request, release)
+        self._peers.answer(request)
+        self._queries.reroute()
+
+    def _drop(self, name: str) -> None:
+        if name not in self._journal.subscribers:
+            hint = did_you_mean(name, self._journal.subscribers)
+            raise NotFoundError(f"No subscriber is named {name!r}.{hint} `mnemobus status` lists them.")
+        if (holder := self._peers.leases.get(name)) and self._peers.is_alive(holder.request.peer):
+            raise InputError(f"{name!r} is running, as process {holder.pid}. Stop it first.")
+        self._journal.drop(name)
+        self._waiting.on_acknowledged({name})
+        self._review_backlog()
+
+    def _commit(self) -> None:
+        commits, self._commits = self._commits, []
+        self._check_file()
+        try:
+            with transaction(self._journal.db):
+                entries: list[Entry] = []
+                refusals = [self._write(op, entries) for _, op in commits]
+        except driver.DatabaseError as error:
+            self._journal.find_head()
+            self._tombstones.reload()
+            for request, _ in commits:
+                self._peers.refuse(request, self._storage_error(error))
+            return
+        if self._tombstones.needs_wipe:
+            # What was appended earlier in this group was encoded before the burial.
+            cleaned = [(seq, self._tombstones.clean(packet)) for seq, packet, _ in entries]
+            entries = [(seq, packet, wire.encode(packet)) for seq, packet in cleaned]
+            self._guarded(self._tombstones.wipe)
+        if entries:
+            self._waiting.on_appended(entries)
+        for (request, _), refused in zip(commits, refusals, strict=True):
+            self._peers.answer(request, refused)
+        self._peers.spread([packet for _, packet, _ in entries])
+        self._waiting.on_acknowledged({ack.actor for _, op in commits for ack in op.acks})
+
+    def _write(self, op: wire.Commit, entries: list[Entry]) -> dict[str, Failure]:
+        refused: dict[str, Failure] = {}
+        accepted = []
+        for packet in op.events:
+            try:
+                packet = self._admit(packet, ("event", "command", "reply"))
+                if packet.envelope.kind == "command":
+                    self._queries.servers(packet.topic)
+                if packet.topic == _FORGET:
+                    msgspec.json.decode(packet.body, type=Forget)
+                accepted.append(self._tombstones.clean(packet))
+            except MnemobusError as error:
+                refused[packet.envelope.id] = error.as_failure()
+            except msgspec.DecodeError as error:
+                refused[packet.envelope.id] = InputError(f"This is no {_FORGET} event: {error}.").as_failure()
+        for start in range(0, len(accepted), wire.BATCH_EVENTS):
+            for entry in self._journal.append(accepted[start : start + wire.BATCH_EVENTS]):
+                entries.append(entry)
+                packet = entry[1]
+                if packet.topic not in self._journal.topics:
+                    self._journal.declare([TopicReport(topic=packet.topic, kind=packet.envelope.kind)])
+                if packet.topic == _FORGET:
+                    self._tombstones.bury(
+                        packet.envelope.user, msgspec.json.decode(packet.body, type=Forget).ids
+                    )
+        if op.acks:
+            self._journal.acknowledge([ack for ack in op.acks if 0 < ack.seq <= self._journal.head])
+        return refused
+
+    def _check_file(self) -> None:
+        """Stop if the journal was moved or replaced: writing on would acknowledge into a lost file."""
+        try:
+            unchanged = os.stat(self._journal.path).st_ino == self._inode  # noqa: PTH116
+        except OSError:
+            unchanged = False
+        if not unchanged:
+            # Empty the WAL, which belongs to the old file, before the next broker pairs it with the new.
+            self._guarded(lambda: self._journal.db.execute("PRAGMA wal_checkpoint(TRUNCATE)"))
+            raise StorageError(f"{self._journal.path} was replaced while in use. The broker must restart.")
+
+    def _keep_house(self) -> None:
+        now = time.monotonic()
+        if now >= self._next_tick:
+            self._next_tick = now + _TICK_SECONDS
+            self._check_file()
+            self._peers.probe_all()
+            self._queries.reroute()
+            self._guarded(self._journal.advance)
+            if self._tombstones.needs_wipe:
+                self._guarded(self._tombstones.wipe)
+        if now >= self._next_sweep and self._sweep_after is None:
+            self._next_sweep = now + min(_SWEEP_SECONDS, self._settings.retention_hours * 3600)
+            self._sweep_after = 0
+        if self._sweep_after is not None:
+            after = self._sweep_after
+            self._sweep_after = self._guarded(lambda: retention.sweep(self._journal, self._cutoff(), after))
+            if self._sweep_after is None and now - self._peers.started > _TICK_SECONDS:
+                self._guarded(self._review_backlog)
+
+    def _cutoff(self) -> float:
+        return time.time() - self._settings.retention_hours * 3600
+
+    def _review_backlog(self) -> None:
+        warnings = reports.backlog_warnings(self._journal, self._peers, self._settings, self._cutoff())
+        if len(warnings) > len(self._warnings):
+            logs.warning("journal backlog", warnings=warnings)
+        self._warnings = warnings
+
+    def _guarded(self, chore: Callable[[], Any]) -> Any:
+        """Run upkeep that a full disk may stop. It is tried again on a later tick."""
+        try:
+            return chore()
+        except driver.DatabaseError as error:
+            logs.warning("journal upkeep failed", reason=str(error))
+            return None
+
+    def _storage_error(self, error: Exception) -> StorageError:
+        return StorageError(
+            f"The journal {self._journal.path} cannot be written: {error}. The disk may be full. "
+            "Nothing acknowledged is lost; make room and try again."
+        )
+
+
+class _Ref(msgspec.Struct):
+    ref: int = 0
+
+
+def _ref_in(frame: bytes) -> int:
+    try:
+        return msgspec.json.decode(frame, type=_Ref).ref
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return 0

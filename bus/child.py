@@ -1,0 +1,123 @@
+"""The child's side of the hub: take the order, report ready or why not, and never outlive the hub."""
+
+import ctypes
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import anyio
+import msgspec
+from msgspec import Struct
+
+from mnemobus.bus import logs
+from mnemobus.bus.errors import ConfigError, MnemobusError, describe
+from mnemobus.bus.home import Home
+from mnemobus.schemas.base import Failure
+from mnemobus.schemas.settings import Settings
+
+_PR_SET_PDEATHSIG = 1
+
+
+class ProcessPlan(Struct, frozen=True, kw_only=True):
+    """One process of a hub. With neither `classes` nor `plugin`, it is the broker."""
+
+    name: str
+    classes: dict[str, str] = {}
+    """Each actor's name, and its class as `module:Class`."""
+    plugin: str | None = None
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    """The first line of a child's standard input."""
+
+    plan: ProcessPlan
+    home: str
+    settings: Settings
+    report_descriptor: int
+
+
+class Readiness(Struct, frozen=True, kw_only=True):
+    """The one line that a child writes to the hub."""
+
+    actors: tuple[str, ...] = ()
+    failure: Failure | None = None
+
+
+def load_actors(plan: ProcessPlan, settings: Settings) -> list[Any]:
+    """Create the actors of a plan, less those in `actors.skip`."""
+    from pkgutil import resolve_name
+
+    from mnemobus.bus.program import load_plugin
+
+    if plan.plugin is not None:
+        return [actor for actor in load_plugin(Path(plan.plugin)) if actor.name not in settings.actors.skip]
+    return [resolve_name(target)() for target in plan.classes.values()]
+
+
+def main() -> int:
+    if sys.platform == "linux":
+        # Covers a process too stuck to notice its input closing.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    lifeline = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    line = lifeline.readline()
+    if not line:
+        return 1
+    order = msgspec.json.decode(line, type=Order)
+    threading.Thread(target=_follow_hub, args=(lifeline.fileno(),), daemon=True).start()
+    os.set_inheritable(order.report_descriptor, False)
+    logs.configure(order.settings.log.level, order.plan.name)
+    with os.fdopen(order.report_descriptor, "wb") as pipe:
+
+        def report(readiness: Readiness) -> None:
+            if not pipe.closed:
+                pipe.write(msgspec.json.encode(readiness) + b"\n")
+                pipe.close()
+
+        try:
+            _run(order, report)
+        except Exception as error:
+            logs.error(
+                "process failed", error, reason=str(error) if isinstance(error, MnemobusError) else None
+            )
+            failure = error if isinstance(error, MnemobusError) else _start_error(order.plan, error)
+            report(Readiness(failure=failure.as_failure()))
+            return 1
+    return 0
+
+
+def _start_error(plan: ProcessPlan, error: Exception) -> MnemobusError:
+    return ConfigError(f"The process {plan.plugin or plan.name} cannot start: {describe(error)}")
+
+
+def _run(order: Order, report: Callable[[Readiness], None]) -> None:
+    home, plan = Home(order.home), order.plan
+    if not plan.classes and plan.plugin is None:
+        from mnemobus.bus.broker.server import run_broker
+
+        def ready(stop: Callable[[], None]) -> None:
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda *_: stop())
+            report(Readiness(actors=(plan.name,)))
+
+        run_broker(home, order.settings.bus, ready)
+    elif actors := load_actors(plan, order.settings):
+        from mnemobus.bus.program import serve
+
+        names = tuple(actor.name for actor in actors)
+        anyio.run(serve, actors, home, order.settings, lambda: report(Readiness(actors=names)))
+    else:
+        report(Readiness())
+
+
+def _follow_hub(descriptor: int) -> None:
+    os.read(descriptor, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

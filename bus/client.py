@@ -1,0 +1,276 @@
+"""`Bus`: how a program publishes, asks, listens and runs actors."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+import anyio
+import msgspec
+from anyio.streams.memory import MemoryObjectReceiveStream
+from msgspec import Raw
+
+from mnemobus.bus import protocol as wire
+from mnemobus.bus.admin import Admin
+from mnemobus.bus.codec import pack, unpack, unpack_reply
+from mnemobus.bus.config import load_configuration
+from mnemobus.bus.errors import InputError, MnemobusError, UnavailableError, first_cause
+from mnemobus.bus.handling import Sender, envelope_for
+from mnemobus.bus.home import Home
+from mnemobus.bus.link import Link, settle
+from mnemobus.bus.outbox import Outbox
+from mnemobus.schemas.base import DEFAULT_USER, Command, Event, Message, Query, RawEvent, Signal, topic_of
+from mnemobus.schemas.settings import Settings
+
+if TYPE_CHECKING:
+    from mnemobus.bus.actor import Actor
+
+R = TypeVar("R")
+E = TypeVar("E", bound=Event)
+M = TypeVar("M", bound=Message)
+
+_LISTEN_BUFFER = 10_000
+
+
+class Bus:
+    """One connection, made by `connect`. Its calls wait out a restart of the broker.
+
+    Inside a handler, whatever is sent inherits the user, project, session and turn of the event
+    being handled, and names it as its cause.
+    """
+
+    def __init__(self, link: Link, home: Home, settings: Settings, sender: Sender) -> None:
+        self.home = home
+        self.settings = settings
+        self.admin = Admin(link)
+        """Operations: status, topics and dead letters."""
+        self._link = link
+        self._outbox = Outbox(link)
+        self._sender = sender
+
+    @property
+    def user(self) -> str:
+        return self._sender.user
+
+    async def publish(
+        self,
+        event: Event | Signal | Command[Any],
+        *,
+        step: str = "",
+        event_id: str | None = None,
+        user: str | None = None,
+        session: str | None = None,
+        turn: str | None = None,
+    ) -> str:
+        """Send an event and return its id. A durable one is journaled before this returns.
+
+        The journal ignores an id that it has. In a handler the id is derived from the event being
+        handled and from `step`, so a handler that runs again sends nothing twice.
+
+        Raises InputError for an event over a limit, and StorageError when the disk is full.
+        """
+        packet = self._pack(event, step, event_id, user, session, turn)
+        if packet.envelope.kind == "query":
+            raise InputError(f"{packet.topic} is a query. Send it with `ask`, which waits for its reply.")
+        if packet.envelope.kind != "signal":
+            await self._outbox.journal(packet)
+        elif backlog := self._outbox.emit(packet):
+            await backlog
+        return packet.envelope.id
+
+    async def ask(
+        self,
+        request: Command[R] | Query[R],
+        *,
+        step: str = "",
+        event_id: str | None = None,
+        user: str | None = None,
+        session: str | None = None,
+        timeout: float | None = None,
+    ) -> R:
+        """Send a command or a query and wait for its reply.
+
+        A repeated command gets the journaled reply. A query's `timeout` is by default
+        `bus.query_timeout_seconds`; a command has none, and is carried out even if the wait ends.
+
+        Raises the handler's own MnemobusError, ActorFailedError if it raised anything else, and
+        UnavailableError if nobody serves the topic or the time runs out.
+        """
+        packet = self._pack(request, step, event_id, user, session, None)
+        kind = packet.envelope.kind
+        if kind not in ("command", "query"):
+            raise InputError(f"{packet.topic} has no reply. Send it with `publish`.")
+        if timeout is None and kind == "query":
+            timeout = self.settings.bus.query_timeout_seconds
+        try:
+            async with asyncio.timeout(timeout):
+                if kind == "query":
+                    self._outbox.flush_transient()
+                    reply = await self._link.request(wire.Ask(event=packet))
+                else:
+                    await self._outbox.journal(packet)
+                    reply = await self._link.request(wire.AwaitAnswer(id=packet.envelope.id))
+        except TimeoutError:
+            raise UnavailableError(
+                f"No reply to {packet.topic} came within {timeout:g} s. See `mnemobus status`."
+            ) from None
+        value: R = unpack_reply(wire.decode_packet(reply), type(request))
+        return value
+
+    async def ask_all(
+        self, command: Command[R], *, step: str = "", user: str | None = None, session: str | None = None
+    ) -> dict[str, R]:
+        """Journal one command, and wait for the reply of every actor that handles it, by name."""
+        servers = await self._link.request(wire.ListServers(topic=topic_of(type(command))))
+        command_id = await self.publish(command, step=step, user=user, session=session)
+        replies = {}
+        for name in sorted(msgspec.json.decode(servers)):
+            reply = await self._link.request(wire.AwaitAnswer(id=command_id, source=name))
+            replies[name] = unpack_reply(wire.decode_packet(reply), type(command))
+        return replies
+
+    async def end_of_turn(self, turn: str, event_type: type[E]) -> E:
+        """Wait for the event that closes a turn, which may have been journaled long ago."""
+        closing: E = unpack(
+            wire.decode_packet(await self._link.request(wire.AwaitAnswer(id=turn))), event_type
+        )
+        return closing
+
+    async def has_ended(self, turn: str) -> bool:
+        return bytes(await self._link.request(wire.AwaitAnswer(id=turn, wait=False))) != b"null"
+
+    async def caught_up(self, actor: str, *types: type[Message], before: str | None = None) -> None:
+        """Wait until an actor has handled what was journaled before now, or before an event.
+
+        With `types`, only those count.
+        """
+        topics = tuple(topic_of(each) for each in types) or ("*",)
+        await self._link.request(wire.AwaitHandled(actor=actor, topics=topics, before=before))
+
+    @overload
+    def listen(self, *topics: type[M], session: str | None = None) -> "Listening[M]": ...
+    @overload
+    def listen(self, *topics: str, session: str | None = None) -> "Listening[RawEvent]": ...
+    def listen(self, *topics: Any, session: str | None = None) -> Any:
+        """Open a stream of events as they pass, by type or by topic pattern.
+
+        Nothing sent after the `async with` is entered is missed, unless the broker restarts or the
+        reader falls 10,000 events behind. For a promise, write an `Actor`.
+        """
+        return self._listen(topics, session)
+
+    @asynccontextmanager
+    async def _listen(
+        self, topics: tuple[type[Message] | str, ...], session: str | None
+    ) -> AsyncIterator[MemoryObjectReceiveStream[Any]]:
+        types = {topic_of(each): each for each in topics if not isinstance(each, str)}
+        patterns = (*types, *(each for each in topics if isinstance(each, str)))
+        send, receive = anyio.create_memory_object_stream[Any](_LISTEN_BUFFER)
+
+        def on_push(packets: list[wire.Packet]) -> None:
+            for packet in packets:
+                try:
+                    send.send_nowait(unpack(packet, types.get(packet.topic)))
+                except (anyio.WouldBlock, anyio.BrokenResourceError, InputError):
+                    continue
+
+        started: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
+
+        def on_result(result: Raw | MnemobusError) -> None:
+            settle(started, result)
+            if isinstance(result, MnemobusError):
+                send.close()
+
+        with send, receive:
+            ref = self._link.start(
+                wire.Listen(topics=patterns or ("*",), session=session), on_result, on_push
+            )
+            try:
+                await started
+                yield receive
+            finally:
+                self._link.cancel(ref)
+
+    @asynccontextmanager
+    async def running(self, *actors: "Actor") -> AsyncIterator[None]:
+        """Run actors for the length of the block, which starts once all are subscribed and set up."""
+        from mnemobus.bus.runner import Runner
+
+        with unwrapped():
+            async with AsyncExitStack() as stack:
+                runners = [Runner(actor, self, self._link, self._outbox) for actor in actors]
+                for runner in runners:
+                    await runner.declare()
+                for runner in runners:
+                    await stack.enter_async_context(runner.running())
+                yield
+
+    def _pack(
+        self,
+        message: Message,
+        step: str,
+        event_id: str | None,
+        user: str | None,
+        session: str | None,
+        turn: str | None,
+    ) -> wire.Packet:
+        if not isinstance(message, Message):
+            raise InputError(f"{message!r:.80} is not an event. Subclass Event, Command, Signal or Query.")
+        limits = self._link.welcome
+        envelope = envelope_for(
+            message,
+            self._sender,
+            limits.max_depth,
+            step=step,
+            event_id=event_id,
+            user=user,
+            session=session,
+            turn=turn,
+        )
+        return pack(topic_of(type(message)), envelope, message, limits.max_event_bytes)
+
+
+if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
+    T = TypeVar("T")
+    Listening = AbstractAsyncContextManager[MemoryObjectReceiveStream[T]]
+
+
+@contextmanager
+def unwrapped() -> Iterator[None]:
+    """Let an error out of a task group as itself, so that callers can catch it by type."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        error = first_cause(group)
+        raise error from error.__cause__
+
+
+@asynccontextmanager
+async def connect(
+    home: str | os.PathLike[str] | Home | None = None,
+    *,
+    user: str = DEFAULT_USER,
+    project: str | None = None,
+    source: str = "client",
+    settings: Settings | None = None,
+    patience: float | None = 20.0,
+) -> AsyncIterator[Bus]:
+    """Connect to a home's running broker.
+
+    Calls raise UnavailableError once the broker has been away for `patience` seconds; with None
+    they wait for ever. `settings` are by default the home's and the environment's.
+    """
+    home = home if isinstance(home, Home) else Home(home)
+    settings = settings or load_configuration(home).settings
+    link = Link(home, settings.bus, patience)
+    bus = Bus(link, home, settings, Sender(source, user, project))
+    try:
+        await link.request(wire.Ping())
+        yield bus
+    finally:
+        with anyio.move_on_after(2 if link.is_connected else 0, shield=True):
+            await bus._outbox.drain()
+        link.close()

@@ -1,0 +1,103 @@
+"""Errors whose message names the cause and the fix, and that keep their type across the bus."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from mnemobus.schemas.base import Failure
+
+
+class MnemobusError(Exception):
+    """The base of every error that is shown to a person without a traceback."""
+
+    code: ClassVar[str] = "failed"
+    exit_status: ClassVar[int] = 1
+
+    def as_failure(self) -> Failure:
+        return Failure(code=self.code, message=str(self))
+
+
+class InputError(MnemobusError):
+    """The request itself is wrong, so repeating it cannot help."""
+
+    code = "bad_input"
+    exit_status = 2
+
+
+class ConfigError(MnemobusError):
+    """A setting, the home or an actor's definition is wrong."""
+
+    code = "bad_config"
+    exit_status = 2
+
+
+class NotFoundError(MnemobusError):
+    """An id or a name matches nothing."""
+
+    code = "not_found"
+    exit_status = 3
+
+
+class ModelError(MnemobusError):
+    """The language model could not be reached, or refused the request."""
+
+    code = "model_unreachable"
+    exit_status = 5
+
+
+class UnavailableError(MnemobusError):
+    """The broker or an actor is not there, or missed a deadline. It may be later."""
+
+    code = "unavailable"
+
+
+class StorageError(MnemobusError):
+    """Nothing was written, as on a full disk. What was stored before is intact."""
+
+    code = "storage"
+
+
+class ActorFailedError(MnemobusError):
+    """The actor that was asked raised, or ran out of time."""
+
+    code = "actor_failed"
+
+
+class NameTakenError(MnemobusError):
+    """Another process holds this subscriber name, or this home."""
+
+    code = "name_taken"
+
+
+class DepthError(MnemobusError):
+    """A chain of events, each caused by the one before, passed `bus.max_depth`."""
+
+    code = "too_deep"
+
+
+def error_from(failure: Failure) -> MnemobusError:
+    """Rebuild the error that another process raised."""
+    for error_type in MnemobusError.__subclasses__():
+        if error_type.code == failure.code:
+            return error_type(failure.message)
+    return MnemobusError(failure.message)
+
+
+def describe(error: BaseException) -> str:
+    """Return one line for an error of any type."""
+    error = first_cause(error)
+    return str(error) if isinstance(error, MnemobusError) else f"{type(error).__name__}: {error}"
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """Unwrap the exception groups that task groups put around an error."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Return a sentence, with a space before it, naming the nearest of `known`; or nothing."""
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""

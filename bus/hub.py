@@ -1,0 +1,153 @@
+"""The hub: starts the broker and the actors' processes, restarts them, and stops them in order."""
+
+import logging
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import anyio
+
+from mnemobus.bus import logs
+from mnemobus.bus.child import ProcessPlan
+from mnemobus.bus.client import connect, unwrapped
+from mnemobus.bus.config import flatten
+from mnemobus.bus.errors import ConfigError, did_you_mean
+from mnemobus.bus.home import Home
+from mnemobus.bus.supervision import Supervisor
+from mnemobus.schemas.operations import HubReport
+from mnemobus.schemas.settings import Settings
+
+BROKER = "broker"
+
+
+def plan_processes(settings: Settings, classes: Mapping[str, str]) -> list[ProcessPlan]:
+    """Group the actors in `classes` as the settings say. Each plugin file gets a process of its own."""
+    groups = settings.actors.processes
+    named = [name for names in groups.values() for name in names]
+    for name in named:
+        if name != "*" and name not in classes:
+            raise ConfigError(
+                f"actors.processes names {name!r}, which is not a built-in actor.{did_you_mean(name, classes)} "
+                f"They are {', '.join(classes)}; a plugin always has its own process."
+            )
+        if named.count(name) > 1:
+            raise ConfigError(f"actors.processes lists {name!r} twice. Each actor runs in one process.")
+    if BROKER in groups:
+        raise ConfigError(f"actors.processes has a group named {BROKER!r}, which is taken. Rename it.")
+    rest = [name for name in classes if name not in named]
+    plans = []
+    for group, names in {**groups, **({} if "*" in named else {"rest": ("*",)})}.items():
+        members = [member for name in names for member in (rest if name == "*" else [name])]
+        if chosen := {name: classes[name] for name in members if name not in settings.actors.skip}:
+            plans.append(ProcessPlan(name=group, classes=chosen))
+    return plans + [ProcessPlan(name=Path(path).stem, plugin=path) for path in settings.actors.plugins]
+
+
+class Hub:
+    def __init__(self, home: Home, settings: Settings, plans: Sequence[ProcessPlan]) -> None:
+        self._home = home
+        self._settings = settings
+        self._plans = [ProcessPlan(name=BROKER), *plans]
+        self._supervisors: list[Supervisor] = []
+        self._ready = False
+
+    async def run(self, ready: Callable[[HubReport], object], idle_seconds: float | None = None) -> None:
+        """Run until a signal, or until there has been no client and no work for `idle_seconds`.
+
+        Raises NameTakenError if the home has a hub, and the error of any process that cannot start.
+        """
+        self._home.prepare()
+        # The short wait outlasts another command's look at the lock.
+        with self._home.lock("hub", wait_seconds=0.3), closing(self._open_log()) as handler, unwrapped():
+
+            def log(line: str) -> None:
+                handler.handle(logging.makeLogRecord({"msg": line}))
+
+            logs.configure(self._settings.log.level, "hub", log)
+            self._supervisors = [
+                Supervisor(plan, self._home, self._settings, self._write_report, log) for plan in self._plans
+            ]
+            try:
+                await self._supervise(ready, idle_seconds)
+            finally:
+                logs.info("hub stopped")
+                self._home.write_hub_report(None)
+
+    def _open_log(self) -> RotatingFileHandler:
+        self._home.log.touch(mode=0o600)
+        limits = self._settings.log
+        handler = RotatingFileHandler(
+            self._home.log, maxBytes=int(limits.max_mb * 2**20), backupCount=limits.files, encoding="utf-8"
+        )
+        # A full disk costs log lines, not a traceback for each.
+        handler.handleError = lambda record: None  # type: ignore[method-assign]
+        return handler
+
+    async def _supervise(self, ready: Callable[[HubReport], object], idle_seconds: float | None) -> None:
+        stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        with anyio.open_signal_receiver(*stops) as signals:
+            async with anyio.create_task_group() as processes:
+                for supervisor in self._supervisors:
+                    processes.start_soon(supervisor.run)
+                try:
+                    async with anyio.create_task_group() as watchers:
+                        watchers.start_soon(self._live, ready, idle_seconds, watchers.cancel_scope)
+                        await anext(signals)
+                        watchers.cancel_scope.cancel()
+                finally:
+                    await self._stop_all()
+
+    async def _live(
+        self, ready: Callable[[HubReport], object], idle_seconds: float | None, life: anyio.CancelScope
+    ) -> None:
+        async def settle(supervisor: Supervisor) -> None:
+            await supervisor.settled.wait()
+            if supervisor.start_error:
+                raise supervisor.start_error
+
+        async with anyio.create_task_group() as starting:
+            for supervisor in self._supervisors:
+                starting.start_soon(settle, supervisor)
+        self._ready = True
+        self._write_report()
+        logs.info("hub ready", pid=os.getpid())
+        ready(self._report())
+        if idle_seconds is not None:
+            await self._wait_until_idle(idle_seconds)
+            life.cancel()
+
+    async def _wait_until_idle(self, idle_seconds: float) -> None:
+        async with connect(self._home, source="hub", settings=self._settings, patience=None) as bus:
+            busy_at, seen = anyio.current_time(), (0, 0)
+            while anyio.current_time() - busy_at < idle_seconds:
+                await anyio.sleep(min(idle_seconds / 4, 15))
+                report = await bus.admin.report()
+                own = {supervisor.report.pid for supervisor in self._supervisors}
+                running = [each for each in report.subscribers if each.pid is not None]
+                in_use = report.clients > 1 or any(each.lag or each.pid not in own for each in running)
+                if in_use or (report.head, report.connections) != seen:
+                    busy_at, seen = anyio.current_time(), (report.head, report.connections)
+
+    async def _stop_all(self) -> None:
+        self._ready = False
+        broker, *others = self._supervisors
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as stopping:
+                for supervisor in others:
+                    stopping.start_soon(supervisor.stop)
+            # Last, so that the actors can acknowledge what they have finished.
+            await broker.stop()
+
+    def _report(self) -> HubReport:
+        processes = tuple(supervisor.report for supervisor in self._supervisors)
+        return HubReport(
+            pid=os.getpid(), ready=self._ready, settings=flatten(self._settings), processes=processes
+        )
+
+    def _write_report(self) -> None:
+        # On a full disk a stale report is better than no hub.
+        with suppress(OSError):
+            self._home.write_hub_report(self._report())

@@ -1,0 +1,120 @@
+"""The one SQLite driver, and how every database file is opened, migrated and wiped."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mnemobus.bus.errors import ConfigError, StorageError
+
+if TYPE_CHECKING:
+    import sqlite3 as driver
+else:
+    try:
+        from pysqlite3 import dbapi2 as driver
+    except ImportError:
+        import sqlean as driver
+
+__all__ = ["Migrations", "copy_database", "driver", "open_database", "transaction", "wipe_free_space"]
+
+Migrations = Sequence[Sequence[str]]
+"""The statements that bring a file to version 1, to version 2, and so on."""
+
+BUSY_SECONDS = 30
+
+
+def open_database(path: Path, migrations: Migrations, *, sync: bool = False) -> driver.Connection:
+    """Open a private WAL database in autocommit mode, at the latest version."""
+    try:
+        if not path.exists():
+            # Closing any descriptor of a file drops this process's locks on it, so create it only once.
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        connection = driver.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+        try:
+            _prepare(connection, path, migrations, sync)
+        except BaseException:
+            connection.close()
+            raise
+    except (OSError, driver.DatabaseError) as error:
+        raise StorageError(
+            f"Cannot open {path}: {error}. Check that its folder is writable and the disk has room; "
+            "if the file is damaged, move it away or put back a copy."
+        ) from error
+    return connection
+
+
+def _prepare(connection: driver.Connection, path: Path, migrations: Migrations, sync: bool) -> None:
+    def version() -> int:
+        return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+    if version() > len(migrations):
+        raise ConfigError(
+            f"{path} has format {version()}, written by a newer mnemobus; this one reads up to "
+            f"{len(migrations)}. Upgrade mnemobus. The file was not changed."
+        )
+    _switch_to_wal(connection)
+    connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
+    connection.execute("PRAGMA secure_delete = ON")
+    connection.execute("PRAGMA journal_size_limit = 16777216")
+    if version() < len(migrations):
+        with transaction(connection):
+            # Read again under the lock: another process may have just migrated it.
+            for statements in migrations[version() :]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def _switch_to_wal(connection: driver.Connection) -> None:
+    # This pragma ignores the busy timeout when two processes create a file at once.
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except driver.OperationalError as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+@contextmanager
+def transaction(connection: driver.Connection) -> Iterator[None]:
+    """Commit the block as a whole, or not at all."""
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+# secure_delete misses the stale copies that page splits leave, and the WAL keeps old pages.
+WIPE_STATEMENTS = ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def wipe_free_space(connection: driver.Connection) -> None:
+    """Leave no deleted byte in the file or its WAL."""
+    for statement in WIPE_STATEMENTS:
+        connection.execute(statement)
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """Write a consistent copy of a database that may be in use, replacing `target` atomically."""
+    partial = target.with_name(target.name + ".partial")
+    try:
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        partial.unlink(missing_ok=True)
+        partial.touch(mode=0o600)
+        reader, writer = driver.connect(source, timeout=BUSY_SECONDS), driver.connect(partial)
+        try:
+            reader.backup(writer)
+        finally:
+            reader.close()
+            writer.close()
+        partial.replace(target)
+    except (OSError, driver.DatabaseError) as error:
+        raise StorageError(f"Cannot write {target}: {error}. Choose a writable folder with room.") from error

@@ -1,0 +1,25 @@
+"""Text to vectors."""
+
+from msgspec import Struct
+
+from mnemobus.schemas.base import Query
+
+
+class Embeddings(Struct, frozen=True, kw_only=True):
+    model: str
+    """Vectors can be compared only when this is equal."""
+    dimensions: int
+    vectors: bytes
+    """Unit vectors of little-endian float32, one after another, in the order of the texts."""
+
+
+class EmbedQueries(Query[Embeddings], frozen=True, kw_only=True):
+    """For a few texts that someone is waiting on. It never queues behind `embed_passages`."""
+
+    texts: tuple[str, ...]
+
+
+class EmbedPassages(Query[Embeddings], frozen=True, kw_only=True):
+    """For texts to be stored."""
+
+    texts: tuple[str, ...]

@@ -1,0 +1,95 @@
+"""Every setting, with its default. `config.toml` explains each, and a test holds the two equal."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Duration = Annotated[float, Meta(gt=0)]
+FilePath = Annotated[str, Meta(extra={"path": "always"})]
+NameOrFolder = Annotated[str, Meta(min_length=1, extra={"path": "if it exists"})]
+
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class BusSettings(Section, frozen=True, kw_only=True):
+    url: str = ""
+    server_key: FilePath = ""
+    client_key: FilePath = ""
+    listen: str = ""
+    sync: bool = False
+    retention_hours: Duration = 168.0
+    journal_warning_mb: Duration = 512.0
+    max_event_bytes: Annotated[int, Meta(ge=65_536)] = 8_388_608
+    max_depth: Positive = 64
+    attempts: Positive = 3
+    retry_seconds: Duration = 0.2
+    handler_timeout_seconds: Duration = 300.0
+    query_timeout_seconds: Duration = 30.0
+
+
+class ActorSettings(Section, frozen=True, kw_only=True):
+    plugins: tuple[FilePath, ...] = ()
+    skip: tuple[str, ...] = ()
+    processes: dict[str, tuple[str, ...]] = field(
+        default_factory=lambda: {"embedder": ("embedder",), "core": ("*",)}
+    )
+
+
+class HubSettings(Section, frozen=True, kw_only=True):
+    idle_minutes: Duration = 15.0
+    start_timeout_seconds: Duration = 60.0
+
+
+class HistorySettings(Section, frozen=True, kw_only=True):
+    records: Count = 20
+    max_bytes: Positive = 524_288
+
+
+class AgentSettings(Section, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1)] = "mnemobus"
+    max_steps: Positive = 20
+    turn_timeout_seconds: Duration = 900.0
+
+
+class ModelSettings(Section, frozen=True, kw_only=True):
+    provider: Literal["none", "openai"] = "none"
+    name: str = ""
+    base_url: str = ""
+    api_key_env: str = ""
+    context_tokens: Annotated[int, Meta(ge=512)] = 8192
+    timeout_seconds: Duration = 120.0
+    tools: bool = True
+
+
+class EmbeddingSettings(Section, frozen=True, kw_only=True):
+    model: NameOrFolder = DEFAULT_EMBEDDING_MODEL
+    revision: str = ""
+    threads: Count = 0
+
+
+class MemorySettings(Section, frozen=True, kw_only=True):
+    fusion: Literal["zscore", "rrf"] = "zscore"
+
+
+class LogSettings(Section, frozen=True, kw_only=True):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    max_mb: Duration = 5.0
+    files: Positive = 3
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    bus: BusSettings = BusSettings()
+    actors: ActorSettings = ActorSettings()
+    hub: HubSettings = HubSettings()
+    history: HistorySettings = HistorySettings()
+    agent: AgentSettings = AgentSettings()
+    model: ModelSettings = ModelSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    memory: MemorySettings = MemorySettings()
+    log: LogSettings = LogSettings()

@@ -1,0 +1,91 @@
+import anyio
+import pytest
+
+from mnemobus.bus import Actor, InputError, NotFoundError, connect, on
+from mnemobus.bus.sqlite import driver
+from mnemobus.bus.testing import temporary_bus
+from mnemobus.schemas import AgentReply, Forget, UserMessage
+from tests.support.disk import files_holding
+from tests.support.events import Anything, Collector, Moved, Noted
+from tests.support.settings import quick_settings
+from tests.support.waiting import until
+
+BRIEF = quick_settings(bus={"retention_hours": 0.1 / 3600})
+
+
+def topics_in_journal(bus):
+    connection = driver.connect(bus.home.database("journal"))
+    try:
+        return [row[0] for row in connection.execute("SELECT topic FROM events ORDER BY seq")]
+    finally:
+        connection.close()
+
+
+async def test_old_events_go_but_not_those_of_an_unfinished_turn_or_a_dead_letter():
+    class Half(Actor):
+        @on
+        async def begin(self, event: UserMessage | Noted) -> None:
+            await self.publish(Moved("a", 1))
+            if isinstance(event, Noted):
+                raise InputError("no")
+
+    async with temporary_bus(Half(), settings=BRIEF) as bus:
+        turn = await bus.publish(UserMessage(content="hello"))
+        await bus.caught_up("half")
+        await bus.publish(Noted())
+        await bus.caught_up("half")
+        await bus.publish(Anything())
+        await until(lambda: "anything" not in topics_in_journal(bus))
+        assert topics_in_journal(bus) == ["user_message", "moved", "noted", "moved", "dead_letter"]
+
+        await bus.publish(AgentReply(content="done", agent="a"), turn=turn)
+        await until(lambda: topics_in_journal(bus) == ["noted", "moved", "dead_letter"])
+
+
+async def test_a_subscriber_that_never_returns_keeps_only_its_own_events_and_is_named():
+    async with temporary_bus(settings=BRIEF) as bus:
+        async with bus.running(Collector("gone")):
+            with pytest.raises(InputError, match="Stop it first"):
+                await bus.admin.drop("gone")
+        await bus.publish(Noted(1))
+        await bus.publish(Anything())
+        await until(lambda: topics_in_journal(bus) == ["noted"])
+
+        [warning] = (await bus.admin.report()).warnings
+        assert "'gone' is not running and holds 1 events" in warning
+        async with connect(bus.home) as newcomer:
+            assert "mnemobus bus drop gone" in newcomer.admin.warnings[0]
+        with pytest.raises(NotFoundError, match="Did you mean 'gone'"):
+            await bus.admin.drop("gonne")
+
+        await bus.admin.drop("gone")
+        await until(lambda: topics_in_journal(bus) == [])
+        assert (await bus.admin.report()).warnings == ()
+
+
+async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home):
+    class Store(Actor):
+        @on
+        async def forget(self, command: Forget) -> int:
+            return 0
+
+    def quoting(record_id):
+        return Anything([{"id": record_id, "text": "canary"}, {"id": "other", "text": "sparrow"}])
+
+    async with bus.running(Store()):
+        record_id = await bus.publish(Noted(1, "canary"))
+        reply_id = await bus.publish(Anything({"sources": [record_id], "text": "a canary, you said"}))
+        await bus.publish(quoting(record_id))
+        await bus.publish(Noted(2, "robin"), event_id="of-another-user", user="bob")
+        assert files_holding(home, "canary")
+
+        await bus.ask(Forget(ids=(record_id, "of-another-user")))
+        with anyio.fail_after(5):
+            async with bus.listen(Anything) as late:
+                await bus.publish(quoting(record_id))
+                cleaned = await late.receive()
+
+    assert files_holding(home, "canary") == []
+    assert files_holding(home, "sparrow") and files_holding(home, "robin")
+    assert [item["text"] for item in cleaned.value] == ["", "sparrow"]
+    assert await bus.admin.forgotten("default", [record_id, reply_id, "other"]) == [record_id]
