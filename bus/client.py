@@ -4,6 +4,8 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from copy import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import anyio
@@ -20,7 +22,7 @@ from mnemobus.bus.handling import Sender, envelope_for
 from mnemobus.bus.home import Home
 from mnemobus.bus.link import Link, settle
 from mnemobus.bus.outbox import Outbox
-from mnemobus.schemas.base import DEFAULT_USER, Command, Event, Message, Query, RawEvent, Signal, topic_of
+from mnemobus.schemas.base import DEFAULT_USER, Command, Envelope, Event, Message, Query, RawEvent, Signal, topic_of
 from mnemobus.schemas.settings import Settings
 
 if TYPE_CHECKING:
@@ -53,6 +55,16 @@ class Bus:
     def user(self) -> str:
         return self._sender.user
 
+    @property
+    def project(self) -> str | None:
+        return self._sender.project
+
+    def acting_as(self, user: str) -> "Bus":
+        """Return a view of this connection that sends under another user's name."""
+        view = copy(self)
+        view._sender = replace(self._sender, user=user)
+        return view
+
     async def publish(
         self,
         event: Event | Signal | Command[Any],
@@ -71,13 +83,15 @@ class Bus:
         Raises InputError for an event over a limit, and StorageError when the disk is full.
         """
         packet = self._pack(event, step, event_id, user, session, turn)
-        if packet.envelope.kind == "query":
-            raise InputError(f"{packet.topic} is a query. Send it with `ask`, which waits for its reply.")
-        if packet.envelope.kind != "signal":
-            await self._outbox.journal(packet)
-        elif backlog := self._outbox.emit(packet):
-            await backlog
+        if waiting := self._queue(packet):
+            await waiting
         return packet.envelope.id
+
+    def _queue(self, packet: wire.Packet) -> "asyncio.Future[None] | None":
+        kind = packet.envelope.kind
+        if kind == "query":
+            raise InputError(f"{packet.topic} is a query. Send it with `ask`, which waits for its reply.")
+        return self._outbox.emit(packet) if kind == "signal" else self._outbox.journal(packet)
 
     async def ask(
         self,
@@ -130,15 +144,28 @@ class Bus:
             replies[name] = unpack_reply(wire.decode_packet(reply), type(command))
         return replies
 
-    async def end_of_turn(self, turn: str, event_type: type[E]) -> E:
+    async def end_of_turn(self, turn: str, event_type: type[E]) -> tuple[E, Envelope]:
         """Wait for the event that closes a turn, which may have been journaled long ago."""
-        closing: E = unpack(
-            wire.decode_packet(await self._link.request(wire.AwaitAnswer(id=turn))), event_type
-        )
-        return closing
+        packet = wire.decode_packet(await self._link.request(wire.AwaitAnswer(id=turn)))
+        return unpack(packet, event_type), packet.envelope
 
     async def has_ended(self, turn: str) -> bool:
         return bytes(await self._link.request(wire.AwaitAnswer(id=turn, wait=False))) != b"null"
+
+    @asynccontextmanager
+    async def until_end_of(self, turn: str | None) -> AsyncIterator[None]:
+        """Cancel the block, quietly, once the turn has ended or if it has already."""
+        with anyio.CancelScope() as scope:
+            if turn is None:
+                yield
+                return
+            if await self.has_ended(turn):
+                scope.cancel()
+            ref = self._link.start(wire.AwaitAnswer(id=turn), lambda _: scope.cancel())
+            try:
+                yield
+            finally:
+                self._link.cancel(ref)
 
     async def caught_up(self, actor: str, *types: type[Message], before: str | None = None) -> None:
         """Wait until an actor has handled what was journaled before now, or before an event.
@@ -183,9 +210,7 @@ class Bus:
                 send.close()
 
         with send, receive:
-            ref = self._link.start(
-                wire.Listen(topics=patterns or ("*",), session=session), on_result, on_push
-            )
+            ref = self._link.start(wire.Listen(topics=patterns or ("*",), session=session), on_result, on_push)
             try:
                 await started
                 yield receive
@@ -207,26 +232,13 @@ class Bus:
                 yield
 
     def _pack(
-        self,
-        message: Message,
-        step: str,
-        event_id: str | None,
-        user: str | None,
-        session: str | None,
-        turn: str | None,
+        self, message: Message, step: str, event_id: str | None, user: str | None, session: str | None, turn: str | None
     ) -> wire.Packet:
         if not isinstance(message, Message):
             raise InputError(f"{message!r:.80} is not an event. Subclass Event, Command, Signal or Query.")
         limits = self._link.welcome
         envelope = envelope_for(
-            message,
-            self._sender,
-            limits.max_depth,
-            step=step,
-            event_id=event_id,
-            user=user,
-            session=session,
-            turn=turn,
+            message, self._sender, limits.max_depth, step=step, event_id=event_id, user=user, session=session, turn=turn
         )
         return pack(topic_of(type(message)), envelope, message, limits.max_event_bytes)
 

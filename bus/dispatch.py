@@ -105,9 +105,7 @@ class Dispatcher:
             if not is_full and (is_final or failures >= self._settings.attempts):
                 return self._give_up(job, error, replies)
             logs.error("handler failed and will run again", error, topic=packet.topic, id=packet.envelope.id)
-            await asyncio.sleep(
-                min(self._settings.retry_seconds * 2 ** min(waits, 16), _LONGEST_BACKOFF_SECONDS)
-            )
+            await asyncio.sleep(min(self._settings.retry_seconds * 2 ** min(waits, 16), _LONGEST_BACKOFF_SECONDS))
             waits += 1
 
     async def _attempt(self, handler: Handler, packet: wire.Packet) -> Any:
@@ -128,9 +126,7 @@ class Dispatcher:
                 raise
             raise RuntimeError(f"{handler.label} raised {error!r}") from error
 
-    def _give_up(
-        self, job: Job, error: BaseException, replies: bool
-    ) -> tuple[tuple[wire.Packet, ...], str | None]:
+    def _give_up(self, job: Job, error: BaseException, replies: bool) -> tuple[tuple[wire.Packet, ...], str | None]:
         packet, envelope = job.packet, job.packet.envelope
         typed = self._typed_error(packet, error)
         sent = [self._error_reply(packet, typed)] if replies else []
@@ -144,9 +140,7 @@ class Dispatcher:
 
     def _dead_letter(self, job: Job, error: str) -> wire.Packet:
         topic, envelope = job.packet.topic, job.packet.envelope
-        notice = DeadLetter(
-            event_id=envelope.id, topic=topic, actor=self._name, error=error, time=datetime.now(UTC)
-        )
+        notice = DeadLetter(event_id=envelope.id, topic=topic, actor=self._name, error=error, time=datetime.now(UTC))
         notice_id = derived_id(envelope.id, self._name, _DEAD_LETTER, str(job.seq))
         outgoing = replace(reply_envelope(envelope, self._name), id=notice_id, kind="event", answers=None)
         return pack(_DEAD_LETTER, outgoing, notice, self._link.welcome.max_event_bytes)
@@ -158,9 +152,7 @@ class Dispatcher:
         fix = "See the log."
         if packet.envelope.kind == "command":
             fix = f"Mend the cause, then run `mnemobus bus retry {packet.envelope.id}`."
-        return ActorFailedError(
-            f"{self._name} failed on {packet.topic}: {_printable(describe(error))}. {fix}"
-        )
+        return ActorFailedError(f"{self._name} failed on {packet.topic}: {_printable(describe(error))}. {fix}")
 
     def _reply(self, request: wire.Packet, value: Any) -> wire.Packet:
         return self._outcome(request, {"value": value})

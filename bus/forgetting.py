@@ -7,6 +7,8 @@ that is true of its body, or if its own id, its turn or its cause is forgotten.
 from collections.abc import Set
 from typing import Any
 
+from msgspec.structs import replace
+
 from mnemobus.schemas.base import Envelope
 
 # These hold ids, times and fixed words. They stay, so that the event keeps its shape and its type.
@@ -24,6 +26,24 @@ def erase_event(envelope: Envelope, body: Any, forgotten: Set[str]) -> tuple[Any
     return _erase_within(body, forgotten), False
 
 
+def erased_envelope(envelope: Envelope) -> Envelope:
+    # A key may be copied from the body, but one made of a session's name must go on ordering it.
+    keeps_key = envelope.key == f"{envelope.user}/{envelope.session}"
+    return replace(envelope, forgotten=True, key=envelope.key if keeps_key else None)
+
+
+def named_ids(envelope: Envelope, body: Any) -> set[str]:
+    """Return every id whose forgetting would change this event."""
+    found, waiting = [envelope.id, envelope.turn, envelope.cause], [body]
+    for value in waiting:
+        if isinstance(value, dict):
+            found += _names(value)
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+    return {name for name in found if name is not None}
+
+
 def is_derived(envelope: Envelope, forgotten: Set[str]) -> bool:
     return envelope.id in forgotten or envelope.turn in forgotten or envelope.cause in forgotten
 
@@ -33,12 +53,14 @@ def may_name_records(encoded: bytes) -> bool:
     return b'"id"' in encoded or b'"sources"' in encoded
 
 
-def _names_any(value: Any, forgotten: Set[str]) -> bool:
-    if not isinstance(value, dict):
-        return False
+def _names(value: dict[str, Any]) -> list[str]:
     sources = value.get("sources")
     named = [value.get("id"), *(sources if isinstance(sources, list) else ())]
-    return any(isinstance(name, str) and name in forgotten for name in named)
+    return [name for name in named if isinstance(name, str)]
+
+
+def _names_any(value: Any, forgotten: Set[str]) -> bool:
+    return isinstance(value, dict) and not forgotten.isdisjoint(_names(value))
 
 
 def _erase_within(value: Any, forgotten: Set[str]) -> Any:

@@ -94,9 +94,7 @@ def _inspect(label: str, name: str, method: Any, options: _Options) -> list[Hand
         raise ConfigError(f"{label} is marked @on but is not async. Write `async def {name}`.")
     parameters = list(inspect.signature(method).parameters)
     if len(parameters) != 2:
-        raise ConfigError(
-            f"{label} must take `self` and one event, as in `{name}(self, event: UserMessage)`."
-        )
+        raise ConfigError(f"{label} must take `self` and one event, as in `{name}(self, event: UserMessage)`.")
     try:
         hints = get_type_hints(method)
     except NameError as error:
@@ -114,11 +112,7 @@ def _inspect(label: str, name: str, method: Any, options: _Options) -> list[Hand
     types = get_args(annotation) if is_union else (annotation,)
     for each in types:
         _check_type(label, parameters[1], each)
-        wants_reply = kind_of(each) in ("command", "query") and reply_type_of(each) not in (
-            None,
-            type(None),
-            Any,
-        )
+        wants_reply = kind_of(each) in ("command", "query") and reply_type_of(each) not in (None, type(None), Any)
         if wants_reply and hints.get("return", Any) is type(None):
             raise ConfigError(f"{label} returns None, but {each.__name__} asks for a reply. Return it.")
     return [Handler(label, name, each, options) for each in types]
@@ -138,9 +132,7 @@ def _check_type(label: str, parameter: str, annotation: Any) -> None:
     if topic_of(annotation) == "reply" or (first is not annotation and _is_built_in(first)):
         raise ConfigError(f"{annotation.__name__} has the topic of a built-in event. Rename the class.")
     if "order_by" in annotation.__struct_fields__:
-        raise ConfigError(
-            f"{annotation.__name__} annotates order_by, which makes it a field. Drop the annotation."
-        )
+        raise ConfigError(f"{annotation.__name__} annotates order_by, which makes it a field. Drop the annotation.")
     fields = (*annotation.__struct_fields__, *ENVELOPE_KEYS)
     order_by = annotation.order_by
     if order_by is not None and order_by not in fields:

@@ -143,9 +143,7 @@ class Hub:
 
     def _report(self) -> HubReport:
         processes = tuple(supervisor.report for supervisor in self._supervisors)
-        return HubReport(
-            pid=os.getpid(), ready=self._ready, settings=flatten(self._settings), processes=processes
-        )
+        return HubReport(pid=os.getpid(), ready=self._ready, settings=flatten(self._settings), processes=processes)
 
     def _write_report(self) -> None:
         # On a full disk a stale report is better than no hub.

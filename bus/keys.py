@@ -48,10 +48,7 @@ def present_keys(socket: "zmq.Socket[bytes]", settings: BusSettings) -> None:
 
 
 def require_keys(
-    home: Home,
-    context: "zmq.Context[zmq.Socket[bytes]]",
-    sockets: "Iterable[zmq.Socket[bytes]]",
-    resources: ExitStack,
+    home: Home, context: "zmq.Context[zmq.Socket[bytes]]", sockets: "Iterable[zmq.Socket[bytes]]", resources: ExitStack
 ) -> None:
     """Make the sockets' later binds refuse every peer whose key is not in `keys/allowed`."""
     from zmq.auth.thread import ThreadAuthenticator

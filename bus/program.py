@@ -34,9 +34,7 @@ def run_actors(*actors: Actor, home: str | os.PathLike[str] | None = None) -> No
         logs.configure(settings.log.level, names)
         if not settings.bus.url and not place.is_locked("broker"):
             print(f"Waiting for a bus on {place.path}. `mnemobus serve` starts one.", file=sys.stderr)
-        anyio.run(
-            serve, actors, place, settings, lambda: print(f"Ready: {names}", file=sys.stderr, flush=True)
-        )
+        anyio.run(serve, actors, place, settings, lambda: print(f"Ready: {names}", file=sys.stderr, flush=True))
     except MnemobusError as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(error.exit_status) from None
@@ -47,10 +45,7 @@ async def serve(actors: Sequence[Actor], home: Home, settings: Settings, ready: 
     source = actors[0].name if len(actors) == 1 else "actors"
 
     async def work() -> None:
-        async with (
-            connect(home, source=source, settings=settings, patience=None) as bus,
-            bus.running(*actors),
-        ):
+        async with connect(home, source=source, settings=settings, patience=None) as bus, bus.running(*actors):
             ready()
             await stopping.wait()
         tasks.cancel_scope.cancel()
@@ -92,16 +87,12 @@ def load_plugin(path: Path) -> list[Actor]:
     except (Exception, SystemExit) as error:
         raise ConfigError(f"The plugin {_place_of(error, path)} cannot start: {_explain(error)}") from error
     if not actors:
-        raise ConfigError(
-            f"The plugin {path} defines no subclass of Actor. Add one, or take it off the list."
-        )
+        raise ConfigError(f"The plugin {path} defines no subclass of Actor. Add one, or take it off the list.")
     return actors
 
 
 def _place_of(error: BaseException, path: Path) -> str:
-    lines = [
-        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-    ]
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
     return f"{path}, line {lines[-1]}," if lines else str(path)
 
 

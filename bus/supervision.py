@@ -28,12 +28,7 @@ _STOP_SECONDS = 6.0
 
 class Supervisor:
     def __init__(
-        self,
-        plan: ProcessPlan,
-        home: Home,
-        settings: Settings,
-        changed: Callable[[], None],
-        log: Callable[[str], None],
+        self, plan: ProcessPlan, home: Home, settings: Settings, changed: Callable[[], None], log: Callable[[str], None]
     ) -> None:
         self.plan = plan
         self.report = ProcessReport(name=plan.name, actors=tuple(plan.classes) or (plan.name,))
@@ -123,9 +118,7 @@ class Supervisor:
 
     async def _handshake(self, process: Process, reader: int, writer: int) -> Readiness | None:
         assert process.stdin is not None
-        order = Order(
-            plan=self.plan, home=str(self._home.path), settings=self._settings, report_descriptor=writer
-        )
+        order = Order(plan=self.plan, home=str(self._home.path), settings=self._settings, report_descriptor=writer)
         with suppress(anyio.BrokenResourceError, ConnectionError):
             await process.stdin.send(msgspec.json.encode(order) + b"\n")
         line = b""

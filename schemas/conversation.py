@@ -11,6 +11,8 @@ MAX_MESSAGE_BYTES = 262_144
 
 Role = Literal["user", "agent", "system"]
 MessageType = Literal["question", "command", "request", "feedback"]
+ReplyStatus = Literal["answered", "noted", "abstained", "cancelled", "failed"]
+ReplyFormat = Literal["text", "markdown"]
 
 
 class HistoryRecord(Struct, frozen=True, kw_only=True):
@@ -54,6 +56,8 @@ class Citation(Struct, frozen=True, kw_only=True):
     source: str
     """Who said it, when and where, for a person to read."""
     text: str
+    number: int = 0
+    """How a reply's text refers to it, as in [1]."""
 
 
 class AgentReply(Event, frozen=True, kw_only=True):
@@ -64,8 +68,9 @@ class AgentReply(Event, frozen=True, kw_only=True):
 
     content: str
     agent: str
-    status: Literal["answered", "noted", "abstained", "cancelled", "failed"] = "answered"
-    format: Literal["text", "markdown"] = "text"
+    status: ReplyStatus = "answered"
+    format: ReplyFormat = "text"
+    """Only what a language model wrote is Markdown."""
     citations: tuple[Citation, ...] = ()
     error: Failure | None = None
     sources: tuple[str, ...] = ()

@@ -11,6 +11,7 @@ FilePath = Annotated[str, Meta(extra={"path": "always"})]
 NameOrFolder = Annotated[str, Meta(min_length=1, extra={"path": "if it exists"})]
 
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -36,9 +37,7 @@ class BusSettings(Section, frozen=True, kw_only=True):
 class ActorSettings(Section, frozen=True, kw_only=True):
     plugins: tuple[FilePath, ...] = ()
     skip: tuple[str, ...] = ()
-    processes: dict[str, tuple[str, ...]] = field(
-        default_factory=lambda: {"embedder": ("embedder",), "core": ("*",)}
-    )
+    processes: dict[str, tuple[str, ...]] = field(default_factory=lambda: {"embedder": ("embedder",), "core": ("*",)})
 
 
 class HubSettings(Section, frozen=True, kw_only=True):

@@ -1,0 +1,3 @@
+"""Owns a turn, from the user's message to the one reply."""
+
+__all__: list[str] = []

@@ -1,0 +1,5 @@
+"""The `mnemobus` command."""
+
+from mnemobus.actors.cli.program import main
+
+__all__ = ["main"]

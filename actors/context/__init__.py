@@ -1,0 +1,3 @@
+"""Builds each prompt."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Embeddings and reranking on onnxruntime."""
+
+__all__: list[str] = []

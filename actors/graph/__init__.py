@@ -1,0 +1,3 @@
+"""Records every durable event as a node, and explains turns."""
+
+__all__: list[str] = []

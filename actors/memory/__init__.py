@@ -1,0 +1,3 @@
+"""Long-term memory."""
+
+__all__: list[str] = []

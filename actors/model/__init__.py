@@ -1,0 +1,3 @@
+"""Language-model providers."""
+
+__all__: list[str] = []

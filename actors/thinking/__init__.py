@@ -1,0 +1,3 @@
+"""Decides a turn's next step, with a language model or without one."""
+
+__all__: list[str] = []

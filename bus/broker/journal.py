@@ -136,9 +136,7 @@ class Journal:
                 self.db.execute("INSERT OR REPLACE INTO topics VALUES (?, ?)", (report.topic, encode(report)))
                 self.topics[report.topic] = report
 
-    def _pending(
-        self, columns: str, name: str, topics: tuple[str, ...], after: int, upto: int, tail: str = ""
-    ) -> Any:
+    def _pending(self, columns: str, name: str, topics: tuple[str, ...], after: int, upto: int, tail: str = "") -> Any:
         subscriber = self.subscribers[name]
         wanted = " AND ".join(
             "(" + (" OR ".join(["topic GLOB ?"] * len(patterns)) or "0") + ")"
@@ -197,9 +195,7 @@ class Journal:
             self.subscribers[name].position = position
 
     def position_of(self, event_id: str) -> int | None:
-        seq: int | None = self.db.execute("SELECT min(seq) FROM events WHERE id = ?", (event_id,)).fetchone()[
-            0
-        ]
+        seq: int | None = self.db.execute("SELECT min(seq) FROM events WHERE id = ?", (event_id,)).fetchone()[0]
         return seq
 
     def answers_to(self, event_id: str) -> list[bytes]:
@@ -211,9 +207,7 @@ class Journal:
             "SELECT id, topic, name, error, dead.time FROM dead JOIN events USING (seq) ORDER BY seq"
         )
         return [
-            DeadLetter(
-                event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC)
-            )
+            DeadLetter(event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC))
             for id_, topic, name, error, at in rows
         ]
 
@@ -247,8 +241,7 @@ class Journal:
 
     def used_bytes(self) -> int:
         pages, free, size = (
-            self.db.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
+            self.db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
         )
         return int((pages - free) * size)
 

@@ -39,9 +39,7 @@ def topic_reports(journal: Journal, peers: Peers) -> list[TopicReport]:
     def subscribers(report: TopicReport) -> tuple[str, ...]:
         if report.kind == "signal":
             listening = peers.listeners.values()
-            return tuple(
-                sorted({op.actor for op in listening if op.actor and matches(report.topic, op.topics)})
-            )
+            return tuple(sorted({op.actor for op in listening if op.actor and matches(report.topic, op.topics)}))
         return tuple(
             name
             for name, subscriber in sorted(journal.subscribers.items())

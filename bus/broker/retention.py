@@ -25,8 +25,7 @@ def sweep(journal: Journal, older_than: float, after: int = 0) -> int | None:
 
 def _may_be_replayed(journal: Journal, seq: int) -> bool:
     packet, dead = journal.db.execute(
-        "SELECT packet, EXISTS (SELECT 1 FROM dead WHERE dead.seq = events.seq) FROM events WHERE seq = ?",
-        (seq,),
+        "SELECT packet, EXISTS (SELECT 1 FROM dead WHERE dead.seq = events.seq) FROM events WHERE seq = ?", (seq,)
     ).fetchone()
     envelope = decode_packet(packet).envelope
     if dead or (envelope.turn == envelope.id and not journal.answers_to(envelope.id)):

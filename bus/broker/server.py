@@ -130,9 +130,7 @@ class Broker:
         self._peers.welcomed += 1
         self._peers.connected[peer.address] = peer
         limits = self._settings.max_event_bytes, self._settings.max_depth
-        self._peers.send(
-            peer, wire.encode(wire.Welcome(wire.VERSION, self._journal.id, *limits, self._warnings))
-        )
+        self._peers.send(peer, wire.encode(wire.Welcome(wire.VERSION, self._journal.id, *limits, self._warnings)))
 
     def _dispatch(self, request: Request, op: wire.Op) -> None:
         match op:
@@ -194,9 +192,7 @@ class Broker:
         """Return the event as it will be passed on, or raise why it will not be."""
         topic, envelope = packet.topic, packet.envelope
         if topic not in self._journal.topics and not wire.TOPIC.fullmatch(topic):
-            raise InputError(
-                f"{topic[:200]!r} is not a topic. Use up to 128 letters, digits and underscores."
-            )
+            raise InputError(f"{topic[:200]!r} is not a topic. Use up to 128 letters, digits and underscores.")
         if envelope.kind not in kinds or not envelope.id:
             raise InputError(f"This request takes events with an id and the kind {' or '.join(kinds)}.")
         if envelope.depth > self._settings.max_depth:
@@ -292,9 +288,7 @@ class Broker:
                 if packet.topic not in self._journal.topics:
                     self._journal.declare([TopicReport(topic=packet.topic, kind=packet.envelope.kind)])
                 if packet.topic == _FORGET:
-                    self._tombstones.bury(
-                        packet.envelope.user, msgspec.json.decode(packet.body, type=Forget).ids
-                    )
+                    self._tombstones.bury(packet.envelope.user, msgspec.json.decode(packet.body, type=Forget).ids)
         if op.acks:
             self._journal.acknowledge([ack for ack in op.acks if 0 < ack.seq <= self._journal.head])
         return refused

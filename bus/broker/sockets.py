@@ -1,7 +1,7 @@
 """The broker's two sockets: ROUTER for its peers, and XPUB for anyone who only listens."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from socket import socketpair
 
@@ -42,7 +42,7 @@ class Sockets:
             self._poller.register(socket, zmq.POLLIN)
         self._wake_reader, wake_writer = (resources.enter_context(end) for end in socketpair())
         wake_writer.setblocking(False)
-        self.wake = lambda: wake_writer.send(b"!")
+        self.wake: Callable[[], object] = lambda: wake_writer.send(b"!")
         """Ends the current wait. Safe in a signal handler and from another thread."""
         self._poller.register(self._wake_reader.fileno(), zmq.POLLIN)
         if settings.listen:

@@ -4,10 +4,9 @@ from collections import defaultdict
 
 import msgspec
 from msgspec import Raw
-from msgspec.structs import replace
 
 from mnemobus.bus.broker.journal import Journal
-from mnemobus.bus.forgetting import erase_event, is_derived, may_name_records
+from mnemobus.bus.forgetting import erase_event, erased_envelope, is_derived, may_name_records
 from mnemobus.bus.protocol import Packet, decode_packet, encode
 from mnemobus.bus.sqlite import wipe_free_space
 
@@ -45,11 +44,7 @@ class Tombstones:
             self._add(envelope.user, envelope.id)
         if erased == body and (envelope.forgotten or not whole):
             return packet
-        if whole:
-            # A key may be copied from the body, but one made of a session's name still orders it.
-            keeps_key = envelope.key == f"{envelope.user}/{envelope.session}"
-            envelope = replace(envelope, forgotten=True, key=envelope.key if keeps_key else None)
-        return Packet(packet.topic, envelope, Raw(encode(erased)))
+        return Packet(packet.topic, erased_envelope(envelope) if whole else envelope, Raw(encode(erased)))
 
     def bury(self, user: str, ids: tuple[str, ...]) -> None:
         """Erase these records from every journaled event, and what derives from them."""

@@ -125,9 +125,7 @@ class Waiting:
         barrier = self._barriers[request]
         pending = None
         if barrier.op.actor in self._journal.subscribers:
-            pending = self._journal.first_pending(
-                barrier.op.actor, barrier.op.topics, barrier.after, barrier.upto
-            )
+            pending = self._journal.first_pending(barrier.op.actor, barrier.op.topics, barrier.after, barrier.upto)
         if pending is None:
             self._peers.finish(request)
         else:

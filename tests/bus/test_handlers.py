@@ -64,9 +64,7 @@ def test_an_overriding_method_stays_a_handler():
     class Quiet(Collector):
         async def collect(self, event: Noted) -> None: ...
 
-    assert [(handler.label, handler.message_type) for handler in handlers_of(Quiet)] == [
-        ("Quiet.collect", Noted)
-    ]
+    assert [(handler.label, handler.message_type) for handler in handlers_of(Quiet)] == [("Quiet.collect", Noted)]
 
 
 async def test_a_mistyped_topic_fails_at_start_up_and_names_the_nearest(bus):
@@ -74,7 +72,7 @@ async def test_a_mistyped_topic_fails_at_start_up_and_names_the_nearest(bus):
         @on("user_mesage")
         async def hear(self, event: RawEvent) -> None: ...
 
-    with pytest.raises(ConfigError, match="matches no known topic. Did you mean 'user_message'"):
+    with pytest.raises(ConfigError, match=r"matches no known topic\. Did you mean 'user_message'"):
         async with bus.running(Typo()):
             pass
 

@@ -43,11 +43,7 @@ class Delivery(RuleBasedStateMachine):
             found += [(seq, decode_packet(packet).envelope.id) for seq, packet in rows]
         return found
 
-    @rule(
-        batch=st.lists(
-            st.tuples(st.integers(0, 25), st.sampled_from(["a", "ab", "b"])), min_size=1, max_size=6
-        )
-    )
+    @rule(batch=st.lists(st.tuples(st.integers(0, 25), st.sampled_from(["a", "ab", "b"])), min_size=1, max_size=6))
     def publish(self, batch):
         with transaction(self.journal.db):
             self.journal.append([Packet(topic, Envelope(id=f"e{n}"), Raw(b"{}")) for n, topic in batch])
@@ -63,9 +59,7 @@ class Delivery(RuleBasedStateMachine):
         # Which copy of a retried event outlives retention is left open, so the model stays out of it.
         oldest = oldest and not self.retried
         self.journal.subscribe(name, WANTS[name], (), oldest)
-        self.owed.setdefault(
-            name, [id_ for id_, topic in self.retained.items() if oldest and topic in GETS[name]]
-        )
+        self.owed.setdefault(name, [id_ for id_, topic in self.retained.items() if oldest and topic in GETS[name]])
 
     @precondition(lambda self: any(self.owed.values()))
     @rule(data=st.data(), fails=st.booleans(), repeats=st.integers(1, 2))

@@ -1,0 +1,98 @@
+"""`doctor`: checks an installation, changing nothing and starting nothing."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from mnemobus.actors import BUILT_IN, MODEL_FILES
+from mnemobus.actors.cli.commands.hub import broker_report, warnings_about
+from mnemobus.actors.cli.invocation import Invocation
+from mnemobus.actors.cli.output import Result, table
+from mnemobus.actors.store.database import load_sqlite_vec
+from mnemobus.bus import ConfigError, MnemobusError, StorageError
+from mnemobus.bus.errors import describe
+from mnemobus.bus.hub import plan_processes
+from mnemobus.bus.sqlite import driver
+from mnemobus.schemas.settings import Settings
+
+
+async def examine(invocation: Invocation) -> Result:
+    checks: list[dict[str, object]] = []
+
+    def check(name: str, look: Callable[[], str]) -> bool:
+        try:
+            checks.append({"name": name, "ok": True, "detail": look()})
+        except Exception as error:
+            checks.append({"name": name, "ok": False, "detail": describe(error)})
+        return bool(checks[-1]["ok"])
+
+    home = invocation.home
+    check("home", lambda: _home(home.path))
+    check("sqlite", _sqlite)
+    for path in sorted(home.data.glob("*.db")):
+        check(path.name, partial(_store, path))
+    if check("settings", lambda: _settings(invocation)):
+        settings, hub = invocation.settings, home.read_hub_report()
+        check("embedding", lambda: _embedding(settings))
+        check("model", lambda: _model(settings))
+        warnings = warnings_about(hub, await broker_report(invocation)) if hub or settings.bus.url else []
+        state = f"running as process {hub.pid}" if hub else settings.bus.url or "not running; a command starts it"
+        checks.append({"name": "hub", "ok": not warnings, "detail": " ".join(warnings) or state})
+    healthy = all(each["ok"] for each in checks)
+    rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
+    return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
+
+
+def _home(path: Path) -> str:
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise StorageError(f"{nearest} is not a writable folder. Name another home with --home.")
+    return str(path)
+
+
+def _sqlite() -> str:
+    with closing(driver.connect(":memory:")) as connection:
+        load_sqlite_vec(connection)
+        connection.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
+        connection.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 1)")
+        return "{}, with FTS5 and sqlite-vec {}".format(
+            *connection.execute("SELECT sqlite_version(), vec_version()").fetchone()
+        )
+
+
+def _store(path: Path) -> str:
+    try:
+        with closing(driver.connect(path)) as connection:
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except driver.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise StorageError(f"{path} is damaged: {verdict}. Stop the hub, and put back a copy.")
+    return f"{path.stat().st_size / 2**20:.1f} MB"
+
+
+def _settings(invocation: Invocation) -> str:
+    plan_processes(invocation.settings, BUILT_IN)
+    for path in invocation.settings.actors.plugins:
+        if not Path(path).is_file():
+            raise ConfigError(f"actors.plugins lists {path}, which is not a file. Correct the path.")
+    return ", ".join(sorted(set(invocation.configuration.origins.values()))) or "all defaults"
+
+
+def _embedding(settings: Settings) -> str:
+    ready = import_module(MODEL_FILES).is_prepared(settings)
+    return f"{settings.embedding.model}, {'ready' if ready else 'to be fetched on the first start'}"
+
+
+def _model(settings: Settings) -> str:
+    model = settings.model
+    if model.provider == "none":
+        return "none; questions are answered by quoting memory"
+    if not model.name:
+        raise MnemobusError("model.name is empty. Name the model.")
+    if model.api_key_env and not os.environ.get(model.api_key_env):
+        raise MnemobusError(f"model.api_key_env names {model.api_key_env}, which is not set. Set it.")
+    return f"{model.name} at {model.base_url or model.provider} (not contacted)"

@@ -1,0 +1,109 @@
+"""`ask`, `chat` and `history`."""
+
+import asyncio
+import sys
+
+import anyio
+
+from mnemobus.actors.cli.invocation import Invocation
+from mnemobus.actors.cli.output import NO_MATCH, Result, failed, inert, notice
+from mnemobus.actors.cli.parser import Options
+from mnemobus.actors.cli.program import INTERRUPTED
+from mnemobus.actors.cli.startup import ensure_hub, stop_hub
+from mnemobus.actors.cli.transcript import describe_records, describe_sources
+from mnemobus.actors.interactive import InteractiveLayer, InteractiveMemory
+from mnemobus.bus import Bus
+from mnemobus.bus.errors import error_from
+from mnemobus.schemas.conversation import AgentReply, ReplyChunk
+
+_OWNED_HUB_IDLE_SECONDS = 20.0
+"""For a chat that is killed before it can stop the hub that it started."""
+
+
+class _OneTurn(InteractiveLayer):
+    """Streams to a terminal. Everything else is left to the command's result."""
+
+    streams = False
+    streamed = ""
+
+    async def show(self, reply: AgentReply) -> None:
+        if self.streamed and not reply.content.startswith(self.streamed):
+            self.streamed = ""
+            print()
+
+    async def show_chunk(self, chunk: ReplyChunk) -> None:
+        if self.streams:
+            if chunk.restart and self.streamed:
+                self.streamed = ""
+                print()
+            self.streamed += chunk.text
+            print(inert(chunk.text), end="", flush=True)
+
+
+async def ask(invocation: Invocation) -> Result:
+    return await invocation.each_text("message", _ask)
+
+
+async def _ask(bus: Bus, options: Options, text: str) -> Result:
+    async with _OneTurn(bus, options.session) as client:
+        client.streams = not options.json and sys.stdout.isatty()
+        if options.resume and not options.session:
+            client.session = await client.memory.latest_session(bus.project) or client.session
+        try:
+            reply = await client.send(text, options.type)
+        except asyncio.CancelledError:
+            with anyio.move_on_after(2, shield=True):
+                await client.cancel()
+            raise
+    where = {"turn": client.turn, "session": client.session}
+    if reply.error is not None:
+        return failed(error_from(reply.error), **where)
+    abstained = reply.status == "abstained"
+    data = {**where, "text": reply.content, "abstained": abstained, "citations": reply.citations}
+    shown = reply.content.removeprefix(client.streamed)
+    sources = f"\n\n{describe_sources(reply)}" if reply.citations else ""
+    status = NO_MATCH if abstained else INTERRUPTED if reply.status == "cancelled" else 0
+    if client.streamed and not shown + sources:
+        print()
+    return Result({**data, "status": reply.status, "agent": reply.agent}, shown + sources, status)
+
+
+async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
+    from mnemobus.actors.cli.chat import Chat
+
+    home, options = invocation.home, invocation.options
+
+    async def find_hub() -> bool:
+        idle_seconds = _OWNED_HUB_IDLE_SECONDS if owns_hub else None
+        return await ensure_hub(
+            home, invocation.configuration, may_start=not options.no_start, idle_seconds=idle_seconds
+        )
+
+    if owns_hub and not home.is_locked("hub"):
+        notice("Starting…")
+    started = await find_hub()
+    async with invocation.bus() as bus, Chat(bus, options.session, find_hub) as client:
+        if options.resume and not options.session:
+            latest = await client.memory.latest_session(bus.project) or await client.memory.latest_session()
+            client.session = latest or client.session
+        await client.run()
+        # Another terminal may have attached. The hub then stops by itself, once that one has gone.
+        is_alone = home.is_locked("broker") and (await bus.admin.report()).clients <= 2
+    if owns_hub and started and is_alone:
+        await stop_hub(home)
+    return Result()
+
+
+async def history(invocation: Invocation) -> Result:
+    options = invocation.options
+    async with InteractiveMemory.open(invocation.home, options.user, invocation.settings) as memory:
+        session = options.session or await memory.latest_session(invocation.project) or await memory.latest_session()
+        if session is None:
+            return Result({"session": None, "records": []}, note="There is no history yet.")
+        records = await memory.latest(session, options.n)
+        if await memory.unanswered(records[-1:]) and not options.no_start:
+            async with invocation.bus() as bus, _OneTurn(bus, session) as client:
+                await client.catch_up()
+            records = await memory.latest(session, options.n)
+    note = f"session {session}" if records else f"The session {session!r} has no records."
+    return Result({"session": session, "records": records}, describe_records(records), note=note)

@@ -1,0 +1,192 @@
+"""The command line. This module imports nothing slow: every command and `--help` pays for it."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from copy import copy
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+Options = argparse.Namespace
+
+_EVERYWHERE = {"home": None, "config": None, "user": "default", "json": False, "no_start": False}
+_KINDS = ("message", "fact", "preference", "pattern", "summary", "task")
+
+
+class UsageError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            nearest = get_close_matches(str(value), list(action.choices), n=1)
+            hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+            self.error(f"{value!r} is not one of {', '.join(action.choices)}{hint}")
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    return _build().parse_args(arguments, Options(**_EVERYWHERE))
+
+
+def with_line(options: Options, line: dict[str, Any]) -> Options:
+    """Return the options with those that a line of `--batch` sets, checked as flags would be."""
+    flags: list[str] = []
+    for name, value in line.items():
+        flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
+        if name in ("home", "config", "batch", "help", "h"):
+            raise UsageError(f"a line cannot set {name}")
+        for each in value if isinstance(value, list) else [value]:
+            if name != "text" and each is not None and each is not False:
+                flags.append(flag if each is True else f"{flag}={each}")
+    merged: Options = options.parser.parse_args(flags, copy(options)) if flags else copy(options)
+    merged.text = [line["text"]]
+    return merged
+
+
+def _within(lowest: int, highest: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if not text.isdecimal() or not lowest <= int(text) <= highest:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {highest:,}")
+        return int(text)
+
+    return count
+
+
+def _name(text: str) -> str:
+    if not text.strip() or len(text) > 256 or not text.isprintable():
+        raise argparse.ArgumentTypeError(f"{text!r:.60} is not 1 to 256 printable characters")
+    return text
+
+
+def _common() -> argparse.ArgumentParser:
+    parser = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
+    group = parser.add_argument_group("options for every command")
+    group.add_argument("--home", metavar="DIR", help="where data and sockets live (or MNEMOBUS_HOME)")
+    group.add_argument("--config", metavar="FILE", type=Path, help="a settings file, over <home>/config.toml")
+    group.add_argument("--user", metavar="NAME", type=_name, help="whose data to use")
+    group.add_argument("--json", action="store_true", help="print one JSON object")
+    group.add_argument("--no-start", action="store_true", help="fail instead of starting a hub")
+    return parser
+
+
+class _Commands:
+    """The subcommands of one parser."""
+
+    def __init__(self, parent: argparse.ArgumentParser, common: argparse.ArgumentParser, required: bool) -> None:
+        self._choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
+        self._common = common
+
+    def add(self, name: str, target: str, summary: str, example: str = "", text: str = "") -> argparse.ArgumentParser:
+        """With `text`, which says what it is, the command takes TEXT or --batch."""
+        parser = self._choices.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            parents=[self._common],
+            allow_abbrev=False,
+        )
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        parser.epilog = f"example:\n  {parser.prog} {example}".rstrip() if target else None
+        parser.set_defaults(command=target, parser=parser)
+        if text:
+            parser.add_argument("text", nargs="*", metavar="TEXT", help=f"{text}; - reads standard input")
+            parser.add_argument("--batch", metavar="FILE", help='JSON Lines of {"text": ...}; - is standard input')
+        return parser
+
+    def group(self, name: str, summary: str) -> "_Commands":
+        return _Commands(self.add(name, "", summary), self._common, required=True)
+
+
+def _build() -> argparse.ArgumentParser:
+    common = _common()
+    root = _Parser(
+        prog="mnemobus",
+        description="An agent that remembers and can explain itself. With no command, it starts and opens the chat.",
+        parents=[common],
+        allow_abbrev=False,
+    )
+    root.set_defaults(command="hub:start", session=None, resume=False, only=None)
+    commands = _Commands(root, common, required=False)
+    _conversing(commands)
+    _memory(commands.group("memory", "keep, search and forget records"))
+    graph = commands.group("graph", "see why the agent did what it did")
+    explain = graph.add("explain", "graph:explain", "show a turn as a tree of its steps")
+    explain.add_argument("turn", nargs="?", metavar="TURN", type=_name, help="by default the last one")
+    _operating(commands)
+    _bus(commands.group("bus", "watch and operate the bus"))
+    return root
+
+
+def _conversing(commands: _Commands) -> None:
+    chat = commands.add("chat", "talk:chat", "open the chat client", "--resume")
+    ask = commands.add("ask", "talk:ask", "send one message and print the reply", '"Where do I live?"', "the message")
+    history = commands.add("history", "talk:history", "show a session's last records", "-n 20")
+    for parser in (chat, ask, history):
+        parser.add_argument("--session", metavar="S", type=_name, help="the session's name")
+    for parser in (chat, ask):
+        parser.add_argument(
+            "--resume", "--continue", action="store_true", help="go on with this project's latest session"
+        )
+    ask.add_argument("--type", choices=("question", "command", "request", "feedback"), help="by default, guessed")
+    history.add_argument("-n", type=_within(1, 1_000_000), default=10, help="how many records (10)")
+
+
+def _filters(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("only records with")
+    group.add_argument("--kind", action="append", choices=_KINDS, help="this kind; may be repeated")
+    group.add_argument("--role", choices=("user", "agent", "system"))
+    group.add_argument("--origin", choices=("chat", "add", "import", "derived"))
+    for name in ("session", "project", "speaker", "key", "category"):
+        group.add_argument(f"--{name}", type=_name)
+    group.add_argument("--since", metavar="DATE", help='a time from this day on, such as 2026-03-01 or "last week"')
+    group.add_argument("--until", metavar="DATE", help="a time up to the end of this day")
+
+
+def _memory(commands: _Commands) -> None:
+    add = commands.add("add", "memory:add", "keep a fact or a preference", '"I use vim" --key editor', "the fact")
+    add.add_argument("--key", type=_name, help="a later fact with the same key replaces this one")
+    add.add_argument("--kind", choices=_KINDS[1:4], help="by default, guessed")
+    add.add_argument("--category", type=_name)
+    imported = commands.add("import", "memory:import_file", "add past conversations", "chats.jsonl")
+    imported.add_argument(
+        "file", metavar="FILE", help="JSON Lines of {id, session, role, speaker, text, time, project}"
+    )
+    search = commands.add(
+        "search", "memory:search", "find records by words and meaning", '"dark theme" -k 3', "the query"
+    )
+    search.add_argument("-k", type=_within(1, 1000), default=10, help="how many hits (10)")
+    _filters(search)
+
+
+def _operating(commands: _Commands) -> None:
+    serve = commands.add("serve", "hub:serve", "run the bus and the actors in the foreground", "--only embedder")
+    serve.add_argument("--only", nargs="+", metavar="ACTOR", help="run just these, on a running bus")
+    commands.add("status", "hub:status", "show each actor's state, restarts and lag")
+    commands.add("stop", "hub:stop", "stop the hub")
+    commands.add("doctor", "doctor:examine", "check the settings, the stores and the model files")
+
+
+def _bus(commands: _Commands) -> None:
+    tail = commands.add("tail", "bus:tail", "print events as they pass", "user_message 'agent_*'")
+    tail.add_argument("topics", nargs="*", metavar="TOPIC", help="topics or patterns; by default all")
+    tail.add_argument("-n", type=_within(1, 10**12), help="stop after this many")
+    publish = commands.add("publish", "bus:publish", "send an event", """order_placed '{"number": 7}'""")
+    publish.add_argument("topic", metavar="TOPIC")
+    publish.add_argument("body", nargs="?", metavar="JSON", help="the event's body")
+    publish.add_argument("--batch", metavar="FILE", help="one body a line; - is standard input")
+    publish.add_argument("--session", metavar="S", type=_name)
+    topics = commands.add(
+        "topics", "bus:topics", "list topics, their subscribers and their JSON Schemas", "user_message"
+    )
+    topics.add_argument("topics", nargs="*", metavar="TOPIC", help="show these with their schemas")
+    commands.add("dead", "bus:dead", "list the events that an actor gave up on")
+    retry = commands.add("retry", "bus:retry", "deliver a dead letter again", "0193f5c1a2b3c4d5e6f70819")
+    retry.add_argument("id", metavar="ID", type=_name)
+    drop = commands.add("drop", "bus:drop", "remove a subscriber that will not return", "old_plugin")
+    drop.add_argument("name", metavar="NAME", type=_name)
+    keygen = commands.add("keygen", "bus:keygen", "make and allow the keys of a peer on TCP", "laptop")
+    keygen.add_argument("name", metavar="NAME")

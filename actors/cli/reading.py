@@ -1,0 +1,63 @@
+"""Reads text and JSON Lines as people save them: with a BOM, in UTF-16, with CRLF or blank lines."""
+
+import codecs
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+
+from mnemobus.bus import InputError
+
+_MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+_LONGEST_LINE = 64 << 20
+
+
+def label_of(name: str) -> str:
+    return "standard input" if name == "-" else name
+
+
+def _open(name: str) -> io.TextIOWrapper:
+    try:
+        raw: BinaryIO = open(sys.stdin.fileno(), "rb", closefd=False) if name == "-" else Path(name).open("rb")
+        head = raw.peek(4)  # type: ignore[attr-defined]
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+    encoding = next((encoding for mark, encoding in _MARKS if head.startswith(mark)), "utf-8-sig")
+    # Bad bytes are let through as surrogates, so that the error can name their line.
+    return io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8-sig" else "replace")
+
+
+def read_text(name: str) -> str:
+    with _open(name) as file:
+        return file.read(_LONGEST_LINE)
+
+
+def json_lines(name: str) -> Iterator[tuple[str, Any]]:
+    """Yield each line's place and its value, or in place of the value the InputError that it is.
+
+    The file is opened at once, and read as the lines are asked for.
+    """
+    return _lines(_open(name), label_of(name))
+
+
+def _lines(file: io.TextIOWrapper, label: str) -> Iterator[tuple[str, Any]]:
+    with file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            # Files joined with `cat` keep each one's BOM, and DOS tools end one with Ctrl-Z.
+            if line := line.strip().strip("\ufeff\x1a"):
+                yield f"{label}, line {number}", parse_json(line, f"{label}, line {number}")
+
+
+def parse_json(text: str, place: str) -> Any:
+    """Return the value, or the InputError that says why there is none."""
+    try:
+        return msgspec.json.decode(text)
+    except UnicodeError:
+        return InputError(f"{place} is not valid UTF-8. Convert it, as with `iconv -f GBK -t UTF-8`.")
+    except RecursionError:
+        return InputError(f"{place} is nested too deeply. Flatten it.")
+    except msgspec.DecodeError as error:
+        return InputError(f"{place} is not valid JSON ({error}). Write one JSON object on each line.")

@@ -1,0 +1,125 @@
+"""Finds a home's hub, or starts one in the background."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from importlib import import_module
+
+import anyio
+import msgspec
+
+from mnemobus.actors import MODEL_FILES
+from mnemobus.actors.cli.output import notice
+from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError
+from mnemobus.bus.config import Configuration, flatten
+from mnemobus.bus.errors import error_from
+from mnemobus.bus.home import Home
+from mnemobus.schemas.base import Failure
+from mnemobus.schemas.operations import HubReport
+from mnemobus.schemas.settings import Settings
+
+_POLL_SECONDS = 0.02
+_STOP_SECONDS = 20.0
+_CLIENTS_OWN = ("history.", "hub.", "bus.query_timeout_seconds")
+"""Settings that may differ between a command and the hub."""
+
+
+async def ensure_hub(
+    home: Home, configuration: Configuration, *, may_start: bool = True, idle_seconds: float | None = None
+) -> bool:
+    """Return once the home has a hub that is ready, and say whether this call started it."""
+    settings = configuration.settings
+    if settings.bus.url:
+        return False
+    deadline = None
+    while True:
+        report = home.read_hub_report()
+        if report is not None and report.ready:
+            _check_agreement(report, configuration)
+            return False
+        if not home.is_locked("hub"):
+            if not may_start:
+                raise no_hub(home)
+            # Another command may win the race to start it.
+            with suppress(NameTakenError):
+                await _start_in_background(home, settings, idle_seconds or settings.hub.idle_minutes * 60)
+                if idle_seconds is None:
+                    minutes = f"{settings.hub.idle_minutes:g} idle minutes"
+                    notice(f"Started a hub in the background. It stops after {minutes}, or on `mnemobus stop`.")
+                return True
+        deadline = deadline or time.monotonic() + settings.hub.start_timeout_seconds + _STOP_SECONDS
+        if time.monotonic() > deadline:
+            raise UnavailableError(f"The hub on {home.path} is not becoming ready. See {home.log}.")
+        await anyio.sleep(_POLL_SECONDS)
+
+
+def no_hub(home: Home) -> UnavailableError:
+    return UnavailableError(f"No hub is running on {home.path}. Start one with `mnemobus serve`.")
+
+
+def _check_agreement(report: HubReport, configuration: Configuration) -> None:
+    own = flatten(configuration.settings)
+    for name, origin in configuration.origins.items():
+        if not name.startswith(_CLIENTS_OWN) and own[name] != report.settings.get(name):
+            raise ConfigError(
+                f"{origin} sets {name} = {own[name]!r}, but the running hub has {report.settings.get(name)!r}. "
+                "Run `mnemobus stop`, and the next command will start a hub with the new settings."
+            )
+
+
+def prepare(home: Home, settings: Settings) -> None:
+    """Do what may take long or fail before a hub starts, here where a person can watch."""
+    home.prepare()
+    if "embedder" not in settings.actors.skip:
+        # The event loop's own handler would leave a download running until it ended.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            import_module(MODEL_FILES).prepare(settings)
+        finally:
+            signal.signal(signal.SIGINT, previous)
+
+
+class Launch(msgspec.Struct, frozen=True):
+    home: str
+    settings: Settings
+    idle_seconds: float
+
+
+async def _start_in_background(home: Home, settings: Settings, idle_seconds: float) -> None:
+    import subprocess
+
+    prepare(home, settings)
+    # Not through the event loop, which would kill the hub when it closes.
+    starter = subprocess.Popen(
+        [sys.executable, "-P", "-m", "mnemobus.actors.cli.background"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd=home.path,
+        start_new_session=True,
+    )
+    launch = msgspec.json.encode(Launch(str(home.path), settings, idle_seconds))
+    answer, _ = await anyio.to_thread.run_sync(starter.communicate, launch, abandon_on_cancel=True)
+    if not answer:
+        raise MnemobusError("The hub ended before it was ready. Run `mnemobus serve` to see why.")
+    if failure := msgspec.json.decode(answer, type=Failure | None):
+        raise error_from(failure)
+
+
+async def stop_hub(home: Home) -> int | None:
+    """Stop the home's hub, wait until it has gone, and return its process id."""
+    pid = None
+    with anyio.move_on_after(_STOP_SECONDS):
+        while home.is_locked("hub"):
+            report = home.read_hub_report()
+            if pid is None and report is not None:
+                pid = report.pid
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+            elif report is not None and report.pid != pid:
+                break
+            await anyio.sleep(_POLL_SECONDS)
+        return pid
+    raise MnemobusError(f"The hub has not stopped within {_STOP_SECONDS:g} s. `kill -9 {pid}` loses nothing.")

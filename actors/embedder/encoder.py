@@ -1,0 +1,110 @@
+"""Runs a sentence-embedding model, or a cross-encoder, on onnxruntime. Every call blocks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import CompiledTokenizer, Tokenizer, Truncation
+
+from mnemobus.actors.embedder.files import ModelFiles
+from mnemobus.bus.errors import ConfigError, describe
+
+BATCH_TOKENS = 384
+"""About a tenth of a second's work: larger batches are no faster, and delay whatever comes next."""
+_MAX_WINDOWS = 8
+
+Vectors = NDArray[np.float32]
+
+
+class Network:
+    """A tokenizer and an inference session. Safe to call from several threads."""
+
+    def __init__(self, files: ModelFiles, threads: int) -> None:
+        self.files = files
+        try:
+            with ThreadPoolExecutor(1) as helper:
+                tokenizer = helper.submit(lambda: Tokenizer.from_file(files.tokenizer).compile())
+                self._session = _open_session(files.graph, threads)
+                self.tokenizer: CompiledTokenizer = tokenizer.result()
+        except Exception as error:
+            raise ConfigError(
+                f"The model {files.identity} cannot be loaded ({describe(error)}). "
+                f"Replace or delete {files.graph} and {files.tokenizer}."
+            ) from error
+        self._inputs = {each.name for each in self._session.get_inputs()}
+
+    def run(self, rows: Sequence[Sequence[int]], types: Sequence[Sequence[int]] = ()) -> tuple[Any, Any]:
+        """Return the model's first output for these token ids, and the mask of those that are real."""
+        ids, mask, segments = np.zeros((3, len(rows), max(map(len, rows))), dtype=np.int64)
+        for number, row in enumerate(rows):
+            ids[number, : len(row)], mask[number, : len(row)] = row, 1
+        for number, row in enumerate(types):
+            segments[number, : len(row)] = row
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+        return self._session.run(None, {name: feed[name] for name in self._inputs})[0], mask
+
+
+def _open_session(graph: str, threads: int) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    options.intra_op_num_threads = threads or min(usable, 8)
+    options.log_severity_level = 4
+    # Otherwise its threads spin after each call, on the cores that the search itself needs next.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class Encoder:
+    def __init__(self, files: ModelFiles, threads: int = 0) -> None:
+        self.identity = files.identity
+        self._network = Network(files, threads)
+        self.dimensions = int(self.embed_rows(self.tokenize(["ready"])[0]).shape[1])
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:
+        """Return rows of token ids, and which text each belongs to. A long text takes several rows."""
+        room = self._network.files.max_tokens - 2
+        cut = Truncation(room * _MAX_WINDOWS + 2)
+        # Nothing past this many characters can be among the tokens that are kept.
+        heads = [text[: room * _MAX_WINDOWS * 16] for text in texts]
+        rows, owners = [], []
+        for number, encoding in enumerate(self._network.tokenizer.encode_batch(heads, padding=None, truncation=cut)):
+            first, *body, last = encoding.ids
+            count = max(1, -(-len(body) // room))
+            for part in range(count):
+                rows.append([first, *body[part * len(body) // count : (part + 1) * len(body) // count], last])
+                owners.append(number)
+        return rows, owners
+
+    def embed_rows(self, rows: Sequence[Sequence[int]]) -> Vectors:
+        """Return a vector for each row, not yet of unit length."""
+        hidden, mask = self._network.run(rows)
+        if hidden.ndim == 3:
+            hidden = hidden[:, 0] if self._network.files.pooling == "first" else np.einsum("btd,bt->bd", hidden, mask)
+        return np.asarray(hidden, dtype=np.float32)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """Return a unit vector for each text."""
+        rows, owners = self.tokenize(texts)
+        totals = np.zeros((len(texts), self.dimensions), dtype=np.float32)
+        for batch in batches_by_length(rows):
+            np.add.at(totals, [owners[row] for row in batch], self.embed_rows([rows[row] for row in batch]))
+        totals /= np.maximum(np.linalg.norm(totals, axis=1, keepdims=True), 1e-12)
+        return totals
+
+
+def batches_by_length(rows: Sequence[Sequence[int]], budget: int = BATCH_TOKENS) -> Iterator[list[int]]:
+    """Group row numbers so that each batch has rows of like length, and little padding."""
+    batch: list[int] = []
+    for number in sorted(range(len(rows)), key=lambda number: len(rows[number])):
+        if batch and (len(batch) + 1) * len(rows[number]) > budget:
+            yield batch
+            batch = []
+        batch.append(number)
+    if batch:
+        yield batch

@@ -1,0 +1,33 @@
+"""Looks after the history file while no client is there."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from mnemobus.actors.interactive import sql
+from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
+from mnemobus.bus import on
+from mnemobus.schemas.conversation import AgentReply, UserMessage
+
+
+class HistoryKeeper(StoreActor[sql.Line]):
+    """Files a reply whose client has gone, and forgets on behalf of clients that are not running."""
+
+    name = sql.NAME
+    migrations = sql.MIGRATIONS
+    row_type = sql.Line
+
+    @on
+    async def keep(self, event: UserMessage | AgentReply) -> None:
+        if self.envelope.session and not self.envelope.forgotten:
+            await sql.add(self.db, self.envelope.user, [sql.line_for(event, self.envelope)])
+
+    async def erase(self, user: str, ids: Sequence[str]) -> int:
+        return await sql.erase(self.db, user, ids)
+
+    async def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Line]]:
+        after = 0
+        while rows := await sql.page(self.db, user, after, PAGE_ROWS):
+            after = rows[-1][0]
+            yield [line for _, line in rows]
+
+    async def import_rows(self, user: str, rows: Sequence[sql.Line]) -> int:
+        return await sql.add(self.db, user, rows)

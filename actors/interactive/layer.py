@@ -1,0 +1,168 @@
+"""InteractiveLayer: everything a client does except showing things."""
+
+import os
+from abc import ABC, abstractmethod
+from contextlib import AsyncExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream
+
+from mnemobus.actors.interactive.memory import InteractiveMemory
+from mnemobus.actors.text.sentences import is_polite, mood_of_message
+from mnemobus.bus import Bus, InputError
+from mnemobus.bus.client import unwrapped
+from mnemobus.bus.ids import new_id
+from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.conversation import (
+    MAX_MESSAGE_BYTES,
+    AgentReply,
+    CancelTurn,
+    MessageContext,
+    MessageType,
+    ReplyChunk,
+    UserMessage,
+)
+
+
+class InteractiveLayer(ABC):
+    """One conversation with the agent. Subclass it, write `show`, and enter it with `async with`."""
+
+    memory: InteractiveMemory
+    """Open inside the `async with`."""
+
+    def __init__(self, bus: Bus, session: str | None = None) -> None:
+        self.bus = bus
+        self.session = session or new_session()
+        self.turn: str | None = None
+        """The id of the latest turn sent."""
+        self._resources = AsyncExitStack()
+
+    @abstractmethod
+    async def show(self, reply: AgentReply) -> None:
+        """Present a finished reply."""
+
+    async def show_chunk(self, chunk: ReplyChunk) -> None:  # noqa: B027
+        """Override to present a reply while it is being written. `show` still gets the whole."""
+
+    async def __aenter__(self) -> Self:
+        opening = InteractiveMemory.open(self.bus.home, self.bus.user, self.bus.settings)
+        self.memory = await self._resources.enter_async_context(opening)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._resources.aclose()
+
+    async def send(
+        self, content: str, message_type: MessageType | None = None, context: MessageContext | None = None
+    ) -> AgentReply:
+        """Send a message with the session's history, wait for its reply, and show it.
+
+        Raises InputError for a message that is empty, not valid text, or over 256 KiB. A turn that
+        fails does not raise: its reply has the error.
+        """
+        check_text(content, "message")
+        await self.catch_up()
+        message = UserMessage(
+            content=content,
+            message_type=message_type or guess_type(content),
+            context=context,
+            conversation_history=self.memory.window,
+            working_directory=working_directory(),
+            time_zone=local_zone(),
+        )
+        turn = new_id()
+        sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
+        async with self.bus.listen(ReplyChunk, session=self.session) as chunks:
+            self.turn = await self.bus.publish(message, event_id=turn, session=self.session)
+            await self.memory.record(message, sent)
+            with unwrapped():
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._stream, chunks, turn)
+                    reply = await self._reply_to(turn)
+                    tasks.cancel_scope.cancel()
+        await self.show(reply)
+        return reply
+
+    async def cancel(self) -> None:
+        """Ask the agent to stop the latest turn. `send` then returns a reply that says so."""
+        if self.turn is not None:
+            await self.bus.publish(CancelTurn(), session=self.session, turn=self.turn)
+
+    async def catch_up(self) -> list[str]:
+        """File the replies that came while this client was away, and return the turns still running."""
+        window = await self.memory.load(self.session)
+        if not window:
+            return []
+        running = []
+        forgotten = await self.bus.admin.forgotten(self.bus.user, [record.id for record in window])
+        if forgotten:
+            await self.memory.erase(forgotten)
+        unanswered = await self.memory.unanswered(window)
+        for turn in unanswered:
+            if await self.bus.has_ended(turn):
+                await self._reply_to(turn)
+            else:
+                running.append(turn)
+        if forgotten or unanswered:
+            await self.memory.load(self.session)
+        return running
+
+    async def wait_for(self, turn: str) -> AgentReply:
+        """Wait for a turn that `catch_up` found running, and show its reply."""
+        self.turn = turn
+        reply = await self._reply_to(turn)
+        await self.show(reply)
+        return reply
+
+    async def _reply_to(self, turn: str) -> AgentReply:
+        reply, envelope = await self.bus.end_of_turn(turn, AgentReply)
+        await self.memory.record(reply, envelope)
+        return reply
+
+    async def _stream(self, chunks: MemoryObjectReceiveStream[ReplyChunk], turn: str) -> None:
+        async for chunk in chunks:
+            if chunk.turn == turn:
+                await self.show_chunk(chunk)
+
+
+def check_text(text: str, what: str) -> None:
+    """Raise InputError unless this is something that can be said and stored."""
+    if not text.strip():
+        raise InputError(f"The {what} is empty. Give it some text.")
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"The {what} is not valid UTF-8 (at character {error.start + 1}). Convert it, as with `iconv -t UTF-8`."
+        ) from None
+    if size > MAX_MESSAGE_BYTES:
+        raise InputError(f"The {what} is {size:,} bytes, over the limit of {MAX_MESSAGE_BYTES:,}. Send it in parts.")
+
+
+def guess_type(content: str) -> MessageType:
+    mood = mood_of_message(content)
+    if mood == "question":
+        return "question"
+    return "command" if mood == "instruction" and not is_polite(content) else "request"
+
+
+def new_session() -> str:
+    return f"{datetime.now().astimezone():%Y%m%d-%H%M}-{os.urandom(3).hex()}"
+
+
+def working_directory() -> str | None:
+    """Return the current folder as valid text, or None if it has been deleted."""
+    try:
+        return os.fsencode(Path.cwd()).decode(errors="replace")
+    except OSError:
+        return None
+
+
+def local_zone() -> str:
+    """Return the machine's time zone by name if it has one, and otherwise as an offset."""
+    named = os.environ.get("TZ", "").lstrip(":") or str(Path("/etc/localtime").resolve())
+    name = named.rpartition("zoneinfo/")[2]
+    return name if "/" in name and not name.startswith("/") else f"{datetime.now().astimezone():%z}"

@@ -1,0 +1,255 @@
+"""Memory's tables."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta, timezone
+
+import msgspec
+
+from mnemobus.actors.store import tombstones
+from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.store.index import index_tables
+from mnemobus.actors.store.search import Condition
+from mnemobus.schemas.memory import Record, RecordFilter
+
+TABLE = "records"
+MIGRATIONS = [
+    [
+        """CREATE TABLE records (
+            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, id TEXT NOT NULL, kind TEXT NOT NULL,
+            text TEXT NOT NULL, time REAL NOT NULL, utc_offset INTEGER NOT NULL, origin TEXT NOT NULL, role TEXT,
+            speaker TEXT, session TEXT, project TEXT, key TEXT, category TEXT, sources TEXT, replaced_by TEXT,
+            position INTEGER, searchable INTEGER NOT NULL, informs INTEGER NOT NULL, about_start INTEGER,
+            about_end INTEGER, digest TEXT, event TEXT NOT NULL, turn TEXT, UNIQUE (owner, id))""",
+        "CREATE INDEX records_by_time ON records (owner, time)",
+        "CREATE INDEX records_by_kind ON records (owner, kind, time) WHERE kind <> 'message'",
+        "CREATE INDEX records_by_position ON records (owner, session, position) WHERE session IS NOT NULL",
+        "CREATE INDEX records_by_speaker ON records (owner, speaker) WHERE speaker IS NOT NULL",
+        "CREATE INDEX records_by_key ON records (owner, key) WHERE key IS NOT NULL",
+        "CREATE INDEX records_by_digest ON records (owner, digest) WHERE digest IS NOT NULL",
+        "CREATE INDEX records_by_turn ON records (owner, turn) WHERE turn IS NOT NULL",
+        "CREATE INDEX records_by_successor ON records (owner, replaced_by) WHERE replaced_by IS NOT NULL",
+        "CREATE INDEX records_by_subject_day ON records (owner, about_start) WHERE about_start IS NOT NULL",
+        """CREATE TABLE links (
+            owner TEXT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, source, id))""",
+        tombstones.TABLE,
+        *index_tables(TABLE),
+    ]
+]
+
+_COLUMNS = """n, id, kind, text, time, utc_offset, origin, role, speaker, session, project, key, category, sources,
+    replaced_by, position, searchable, informs, about_start, about_end, digest, event, turn"""
+_QUALIFIED = ", ".join(f"records.{column.strip()}" for column in _COLUMNS.split(","))
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """A record with what memory keeps beside it. One line of an export."""
+
+    record: Record
+    event: str
+    """The id of the event that wrote it."""
+    turn: str | None = None
+    searchable: bool = True
+    """False for text that only repeats other records."""
+    informs: bool = True
+    """False for a bare question or small talk."""
+    about: tuple[int, int] | None = None
+    """The first days that its text names, as ordinals, the end exclusive."""
+    digest: str | None = None
+    """For a fact, a hash that its repetitions share."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    n: int
+    position: int | None
+    """Its place among its session's messages."""
+    entry: Entry
+
+    @property
+    def record(self) -> Record:
+        return self.entry.record
+
+
+def _stored(row: Row) -> Stored:
+    n, id_, kind, text, moment, offset, origin, role, speaker, session, project, key, category = row[:13]
+    sources, replaced_by, position, searchable, informs, about_start, about_end, digest, event, turn = row[13:]
+    zone = timezone(timedelta(minutes=offset)) if offset else UTC
+    record = Record(
+        id=id_, kind=kind, text=text, time=datetime.fromtimestamp(moment, zone), origin=origin, role=role,
+        speaker=speaker, session=session, project=project, key=key, category=category, replaced_by=replaced_by,
+        sources=tuple(msgspec.json.decode(sources)) if sources else (),
+    )  # fmt: skip
+    entry = Entry(
+        record=record, event=event, turn=turn, searchable=bool(searchable), informs=bool(informs), digest=digest,
+        about=(about_start, about_end) if about_start else None,
+    )  # fmt: skip
+    return Stored(n, position, entry)
+
+
+def _row(entry: Entry, position: int | None) -> Row:
+    record = entry.record
+    offset = (record.time.utcoffset() or timedelta()) // timedelta(minutes=1)
+    return (
+        record.id, record.kind, record.text, record.time.timestamp(), offset, record.origin, record.role,
+        record.speaker, record.session, record.project, record.key, record.category,
+        as_list(record.sources) if record.sources else None, record.replaced_by, position, int(entry.searchable),
+        int(entry.informs), *(entry.about or (None, None)), entry.digest, entry.event, entry.turn,
+    )  # fmt: skip
+
+
+async def select(db: Connection, user: str, clause: str, *parameters: object) -> list[Stored]:
+    rows = await db.run(f"SELECT {_COLUMNS} FROM records WHERE owner = ? AND {clause}", user, *parameters)
+    return [_stored(row) for row in rows]
+
+
+async def by_numbers(db: Connection, numbers: Collection[int]) -> list[Stored]:
+    return [
+        _stored(row) for row in await db.run(f"SELECT {_COLUMNS} FROM records WHERE n IN {IN_LIST}", as_list(numbers))
+    ]
+
+
+async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
+    return await select(db, user, f"id IN {IN_LIST}", as_list(ids))
+
+
+async def page(db: Connection, user: str, after: int, count: int) -> list[Stored]:
+    rows = await db.run(
+        f"SELECT {_COLUMNS} FROM records WHERE +owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
+    )
+    return [_stored(row) for row in rows]
+
+
+async def around(db: Connection, numbers: Collection[int], known: Collection[int], reach: int) -> list[Stored]:
+    """Return the messages within `reach` places of these in their sessions, less those known."""
+    rows = await db.run(
+        f"""SELECT DISTINCT {_QUALIFIED} FROM records AS centre CROSS JOIN records
+            ON records.owner = centre.owner AND records.session = centre.session
+            AND records.position BETWEEN centre.position - ? AND centre.position + ?
+            WHERE centre.n IN {IN_LIST} AND records.n NOT IN {IN_LIST}""",
+        *(reach, reach, as_list(numbers), as_list(known)),
+    )
+    return [_stored(row) for row in rows]
+
+
+async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> list[Stored]:
+    """Add entries whose ids are new. Messages go to the end of their sessions."""
+    last: dict[str, int] = {}
+    rows = []
+    for entry in entries:
+        record, position = entry.record, None
+        if record.session is not None and record.role is not None:
+            if record.session not in last:
+                [last[record.session]] = await writer.column(
+                    "SELECT coalesce(max(position), 0) FROM records WHERE owner = ? AND session = ?",
+                    user,
+                    record.session,
+                )
+            position = last[record.session] = last[record.session] + 1
+        rows.append((user, *_row(entry, position)))
+    await writer.run_many(f"INSERT INTO records (owner, {_COLUMNS[3:]}) VALUES ({', '.join('?' * 23)})", rows)
+    await link(
+        writer,
+        user,
+        [
+            (source, e.record.id)
+            for e in entries
+            for source in (*e.record.sources, e.turn)
+            if source and source != e.record.id
+        ],
+    )
+    return await by_ids(writer, user, [entry.record.id for entry in entries])
+
+
+async def link(writer: Connection, user: str, pairs: Sequence[tuple[str, str]]) -> None:
+    """Note, for each pair, that the second id goes when the first is forgotten."""
+    await writer.run_many(
+        "INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO NOTHING", [(user, *pair) for pair in pairs]
+    )
+
+
+async def with_derived(db: Connection, user: str, ids: Collection[str]) -> list[str]:
+    """Return the ids, and those of everything that derives from them at any remove."""
+    return await db.column(
+        """WITH RECURSIVE doomed (id) AS (
+               SELECT value FROM json_each(?) UNION
+               SELECT links.id FROM doomed CROSS JOIN links ON owner = ? AND source = doomed.id)
+           SELECT id FROM doomed""",
+        *(as_list(ids), user),
+    )
+
+
+async def unlink(writer: Connection, user: str, sources: Collection[str]) -> None:
+    await writer.run(f"DELETE FROM links WHERE owner = ? AND source IN {IN_LIST}", user, as_list(sources))
+
+
+async def delete(writer: Connection, numbers: Collection[int]) -> None:
+    await writer.run(f"DELETE FROM records WHERE n IN {IN_LIST}", as_list(numbers))
+
+
+async def set_searchable(writer: Connection, numbers: Collection[int], searchable: bool) -> None:
+    await writer.run(f"UPDATE records SET searchable = ? WHERE n IN {IN_LIST}", int(searchable), as_list(numbers))
+
+
+async def set_successor(writer: Connection, pairs: Sequence[tuple[int, str | None]]) -> None:
+    await writer.run_many("UPDATE records SET replaced_by = ? WHERE n = ?", [(successor, n) for n, successor in pairs])
+
+
+async def speakers(db: Connection, user: str, limit: int = 2000) -> list[str]:
+    # Hops from name to name along the index, instead of reading every row.
+    return await db.column(
+        """WITH RECURSIVE names (name) AS (
+               SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker IS NOT NULL UNION ALL
+               SELECT (SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker > name) FROM names
+               WHERE name IS NOT NULL LIMIT ?2)
+           SELECT name FROM names WHERE name IS NOT NULL""",
+        *(user, limit),
+    )
+
+
+def passing(where: RecordFilter) -> Condition | None:
+    clauses: list[str] = []
+    parameters: list[object] = []
+    for column in ("role", "speaker", "session", "project", "key", "category", "origin"):
+        if (value := getattr(where, column)) is not None:
+            clauses.append(f"{column} = ?")
+            parameters.append(value)
+    if where.kinds:
+        # Spelled out so that the partial index applies.
+        clauses.append(f"kind IN {IN_LIST}" + ("" if "message" in where.kinds else " AND kind <> 'message'"))
+        parameters.append(as_list(where.kinds))
+    for moment, clause in ((where.since, "time >= ?"), (where.until, "time < ?")):
+        if moment is not None:
+            clauses.append(clause)
+            parameters.append(moment.timestamp())
+    return Condition(" AND ".join(clauses), tuple(parameters)) if clauses else None
+
+
+def said_on_or_about(user: str, spans: Sequence[tuple[date, date]], lag_days: int, also: Condition | None) -> Condition:
+    """Pass the records from these days or soon after, and those whose text names one of them."""
+    selects: list[str] = []
+    parameters: list[object] = []
+    for start, end in spans:
+        selects.append("SELECT n FROM records WHERE owner = ? AND time >= ? AND time < ?")
+        parameters += [user, _midnight(start) - 86_400, _midnight(end) + lag_days * 86_400]
+        selects.append(
+            "SELECT n FROM records WHERE owner = ? AND about_start >= ? AND about_start < ? AND about_end > ?"
+        )
+        parameters += [user, start.toordinal() - 92, end.toordinal(), start.toordinal()]
+    clause = f"n IN ({' UNION '.join(selects)})"
+    return (
+        Condition(f"{clause} AND {also.sql}", (*parameters, *also.parameters))
+        if also
+        else Condition(clause, tuple(parameters))
+    )
+
+
+def _midnight(day: date) -> float:
+    return datetime.combine(day, time(), UTC).timestamp()
+
+
+async def numbers_passing(db: Connection, numbers: Collection[int], allowed: Condition) -> set[int]:
+    rows = await db.column(
+        f"SELECT n FROM records WHERE n IN {IN_LIST} AND {allowed.sql}", as_list(numbers), *allowed.parameters
+    )
+    return set(rows)

@@ -1,0 +1,112 @@
+"""Writes records and keeps the index in step with them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.sql import Entry, Stored
+from mnemobus.actors.store import tombstones
+from mnemobus.actors.store.database import IN_LIST, Connection, as_list
+from mnemobus.actors.store.index import HybridIndex
+
+
+@dataclass(frozen=True)
+class Written:
+    new: list[Stored]
+    known: list[Stored]
+    """Those whose ids were held already, as they are held."""
+
+
+class Writer:
+    """Every write can be repeated: an id that is held or forgotten adds nothing."""
+
+    def __init__(self, index: HybridIndex) -> None:
+        self._index = index
+        self._db = index.db
+
+    async def add(self, user: str, entries: Sequence[Entry]) -> Written:
+        """Return once rows and keywords are committed, and vectors are in or marked pending."""
+        async with self._db.transaction() as writer:
+            written = await self._insert(writer, user, entries)
+        await self._index.embed([stored.n for stored in (*written.new, *written.known)])
+        return written
+
+    async def add_fact(self, user: str, entry: Entry) -> Stored | None:
+        """Add a fact unless it is held already. Returns the record that holds it; None if forgotten."""
+        record = entry.record
+        async with self._db.transaction() as writer:
+            same = await sql.select(
+                writer, user, "digest = ? AND replaced_by IS NULL AND id <> ?", entry.digest, record.id
+            )
+            # "I ran 5 km today" is news each day that it is said.
+            same = [each for each in same if record.key in (None, each.record.key) and each.entry.about == entry.about]
+            if same:
+                # The repetition's own event has the text too, and must be forgotten with the fact.
+                await sql.link(writer, user, [(same[0].record.id, record.id)])
+                if record.role is not None:
+                    said = replace(record, kind="message", sources=(same[0].record.id,))
+                    await self._insert(writer, user, [replace(entry, record=said, searchable=False, digest=None)])
+                return same[0]
+            written = await self._insert(writer, user, [entry])
+            if written.new and record.key is not None:
+                await self._retire(writer, user, record.key, record.id)
+        held = next(iter(written.new + written.known), None)
+        if held is not None:
+            await self._index.embed([held.n])
+        return held
+
+    async def _retire(self, writer: Connection, user: str, key: str, successor: str) -> None:
+        older = await sql.select(writer, user, "key = ? AND replaced_by IS NULL AND id <> ?", key, successor)
+        await sql.set_successor(writer, [(each.n, successor) for each in older])
+        await self._index.remove(writer, [each.n for each in older])
+        await sql.set_searchable(writer, [each.n for each in older], False)
+
+    async def _insert(self, writer: Connection, user: str, entries: Sequence[Entry]) -> Written:
+        known = await sql.by_ids(writer, user, [entry.record.id for entry in entries])
+        named = {name for entry in entries for name in (entry.record.id, entry.turn, *entry.record.sources)}
+        forgotten = await tombstones.among(writer, user, named)
+        seen, fresh = {stored.record.id for stored in known}, []
+        for entry in entries:
+            if not forgotten.isdisjoint((entry.record.id, entry.turn, *entry.record.sources)):
+                forgotten.add(entry.record.id)
+            elif entry.record.id not in seen:
+                seen.add(entry.record.id)
+                fresh.append(entry)
+        await tombstones.bury(writer, user, forgotten)
+        new = await sql.insert(writer, user, fresh) if fresh else []
+        await self._index.add(writer, user, [(each.n, each.record.text) for each in new if each.entry.searchable])
+        return Written(new, known)
+
+    async def erase(self, user: str, ids: Collection[str]) -> int:
+        async with self._db.transaction() as writer:
+            doomed_ids = await sql.with_derived(writer, user, ids)
+            await tombstones.bury(writer, user, doomed_ids)
+            doomed = await sql.by_ids(writer, user, doomed_ids)
+            await self._pass_on_corrections(writer, user, doomed)
+            await self.remove(writer, user, doomed)
+            await sql.unlink(writer, user, doomed_ids)
+            if doomed:
+                await self._index.purge(writer)
+        self._index.forget_signatures()
+        return len(doomed)
+
+    async def remove(self, writer: Connection, user: str, doomed: Sequence[Stored]) -> None:
+        await self._index.remove(writer, [stored.n for stored in doomed])
+        await sql.delete(writer, [stored.n for stored in doomed])
+
+    async def _pass_on_corrections(self, writer: Connection, user: str, doomed: Sequence[Stored]) -> None:
+        """What a forgotten record replaced is now replaced by that one's successor, or stands again."""
+        successors = {stored.record.id: stored.record.replaced_by for stored in doomed}
+        for older in await sql.select(writer, user, f"replaced_by IN {IN_LIST}", as_list(successors)):
+            if older.record.id in successors:
+                continue
+            successor = older.record.replaced_by
+            while successor in successors:
+                successor = successors[successor]
+            await sql.set_successor(writer, [(older.n, successor)])
+            if successor is None and not older.entry.searchable:
+                await sql.set_searchable(writer, [older.n], True)
+                await self._index.add(writer, user, [(older.n, older.record.text)])
+                self._index.wake()

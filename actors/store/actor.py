@@ -1,0 +1,120 @@
+"""The base of an actor with a database: it forgets, exports, imports and snapshots."""
+
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+import anyio
+import msgspec
+
+from mnemobus.actors.store.database import Database, opened
+from mnemobus.bus import Actor, InputError, on
+from mnemobus.bus.sqlite import Migrations, copy_database
+from mnemobus.schemas.data import ExportData, Forget, ImportData, Snapshot
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+EXPORT_FORMAT = 1
+PAGE_ROWS = 500
+
+
+class _Header(msgspec.Struct):
+    actor: str
+    format: int
+
+
+class StoreActor(Actor, ABC, Generic[T]):
+    """Keeps `<home>/data/<name>.db`. T is one row of its export."""
+
+    start_from = "oldest"
+    migrations: ClassVar[Migrations]
+    row_type: type[T]
+    uses_vectors: ClassVar[bool] = False
+    db: Database
+
+    async def setup(self) -> None:
+        self.bus.home.prepare()
+        path = self.bus.home.database(self.name)
+        self.db = await self.resources.enter_async_context(
+            opened(path, self.migrations, sync=self.bus.settings.bus.sync, vectors=self.uses_vectors)
+        )
+
+    @abstractmethod
+    async def erase(self, user: str, ids: Sequence[str]) -> int:
+        """Remove these records and what derives from them, leave tombstones, and count the rows."""
+
+    @abstractmethod
+    def export_rows(self, user: str) -> AsyncIterator[Sequence[T]]:
+        """Yield all of a user's rows, a page at a time."""
+
+    @abstractmethod
+    async def import_rows(self, user: str, rows: Sequence[T]) -> int:
+        """Add those of the rows that are neither here already nor forgotten, and count them."""
+
+    @on(timeout=math.inf)
+    async def forget(self, command: Forget) -> int:
+        await self._settle()
+        erased = await self.erase(self.envelope.user, command.ids)
+        # Even with nothing erased: this may be the replay of an attempt that died before wiping.
+        await self.db.wipe()
+        return erased
+
+    @on(timeout=math.inf)
+    async def export_data(self, command: ExportData) -> int:
+        await self._settle()
+        target = Path(command.folder) / f"{self.name}.jsonl"
+        partial, count = target.with_suffix(".partial"), 0
+        with _reported(target):
+            target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+                file.write(msgspec.json.encode(_Header(self.name, EXPORT_FORMAT)) + b"\n")
+                async for rows in self.export_rows(self.envelope.user):
+                    file.write(msgspec.json.Encoder().encode_lines(rows))
+                    count += len(rows)
+            partial.replace(target)
+        return count
+
+    @on(timeout=math.inf)
+    async def import_data(self, command: ImportData) -> int:
+        source, count = Path(command.folder) / f"{self.name}.jsonl", 0
+        with _reported(source):
+            # Read through once first, so that a damaged file adds nothing.
+            await anyio.to_thread.run_sync(lambda: sum(1 for _ in self._read(source)))
+            rows = self._read(source)
+            while page := list(islice(rows, PAGE_ROWS)):
+                count += await self.import_rows(self.envelope.user, page)
+        return count
+
+    @on(timeout=math.inf)
+    async def snapshot(self, command: Snapshot) -> str:
+        target = Path(command.folder) / self.db.path.name
+        await anyio.to_thread.run_sync(copy_database, self.db.path, target)
+        return str(target)
+
+    async def _settle(self) -> None:
+        await self.bus.caught_up(self.name, before=self.envelope.id)
+
+    def _read(self, source: Path) -> Iterator[T]:
+        decode = msgspec.json.Decoder(self.row_type).decode
+        with source.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if number > 1 and line.strip():
+                        yield decode(line)
+                    elif number == 1 and msgspec.json.decode(line, type=_Header).format > EXPORT_FORMAT:
+                        raise InputError(f"{source} was written by a newer mnemobus. Upgrade to import it.")
+                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    raise InputError(f"{source}, line {number}: {error}. Export it again.") from error
+
+
+@contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot use {path}: {error.strerror}. Check the folder and its disk.") from error

@@ -1,0 +1,56 @@
+"""Asks the embedder for vectors, and does without them while it is down."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import anyio
+import numpy as np
+from numpy.typing import NDArray
+
+from mnemobus.bus import Bus, MnemobusError
+from mnemobus.schemas.embedding import EmbedPassages, EmbedQueries
+
+_QUERY_SECONDS = 8.0
+_PASSAGE_SECONDS = 120.0
+_SLOW_FAILURE_SECONDS = 2.0
+_LONGEST_TEXT = 16_384
+"""Characters. The embedder reads no further, so there is no need to send more."""
+
+
+@dataclass(frozen=True)
+class Embedded:
+    model: str
+    vectors: NDArray[np.float32]
+
+
+class EmbeddingClient:
+    def __init__(self, bus: Bus) -> None:
+        self.problem: str | None = None
+        """Why the last request got no vectors."""
+        self._bus = bus
+        self._is_down = False
+
+    async def queries(self, texts: Sequence[str]) -> Embedded | None:
+        return None if self._is_down else await self._ask(EmbedQueries, texts, _QUERY_SECONDS)
+
+    async def passages(self, texts: Sequence[str]) -> Embedded | None:
+        seconds = min(_QUERY_SECONDS + len(texts), _PASSAGE_SECONDS)
+        return None if self._is_down else await self._ask(EmbedPassages, texts, seconds)
+
+    async def probe(self) -> Embedded | None:
+        """Try even if it is down. This is what notices that it is back."""
+        return await self._ask(EmbedQueries, ["ready"], _PASSAGE_SECONDS)
+
+    async def _ask(
+        self, request: type[EmbedQueries | EmbedPassages], texts: Sequence[str], seconds: float
+    ) -> Embedded | None:
+        started = anyio.current_time()
+        try:
+            reply = await self._bus.ask(request(texts=tuple(text[:_LONGEST_TEXT] for text in texts)), timeout=seconds)
+        except MnemobusError as error:
+            self.problem = str(error)
+            # After one long wait, later callers are spared theirs.
+            self._is_down = anyio.current_time() - started > _SLOW_FAILURE_SECONDS
+            return None
+        self.problem, self._is_down = None, False
+        return Embedded(reply.model, np.frombuffer(reply.vectors, dtype="<f4").reshape(-1, reply.dimensions))

@@ -1,0 +1,173 @@
+"""One search of the hybrid index: find candidates, then score any rows against the query."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import anyio
+
+from mnemobus.actors.store.database import IN_LIST, as_list
+from mnemobus.actors.store.index import HybridIndex, Part
+from mnemobus.actors.store.scoring import Match, bm25, term_weights
+from mnemobus.actors.store.signatures import Vector, shortlist_size
+
+_MAX_TERMS = 64
+_POSTINGS_BUDGET = 6000
+"""FTS5 ranks every row that has any term, so the commonest terms are left out past this many."""
+_BACKGROUND_ROWS = 128
+_USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.2, 0.13, 4
+"""What a few rows cannot show about the spread of cosines is filled in from these."""
+
+# Between unit vectors this is the cosine, and sqlite-vec computes it faster.
+_COSINE = "1 - pow(vec_distance_l2(vector, ?), 2) / 2"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """SQL over the columns of the indexed table."""
+
+    sql: str
+    parameters: tuple[object, ...]
+
+
+class Search:
+    """Create one with `begin`."""
+
+    def __init__(self, index: HybridIndex, user: str, part: Part) -> None:
+        self.weights: dict[str, float] = {}
+        """Each query term's share of the query."""
+        self.frequencies: dict[str, int] = {}
+        self.vector: Vector | None = None
+        self._index = index
+        self._db = index.db
+        self._table = index.table
+        self._user = user
+        self._part = part
+        self._mean, self._spread = _USUAL_COSINE, _USUAL_SPREAD
+
+    @classmethod
+    async def begin(
+        cls, index: HybridIndex, user: str, query_terms: Sequence[str], meaning: str | Vector | None
+    ) -> "Search | None":
+        """Look up the terms while the text is embedded. Returns None if the user has no rows."""
+        part = await index.part_of(user)
+        if part is None or not part.entries:
+            return None
+        search = cls(index, user, part)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(search._weigh, query_terms)
+            if isinstance(meaning, str):
+                await search._embed(meaning)
+            else:
+                search.vector = meaning
+        if search.vector is not None:
+            await search._measure_background()
+        return search
+
+    async def _weigh(self, query_terms: Sequence[str]) -> None:
+        distinct = list(dict.fromkeys(query_terms))[: 4 * _MAX_TERMS]
+        rows = await self._db.run(
+            f"SELECT term, doc FROM json_each(?) CROSS JOIN {self._table}_vocabulary ON term = value",
+            as_list(map(self._stored, distinct)),
+        )
+        counts: dict[str, int] = {row[0]: row[1] for row in rows}
+        found = {term: counts.get(self._stored(term), 0) for term in distinct}
+        # Of a long query keep the rarest terms that some row has.
+        kept = sorted(found, key=lambda term: (not found[term], found[term]))[:_MAX_TERMS]
+        self.frequencies = {term: found[term] for term in kept}
+        self.weights = term_weights(self.frequencies, self._part.entries)
+
+    async def _embed(self, text: str) -> None:
+        embedded = await self._index.embedder.queries([text])
+        if embedded is None:
+            self._index.wake()
+        else:
+            await self._index.adopt(embedded.model)
+            self.vector = embedded.vectors[0]
+
+    async def _measure_background(self) -> None:
+        sample = (await self._index.signatures(self._part.number)).sample(_BACKGROUND_ROWS)
+        cosines = [cosine for _, cosine in await self._cosines(sample, len(sample))]
+        count = len(cosines) + _PRIOR_ROWS
+        self._mean = (sum(cosines) + _PRIOR_ROWS * _USUAL_COSINE) / count
+        squares = sum((cosine - self._mean) ** 2 for cosine in cosines)
+        # Among rows that are all alike, a tiny spread would turn noise into evidence.
+        self._spread = max(((squares + _PRIOR_ROWS * _USUAL_SPREAD**2) / count) ** 0.5, _USUAL_SPREAD / 2)
+
+    async def candidates(self, count: int, where: Condition | None = None) -> set[int]:
+        """Return the best `count` rows by words, and as many by meaning, among those that pass."""
+        allowed = None
+        if where is not None:
+            allowed = await self._db.column(
+                f"SELECT n FROM {self._table} WHERE owner = ? AND {where.sql}", self._user, *where.parameters
+            )
+            if len(allowed) <= 2 * count:
+                return set(allowed)
+        return {*await self._by_words(count, where), *await self.nearest(count, allowed)}
+
+    async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
+        if self.vector is None:
+            return []
+        signatures = await self._index.signatures(self._part.number)
+        shortlist = signatures.nearest(self.vector, shortlist_size(len(signatures), count), allowed)
+        return [n for n, _ in await self._cosines(shortlist, count)]
+
+    async def _by_words(self, count: int, where: Condition | None) -> list[int]:
+        present = [term for term, frequency in self.frequencies.items() if frequency]
+        rare, postings = [], 0
+        for term in present:
+            postings += self.frequencies[term]
+            if postings <= _POSTINGS_BUDGET:
+                rare.append(term)
+        rows = await self._matching(" OR ", rare, count, where, "rank") if rare else []
+        if len(rare) < len(present):
+            # The rest are too common to rank by, but together they may be rare. Take the latest.
+            common = present[len(rare) :]
+            rows += await self._matching(" AND ", common[:3], count, where, "rowid DESC")
+            if len(rows) < count:
+                rows += await self._matching(" OR ", common, count, where, "rowid DESC")
+        return rows
+
+    async def _matching(
+        self, operator: str, words: Sequence[str], count: int, where: Condition | None, order: str
+    ) -> list[int]:
+        # Quoted, a term is never read as one of FTS5's operators. Terms hold no quotes themselves.
+        expression = operator.join(f'"{self._stored(word)}"' for word in words)
+        words_table = f"{self._table}_words"
+        passes = (
+            f"AND EXISTS (SELECT 1 FROM {self._table} WHERE n = {words_table}.rowid AND {where.sql})" if where else ""
+        )
+        order = f"bm25({words_table})" if order == "rank" else order
+        return await self._db.column(
+            f"SELECT rowid FROM {words_table} WHERE {words_table} MATCH ? {passes} ORDER BY {order} LIMIT ?",
+            *(expression, *(where.parameters if where else ()), count),
+        )
+
+    async def _cosines(self, rows: Sequence[int], best: int) -> list[tuple[int, float]]:
+        assert self.vector is not None
+        return await self._db.run(
+            f"""SELECT n, {_COSINE} AS cosine FROM {self._table}_vectors WHERE n IN {IN_LIST}
+                ORDER BY cosine DESC LIMIT ?""",
+            *(self.vector.tobytes(), as_list(rows), best),
+        )
+
+    async def score(self, rows: Collection[int]) -> dict[int, Match]:
+        """Return the evidence for those of the rows that are in this user's part of the index."""
+        vector = None if self.vector is None else self.vector.tobytes()
+        found = await self._db.run(
+            f"""SELECT n, terms, CASE WHEN length(vector) = ? THEN {_COSINE} END FROM {self._table}_entries
+                LEFT JOIN {self._table}_vectors USING (n) WHERE n IN {IN_LIST} AND part = ?""",
+            *(len(vector or b""), vector, as_list(rows), self._part.number),
+        )
+        wanted = {self._stored(term): term for term in self.weights}
+        average_length = self._part.length / self._part.entries
+        matches = {}
+        for n, stored, cosine in found:
+            own = stored.split()
+            counts = {wanted[term]: own.count(term) for term in wanted.keys() & own}
+            meaning = 0.0 if cosine is None else (cosine - self._mean) / self._spread
+            keywords = bm25(counts, len(own), self.weights, average_length)
+            matches[n] = Match(frozenset(counts), len(own), keywords, cosine, meaning)
+        return matches
+
+    def _stored(self, term: str) -> str:
+        return f"{self._part.number}_{term}"

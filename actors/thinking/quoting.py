@@ -1,0 +1,55 @@
+"""What the agent says when it has no language model: what it holds, word for word, or that it cannot."""
+
+from msgspec.structs import replace
+
+from mnemobus.actors.text.sentences import Mood
+from mnemobus.actors.text.terms import has_cjk
+from mnemobus.schemas.memory import Recollection
+from mnemobus.schemas.thinking import Thought
+
+_WORDING = {
+    "found": ("From memory:", "记忆中有："),
+    "unknown": (
+        "I don't know. Nothing in my memory answers that, and I have no language model to ask.",
+        "我不知道。记忆里没有相关内容，也没有配置语言模型。",
+    ),
+    "statement": ("Noted.", "记下了。"),
+    "instruction": (
+        "I can't do that: no language model is configured (see [model] in the settings). I have kept the message.",
+        "我做不到：没有配置语言模型（见设置中的 [model]）。这条消息已经记下。",
+    ),
+    "chatter": (
+        "I have no language model, so I don't chat. Tell me something to remember, or ask about it.",
+        "我没有配置语言模型，不会闲聊。你可以告诉我要记住的事，或者问我记得什么。",
+    ),
+}
+
+
+def _say(what: str, message: str) -> str:
+    return _WORDING[what][has_cjk(message)]
+
+
+def quote(question: str, found: Recollection) -> Thought:
+    notice = f"\n({found.notice})" if found.notice else ""
+    if not found.citations:
+        return Thought(
+            reasoning="It is a question, and no record answers it.",
+            content=_say("unknown", question) + notice,
+            status="abstained",
+        )
+    citations = tuple(replace(cited, number=number) for number, cited in enumerate(found.citations, 1))
+    quotations = "".join(f"\n[{cited.number}] {cited.text}" for cited in citations)
+    return Thought(
+        reasoning="It is a question and there is no language model, so the records that answer it are quoted.",
+        content=_say("found", question) + quotations + notice,
+        citations=citations,
+        sources=tuple(cited.id for cited in found.citations),
+    )
+
+
+def acknowledge(message: str, mood: Mood) -> Thought:
+    if mood == "instruction":
+        reasoning = "It asks for something to be done, and there is no language model to do it."
+        return Thought(reasoning=reasoning, content=_say(mood, message), status="abstained")
+    reasoning = "It states something, which memory keeps." if mood == "statement" else "It neither asks nor states."
+    return Thought(reasoning=reasoning, content=_say(mood, message), status="noted")

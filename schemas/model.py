@@ -1,0 +1,51 @@
+"""A language model's request and reply, the same for every provider."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from mnemobus.schemas.base import Command
+
+
+class ToolCall(Struct, frozen=True, kw_only=True):
+    id: str
+    tool: str
+    arguments: str
+    """JSON as the model wrote it, which may not parse."""
+
+
+class Tool(Struct, frozen=True, kw_only=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema."""
+
+
+class PromptMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """For a tool's result, the call that it answers."""
+    sources: tuple[str, ...] = ()
+    """Ids of the records that its text copies or derives from. They are not sent."""
+
+
+class Completion(Struct, frozen=True, kw_only=True):
+    content: str
+    calls: tuple[ToolCall, ...] = ()
+    cut_short: bool = False
+    """The model reached its limit on length."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    sources: tuple[str, ...] = ()
+    """Those of the whole prompt: a model may repeat anything that it was shown."""
+
+
+class Complete(Command[Completion], frozen=True, kw_only=True):
+    """Sends a prompt, exactly as it stands here. Mask secrets first: this event is journaled."""
+
+    messages: tuple[PromptMessage, ...]
+    tools: tuple[Tool, ...] = ()
+    stream: bool = False
+    """Publish the text as `reply_chunk` signals while it is written."""

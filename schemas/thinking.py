@@ -1,0 +1,65 @@
+"""The steps of a turn, and the prompt that each is decided from."""
+
+from msgspec import Struct
+
+from mnemobus.schemas.base import Command, Query
+from mnemobus.schemas.conversation import Citation, HistoryRecord, MessageContext, MessageType, ReplyFormat, ReplyStatus
+from mnemobus.schemas.model import PromptMessage, Tool, ToolCall
+
+
+class ToolResult(Struct, frozen=True, kw_only=True):
+    call_id: str
+    error: str | None = None
+    passages: tuple[Citation, ...] = ()
+
+
+class Step(Struct, frozen=True, kw_only=True):
+    """A finished step: what the model said and called, and what came back."""
+
+    content: str
+    calls: tuple[ToolCall, ...]
+    results: tuple[ToolResult, ...]
+    sources: tuple[str, ...] = ()
+
+
+class Thought(Struct, frozen=True, kw_only=True):
+    """The next action: tools to call, or with none, the reply to give."""
+
+    reasoning: str
+    content: str
+    calls: tuple[ToolCall, ...] = ()
+    status: ReplyStatus = "answered"
+    format: ReplyFormat = "text"
+    citations: tuple[Citation, ...] = ()
+    sources: tuple[str, ...] = ()
+
+
+class Situation(Struct, frozen=True, kw_only=True):
+    """A turn so far."""
+
+    content: str
+    message_type: MessageType = "request"
+    context: MessageContext | None = None
+    conversation_history: tuple[HistoryRecord, ...] = ()
+    time_zone: str | None = None
+    steps: tuple[Step, ...] = ()
+    tools: tuple[Tool, ...] = ()
+
+
+class Think(Command[Thought], frozen=True, kw_only=True):
+    """Asks the orchestrator for a turn's next step."""
+
+    situation: Situation
+
+
+class Prompt(Struct, frozen=True, kw_only=True):
+    messages: tuple[PromptMessage, ...]
+    """With secrets masked."""
+    citable: tuple[Citation, ...]
+    """What the prompt labels [1], [2] and so on."""
+
+
+class BuildContext(Query[Prompt], frozen=True, kw_only=True):
+    """Asks for the prompt that fits the model."""
+
+    situation: Situation
