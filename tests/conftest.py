@@ -6,8 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.harness import Installation, installation
+from mnemobus.bus.ids import derived_id
 from mnemobus.bus.testing import temporary_bus
+from tests.support.scripted_model import ScriptedModel
 from tests.support.settings import quick_settings
+from tests.support.system import running_system
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -33,3 +37,42 @@ def home():
 async def bus(home):
     async with temporary_bus(home=home, settings=quick_settings()) as connected:
         yield connected
+
+
+@pytest.fixture
+async def system(home):
+    async with running_system(home) as connected:
+        yield connected
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
+
+
+@pytest.fixture
+async def model_system(home, model):
+    async with running_system(home, model=model.settings) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def shared_hub():
+    with installation() as made:
+        yield made
+
+
+@pytest.fixture
+def cli(shared_hub, request):
+    """The real command, against one hub for the whole run, as a user that no other test is."""
+    return AsUser(shared_hub, derived_id(request.node.nodeid))
+
+
+class AsUser(Installation):
+    def __init__(self, shared, user):
+        super().__init__(shared.home)
+        self.user = user
+
+    def run(self, *arguments, **options):
+        return super().run("--user", self.user, *arguments, **options)

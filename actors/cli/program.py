@@ -1,5 +1,6 @@
 """Runs one command line, and turns whatever ends it into an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -33,7 +34,8 @@ def _run(arguments: list[str], bundled_config: Path | None) -> int:
     except UsageError as error:
         usage_error = error
 
-    # Only now, so that --help does not wait for them.
+    # Only now, so that --help does not wait for them. Collecting garbage among them finds none, slowly.
+    gc.disable()
     import asyncio
 
     from mnemobus.actors.cli.invocation import Invocation
@@ -44,6 +46,8 @@ def _run(arguments: list[str], bundled_config: Path | None) -> int:
         return failed(InputError(str(usage_error))).emit("--json" in arguments)
     try:
         command = resolve_name(f"mnemobus.actors.cli.commands.{options.command}")
+        gc.freeze()
+        gc.enable()
         status: int = asyncio.run(command(Invocation(options, bundled_config))).emit(options.json)
         sys.stdout.flush()
         return status

@@ -2,10 +2,8 @@
 
 import codecs
 import io
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 
@@ -21,8 +19,8 @@ def label_of(name: str) -> str:
 
 def _open(name: str) -> io.TextIOWrapper:
     try:
-        raw: BinaryIO = open(sys.stdin.fileno(), "rb", closefd=False) if name == "-" else Path(name).open("rb")
-        head = raw.peek(4)  # type: ignore[attr-defined]
+        raw = io.BufferedReader(io.FileIO(0 if name == "-" else name, closefd=name != "-"))
+        head = raw.peek(4)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     encoding = next((encoding for mark, encoding in _MARKS if head.startswith(mark)), "utf-8-sig")

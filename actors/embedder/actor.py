@@ -9,6 +9,7 @@ from mnemobus.actors.embedder.encoder import Encoder, Vectors
 from mnemobus.actors.embedder.files import locate
 from mnemobus.bus import Actor, on
 from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
+from mnemobus.schemas.settings import EmbeddingSettings
 
 _SLICE_CHARACTERS = 4000
 
@@ -17,12 +18,13 @@ class Embedder(Actor):
     """Queries have a thread of their own, and long requests take turns with short ones."""
 
     async def setup(self) -> None:
-        settings = self.bus.settings.embedding
         self._query_thread = anyio.CapacityLimiter(1)
         self._passage_thread = anyio.CapacityLimiter(1)
-        self._encoder = await anyio.to_thread.run_sync(
-            lambda: Encoder(locate(settings.model, settings.revision), settings.threads)
-        )
+        self._encoder = await anyio.to_thread.run_sync(self.load, self.bus.settings.embedding)
+
+    @staticmethod
+    def load(settings: EmbeddingSettings) -> Encoder:
+        return Encoder(locate(settings.model, settings.revision), settings.threads)
 
     @on
     async def embed_queries(self, query: EmbedQueries) -> Embeddings:

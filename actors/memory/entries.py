@@ -12,7 +12,8 @@ from mnemobus.schemas.memory import Record
 
 _PREFERENCE = re.compile(
     r"\b(?:prefers?|preferred|favou?rite|rather|(?:i|we|user)(?: \w+| don't)? "
-    r"(?:likes?|loves?|enjoys?|hates?|dislikes?)|can't stand|a fan of)\b|喜欢|偏好|偏爱|最爱|讨厌|爱[吃喝用看听]|更倾向|习惯用",
+    r"(?:likes?|loves?|enjoys?|hates?|dislikes?)|can't stand|a fan of)\b"
+    r"|喜欢|偏好|偏爱|最爱|讨厌|爱[吃喝用看听]|更倾向|习惯用",
     re.IGNORECASE,
 )
 _LONGEST_FACT = 500

@@ -13,7 +13,8 @@ from mnemobus.bus import ConfigError, UnavailableError, connect
 from mnemobus.bus.home import Home
 from mnemobus.bus.keys import make_keys
 from mnemobus.bus.testing import temporary_bus
-from tests.support.events import Collector, Double, Doubler, Noted, Ticked
+from tests.support.events import Collector, Double, Doubler, Noted
+from tests.support.listening import hear
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
 
@@ -41,19 +42,6 @@ async def exchange(dealer, frame):
     await dealer.send(frame)
     assert await dealer.poll(10_000)
     return await dealer.recv_json()
-
-
-async def hear(bus, subscriber):
-    """Publish until the subscription has reached the broker, then read off the backlog."""
-
-    async def heard():
-        await bus.publish(Ticked(0))
-        return await subscriber.poll(10)
-
-    await until(heard)
-    await bus.publish(Ticked(1))
-    while json.loads((await subscriber.recv_multipart())[2])["number"] != 1:
-        pass
 
 
 async def test_a_plain_sub_socket_sees_every_kind_of_event_as_three_frames(bus, context):

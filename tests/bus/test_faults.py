@@ -1,0 +1,122 @@
+"""Real processes, killed, frozen and starved of disk."""
+
+import resource
+import signal
+import sys
+
+import anyio
+import psutil
+import pytest
+
+from benchmarks import faults
+from benchmarks.harness import BARE, installation, wait_for
+from mnemobus.bus import StorageError, connect
+from tests.support.events import Collector, Moved, Noted, Ticked
+from tests.support.waiting import until
+
+SINK = """
+from mnemobus.bus import Actor, on
+
+class Sink(Actor):
+    @on("noted", "ticked", must_exist=False)
+    async def take(self, event): ...
+"""
+
+
+def test_kill_dash_nine_under_load_loses_reorders_and_repeats_nothing():
+    audit = faults.run(rounds=15, seed=3)
+
+    assert set(audit.kills) == set(faults.VICTIMS) and audit.acknowledged > 500
+    assert +audit.faults == {}
+
+
+def test_the_audit_notices_each_kind_of_fault():
+    audit = faults.Audit()
+    credits = [faults.Credited("a", number, "s") for number in (1, 1)]
+    faults._check(audit, ["acknowledged a 0", "handling a 1"], credits)
+
+    assert +audit.faults == {"lost": 1, "out of order": 3, "effects twice": 1}
+
+
+async def test_a_frozen_subscriber_holds_up_nobody_costs_bounded_memory_and_catches_up(tmp_path):
+    (tmp_path / "sink.py").write_text(SINK)
+    with installation(actors__skip=BARE, actors__plugins=tmp_path / "sink.py") as system:
+        system.json("bus", "dead")
+        sink, broker = (psutil.Process(system.actors()[name]["pid"]) for name in ("sink", "broker"))
+        before = broker.memory_info().rss
+        sink.send_signal(signal.SIGSTOP)
+        async with connect(system.home) as bus, bus.running(healthy := Collector()):
+            for number in range(1500):
+                await bus.publish(Noted(number, "x" * 100_000))
+                await bus.publish(Ticked(number, "x" * 100_000))
+            await bus.caught_up("collector")
+            assert healthy.seen == list(range(1500))
+            assert system.actors()["sink"]["lag"] == 1500
+            assert broker.memory_info().rss - before < 100e6
+
+            sink.send_signal(signal.SIGCONT)
+            await bus.caught_up("sink")
+            assert sink.memory_info().rss < 150e6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size with prlimit")
+async def test_a_full_disk_fails_publish_clearly_loses_nothing_and_recovers():
+    with installation(actors__skip=BARE) as system:
+        system.json("bus", "dead")
+        broker, unlimited = system.actors()["broker"]["pid"], resource.RLIM_INFINITY
+        async with connect(system.home) as bus, bus.running(collector := Collector()):
+            resource.prlimit(broker, resource.RLIMIT_FSIZE, (1_000_000, unlimited))
+            acknowledged = []
+            with pytest.raises(StorageError, match=r"disk may be full.*make room"):
+                for number in range(1000):
+                    await bus.publish(Noted(number, "x" * 20_000))
+                    acknowledged.append(number)
+            refused = system.json("bus", "publish", "noted", '{"text": "%s"}' % ("x" * 90_000), status=1)
+
+            resource.prlimit(broker, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+            await bus.publish(Noted(-1))
+            await bus.caught_up("collector")
+
+        assert refused["error"]["code"] == "storage"
+        assert acknowledged and collector.seen == [*acknowledged, -1]
+        assert system.actors()["broker"]["restarts"] == 0
+
+
+async def test_a_journal_deleted_under_a_running_broker_acknowledges_nothing_into_the_lost_file():
+    with installation(actors__skip=BARE) as system:
+        system.json("bus", "dead")
+        async with connect(system.home) as bus, bus.running(collector := Collector()):
+            await bus.publish(Moved("a", 1))
+            await until(lambda: collector.seen)
+            (system.home / "data" / "journal.db").unlink()
+            await bus.publish(Moved("a", 2))
+            await until(lambda: 2 in collector.seen)
+            async with bus.running(late := Collector("late", "oldest")):
+                await bus.caught_up("late")
+
+    assert (collector.seen, late.seen) == ([1, 2], [2])
+
+
+async def test_a_second_process_is_refused_a_name_until_its_holder_is_killed(tmp_path):
+    (tmp_path / "own.py").write_text(SINK + "\nfrom mnemobus.bus import run_actors\nrun_actors(Sink())")
+    with installation(actors__skip=BARE) as system:
+        system.json("bus", "dead")
+
+        def start():
+            process = system.start(tmp_path / "own.py", program=sys.executable)
+            return process, process.stderr.readline()
+
+        first, _ = start()
+        second, refusal = start()
+        first.kill()
+        first.communicate()
+        async with connect(system.home) as bus:
+            await bus.publish(Noted(1))
+            assert wait_for(lambda: system.actors()["sink"]["state"] == "absent")
+            third, welcome = start()
+            with anyio.fail_after(20):
+                await bus.caught_up("sink")
+        third.terminate()
+
+        assert (second.communicate()[1], second.returncode, f"held by process {first.pid}" in refusal) == ("", 1, True)
+        assert (welcome, third.communicate()[1], third.returncode) == ("Ready: sink\n", "", 0)

@@ -1,0 +1,186 @@
+import json
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from benchmarks.harness import BARE, ROOT, Installation, installation, is_running, wait_for
+
+DYING = """
+import os
+from mnemobus.bus import Actor
+
+class Mayfly(Actor):
+    async def setup(self):
+        os._exit(3)
+"""
+
+
+@pytest.fixture
+def bare():
+    with installation(actors__skip=BARE, actors__plugins=ROOT / "examples" / "word_counter.py") as system:
+        yield system
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_hub_cleanly_with_all_its_processes(bare, stop):
+    hub = bare.serve()
+    children = psutil.Process(hub.pid).children(recursive=True)
+    hub.send_signal(stop)
+
+    assert (hub.wait(20), len(children), any(map(is_running, children))) == (0, 2, False)
+    assert not (bare.home / "data" / "journal.db-wal").exists()
+    assert "No hub is running" in bare.json("status", status=1)["error"]["message"]
+
+
+def test_a_second_hub_is_refused_and_the_first_keeps_its_socket(bare):
+    hub = bare.serve()
+    broker = bare.actors()["broker"]["pid"]
+
+    assert "already running" in bare.json("serve", status=1)["error"]["message"]
+    assert bare.run().returncode == 1
+    assert bare.json("bus", "publish", "ping", "{}")["id"]
+    assert bare.actors()["broker"]["pid"] == broker
+    assert bare.json("stop") == {"stopped": True} and hub.wait(5) == 0
+
+
+def test_commands_that_find_no_hub_start_exactly_one_and_say_so(bare):
+    assert bare.json("bus", "dead", "--no-start", status=1)["error"]["code"] == "unavailable"
+    racers = [bare.start("bus", "dead") for _ in range(3)]
+    said = [racer.communicate()[1] for racer in racers]
+
+    assert [racer.returncode for racer in racers] == [0, 0, 0]
+    assert sum("Started a hub" in text for text in said) == 1
+
+
+def test_a_background_hub_stops_when_idle():
+    with installation(actors__skip=BARE, hub__idle_minutes=0.02) as system:
+        system.json("bus", "dead")
+        assert wait_for(lambda: not (system.home / "run" / "hub.json").exists())
+
+
+def test_settings_that_conflict_with_the_running_hubs_are_refused(bare):
+    bare.json("bus", "dead")
+    other = Installation(bare.home, agent__max_steps=3)
+
+    assert (
+        "MNEMOBUS_AGENT__MAX_STEPS sets agent.max_steps = 3" in other.json("bus", "dead", status=2)["error"]["message"]
+    )
+    assert Installation(bare.home, history__records=3).json("bus", "dead") == {"dead": []}
+    assert other.start(ROOT / "run.py", "status", program=sys.executable).communicate()[0].startswith("NAME")
+
+
+def test_a_dead_process_is_restarted_and_one_that_keeps_dying_is_reported_alone(bare, tmp_path):
+    (tmp_path / "mayfly.py").write_text(DYING)
+    bare.env["MNEMOBUS_ACTORS__PLUGINS"] += f",{tmp_path / 'mayfly.py'}"
+    bare.json("bus", "dead")
+    psutil.Process(bare.actors()["word_counter"]["pid"]).kill()
+    wait_for(lambda: (counter := bare.actors()["word_counter"])["restarts"] and counter["state"] == "running")
+
+    status = bare.json("status")
+    assert {actor["name"]: actor["state"] for actor in status["actors"]} == {
+        "broker": "running",
+        "word_counter": "running",
+        "mayfly": "failing",
+    }
+    assert "'mayfly' keeps dying; last: exit status 3" in status["warnings"][0]
+    assert bare.run("doctor").returncode == 1
+
+
+def test_a_bad_plugin_stops_the_start_with_its_cause(bare, tmp_path):
+    source = (ROOT / "examples" / "word_counter.py").read_text().replace("message: UserMessage", "message: UserMesage")
+    (tmp_path / "typo.py").write_text(source)
+    bare.env["MNEMOBUS_ACTORS__PLUGINS"] = str(tmp_path / "typo.py")
+
+    for command in (["serve"], ["bus", "dead"]):
+        message = bare.json(*command, status=2)["error"]["message"]
+        assert "typo.py, line 11" in message and "Did you mean 'UserMessage'" in message
+
+
+def test_any_actor_can_run_alone_on_a_running_bus(bare):
+    assert "No hub" in bare.json("serve", "--only", "graph", status=1)["error"]["message"]
+    event_id = bare.json("bus", "publish", "ping", '{"a": 1}')["id"]
+    assert "Did you mean 'graph'" in bare.json("serve", "--only", "grahp", status=2)["error"]["message"]
+    alone = bare.start("serve", "--only", "graph")
+    alone.stderr.readline()
+
+    assert bare.json("graph", "explain", event_id)["nodes"][0]["input"] == {"a": 1}
+    alone.terminate()
+    assert (alone.communicate()[1], alone.returncode) == ("", 0)
+
+
+def test_a_command_rides_out_the_death_of_every_process(cli):
+    cli.json("memory", "add", "The spare key is under the blue pot")
+    for pid in {actor["pid"] for actor in cli.actors().values()}:
+        psutil.Process(pid).kill()
+
+    assert "blue pot" in cli.json("ask", "Where is the spare key?")["text"]
+    wait_for(lambda: all(actor["state"] == "running" for actor in cli.actors().values()))
+
+
+def test_log_lines_name_the_turn_and_the_actor_and_hold_no_message_text(cli):
+    turn = cli.json("ask", "My codename is Quillfeather")["turn"]
+    log = cli.home / "logs" / "mnemobus.log"
+    wait_for(lambda: turn in log.read_text())
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+
+    assert all({"turn", "actor", "time", "level"} <= line.keys() for line in lines)
+    assert [line["actor"] for line in lines if line["turn"] == turn] == ["agent"]
+    assert "quillfeather" not in log.read_text().lower()
+
+
+def test_the_log_rotates():
+    with installation(actors__skip=BARE, log__max_mb=0.0001, log__files=1) as system:
+        for _ in range(2):
+            system.json("bus", "dead")
+            system.json("stop")
+
+        assert sorted(path.name for path in (system.home / "logs").iterdir()) == ["mnemobus.log", "mnemobus.log.1"]
+
+
+def test_an_unwritable_home_is_explained(tmp_path):
+    (tmp_path / "file").touch()
+    system = Installation(tmp_path / "file" / "home")
+    done = system.run("ask", "hello", cwd=tmp_path)
+
+    assert done.returncode == 1 and "Cannot write to the home" in done.stderr and "--home" in done.stderr
+    assert system.json("doctor", status=1, cwd=tmp_path)["checks"][0]["ok"] is False
+
+
+def test_a_failed_download_is_explained_and_keyword_search_is_offered(tmp_path):
+    with installation() as system, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        system.env |= {"XDG_CACHE_HOME": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
+        message = system.json("ask", "hello", status=1)["error"]["message"]
+        assert "Cannot download" in message and "HF_ENDPOINT" in message
+
+        system.env["MNEMOBUS_ACTORS__SKIP"] = "embedder"
+        system.json("memory", "add", "The office is in Lisbon")
+        found = system.run("memory", "search", "office")
+        assert "Lisbon" in found.stdout and "keywords only" in found.stderr
+
+
+def test_doctor_passes_a_healthy_home_and_names_a_damaged_store(cli, bare):
+    cli.json("bus", "dead")
+    assert {"sqlite", "memory.db", "embedding", "hub"} <= {check["name"] for check in cli.json("doctor")["checks"]}
+
+    (bare.home / "data").mkdir(parents=True)
+    (bare.home / "data" / "journal.db").write_bytes(b"not a database" * 100)
+    assert "journal.db is damaged" in bare.run("doctor").stdout
+    assert "journal.db" in bare.json("bus", "dead", status=1)["error"]["message"]
+
+
+@pytest.mark.parametrize(("command", "also_spared"), [(["--help"], {"zmq", "asyncio"}), (["ask", "ok"], set())])
+def test_a_command_imports_nothing_heavy_that_it_does_not_use(cli, command, also_spared):
+    cli.json("bus", "dead")
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", ROOT / "run.py", *command], env=cli.env, capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    heavy = {"numpy", "onnxruntime", "tokenizers", "openai", "rich", "prompt_toolkit", "structlog", "huggingface_hub"}
+
+    assert done.returncode == 0 and "argparse" in imported
+    assert imported & (heavy | also_spared) == set()
