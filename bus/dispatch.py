@@ -37,6 +37,31 @@ _FAULTS = (ActorFailedError, DepthError, UnavailableError)
 """Errors that make a dead letter of a command. Any other MnemobusError is simply its answer."""
 
 
+class _Deadlines:
+    """Sets timers only for the attempts that are still running after one pass of the event loop.
+
+    Most handlers finish without ever waiting, and a timer would cost more than they do.
+    """
+
+    def __init__(self) -> None:
+        self.running: dict[asyncio.Timeout, float] = {}
+        self._loop = asyncio.get_running_loop()
+        self._is_due = False
+
+    def watch(self, deadline: asyncio.Timeout, seconds: float) -> None:
+        if not math.isinf(seconds):
+            self.running[deadline] = seconds
+            if not self._is_due:
+                self._is_due = True
+                self._loop.call_soon(self._set_timers)
+
+    def _set_timers(self) -> None:
+        self._is_due = False
+        while self.running:
+            deadline, seconds = self.running.popitem()
+            deadline.reschedule(self._loop.time() + seconds)
+
+
 class Dispatcher:
     def __init__(self, actor: Actor, handlers: list[Handler], link: Link, outbox: Outbox) -> None:
         self._actor = actor
@@ -49,6 +74,7 @@ class Dispatcher:
         self._methods: dict[str, Callable[[Any], Awaitable[Any]]] = {
             handler.method: getattr(actor, handler.method) for handler in handlers
         }
+        self._deadlines = _Deadlines()
         self.is_stopping = False
 
     def handler_for(self, topic: str) -> Handler | None:
@@ -112,9 +138,10 @@ class Dispatcher:
         current.set(Handling(self._name, packet.envelope))
         message = unpack(packet, handler.message_type)
         seconds = handler.options.timeout or self._settings.handler_timeout_seconds
-        deadline = asyncio.timeout(None if math.isinf(seconds) else seconds)
+        deadline = asyncio.timeout(None)
         try:
             async with deadline:
+                self._deadlines.watch(deadline, seconds)
                 return await self._methods[handler.method](message)
         except TimeoutError:
             if deadline.expired():
@@ -125,6 +152,8 @@ class Dispatcher:
             if self.is_stopping:
                 raise
             raise RuntimeError(f"{handler.label} raised {error!r}") from error
+        finally:
+            self._deadlines.running.pop(deadline, None)
 
     def _give_up(self, job: Job, error: BaseException, replies: bool) -> tuple[tuple[wire.Packet, ...], str | None]:
         packet, envelope = job.packet, job.packet.envelope

@@ -1,7 +1,8 @@
 """The journal: every durable event in one order, and how far each subscriber has got."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ import msgspec
 
 from mnemobus.bus.errors import NotFoundError
 from mnemobus.bus.ids import new_id
-from mnemobus.bus.protocol import BATCH_BYTES, Ack, Packet, encode, matches
+from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, encode, matches
 from mnemobus.bus.sqlite import open_database, transaction
 from mnemobus.schemas.operations import DeadLetter, TopicReport
 
@@ -55,19 +56,12 @@ class Journal:
     def __init__(self, path: Path, *, sync: bool = False) -> None:
         self.path = path
         self.db = open_database(path, MIGRATIONS, sync=sync)
+        # Each checkpoint waits for the disk, with every publisher behind it.
+        self.db.execute("PRAGMA wal_autocheckpoint = 4000")
         if self.meta("id") is None:
             self.set_meta("id", new_id())
         self.id = str(self.meta("id"))
-        self.head = 0
-        self.subscribers = {
-            name: Subscriber(tuple(msgspec.json.decode(topics)), tuple(msgspec.json.decode(serves)), position)
-            for name, topics, serves, position in self.db.execute("SELECT * FROM subscribers")
-        }
-        self.topics = {
-            topic: msgspec.json.decode(report, type=TopicReport)
-            for topic, report in self.db.execute("SELECT topic, report FROM topics")
-        }
-        self.find_head()
+        self._load()
 
     def meta(self, name: str) -> str | None:
         row = self.db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
@@ -76,10 +70,28 @@ class Journal:
     def set_meta(self, name: str, value: str) -> None:
         self.db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
 
-    def find_head(self) -> None:
-        """Read the latest position again, as after a rollback. Deleted positions are never reused."""
+    def _load(self) -> None:
+        self.subscribers = {
+            name: Subscriber(tuple(msgspec.json.decode(topics)), tuple(msgspec.json.decode(serves)), position)
+            for name, topics, serves, position in self.db.execute("SELECT * FROM subscribers")
+        }
+        self.topics = {
+            topic: msgspec.json.decode(report, type=TopicReport)
+            for topic, report in self.db.execute("SELECT topic, report FROM topics")
+        }
+        # Retention notes the head before it deletes, so that no position is ever used twice.
         newest = self.db.execute("SELECT max(seq) FROM events").fetchone()[0]
-        self.head = max(newest or 0, int(self.meta("head") or 0))
+        self.head: int = max(newest or 0, int(self.meta("head") or 0))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Commit the block. If that fails, what is held in memory goes back with the file."""
+        try:
+            with transaction(self.db):
+                yield
+        except BaseException:
+            self._load()
+            raise
 
     def append(self, packets: Sequence[Packet]) -> list[Entry]:
         """Add the events whose ids are new, and return them."""
@@ -96,22 +108,46 @@ class Journal:
                 self.head += 1
                 encoded = encode(packet)
                 entries.append((self.head, packet, encoded))
-                rows.append((self.head, packet.topic, envelope.id, envelope.answers, now, encoded))
-        self.db.executemany("INSERT INTO events VALUES (?, ?, NULL, ?, ?, ?, ?)", rows)
+                # The driver binds None and bytes through its slow path for adapters.
+                rows.append((self.head, packet.topic, envelope.id, envelope.answers or "", now, bytearray(encoded)))
+        self.db.executemany("INSERT INTO events VALUES (?, ?, NULL, ?, nullif(?, ''), ?, ?)", rows)
         return entries
 
     def acknowledge(self, acks: Sequence[Ack]) -> None:
         # Matching the id too makes an acknowledgement from before a journal was replaced harmless.
-        self.db.executemany(
-            "INSERT OR IGNORE INTO acks SELECT ?, seq FROM events WHERE seq = ? AND id = ?",
-            [(ack.actor, ack.seq, ack.id) for ack in acks],
-        )
+        for name in {ack.actor for ack in acks} & self.subscribers.keys():
+            done = {(ack.seq, ack.id) for ack in acks if ack.actor == name}
+            self._move_past(name, done)
+            if done:
+                self.db.executemany(
+                    "INSERT OR IGNORE INTO acks SELECT ?, seq FROM events WHERE seq = ? AND id = ?",
+                    [(name, *each) for each in done],
+                )
         for ack in acks:
             if ack.error is not None:
                 self.db.execute(
                     "INSERT OR IGNORE INTO dead SELECT ?, seq, ?, ? FROM events WHERE seq = ? AND id = ?",
                     (ack.actor, ack.error, time.time(), ack.seq, ack.id),
                 )
+
+    def _move_past(self, name: str, done: set[tuple[int, str]]) -> None:
+        """Take out of `done` the events that are next in line, which need no row of their own."""
+        subscriber, last = self.subscribers[name], max(done)[0]
+        if last - subscriber.position > 4 * BATCH_EVENTS:
+            return
+        position = subscriber.position
+        for row in self._pending("seq, id", name, ("*",), 0, last, "ORDER BY seq").fetchall():
+            if row not in done:
+                break
+            done.remove(row)
+            position = row[0]
+        if position > subscriber.position:
+            self._set_position(name, position)
+
+    def _set_position(self, name: str, position: int) -> None:
+        self.db.execute("UPDATE subscribers SET position = ? WHERE name = ?", (position, name))
+        self.db.execute("DELETE FROM acks WHERE name = ? AND seq <= ?", (name, position))
+        self.subscribers[name].position = position
 
     def subscribe(self, name: str, topics: tuple[str, ...], serves: tuple[str, ...], oldest: bool) -> None:
         """Record a subscriber. One that is already known keeps its position."""
@@ -187,12 +223,9 @@ class Journal:
                     moved[name] = position
         if not moved:
             return
-        with transaction(self.db):
+        with self.transaction():
             for name, position in moved.items():
-                self.db.execute("UPDATE subscribers SET position = ? WHERE name = ?", (position, name))
-                self.db.execute("DELETE FROM acks WHERE name = ? AND seq <= ?", (name, position))
-        for name, position in moved.items():
-            self.subscribers[name].position = position
+                self._set_position(name, position)
 
     def position_of(self, event_id: str) -> int | None:
         seq: int | None = self.db.execute("SELECT min(seq) FROM events WHERE id = ?", (event_id,)).fetchone()[0]
@@ -221,22 +254,19 @@ class Journal:
         ).fetchall()
         if not dead:
             raise NotFoundError(f"No dead letter has the id {event_id!r}. `mnemobus bus dead` lists them.")
-        try:
-            with transaction(self.db):
-                for name, seq in dead:
-                    self.head += 1
-                    self.db.execute(
-                        "INSERT INTO events SELECT ?, topic, ?, id, NULL, ?, packet FROM events WHERE seq = ?",
-                        (self.head, name, time.time(), seq),
-                    )
-                    self.db.execute("DELETE FROM dead WHERE name = ? AND seq = ?", (name, seq))
-                    self.db.execute(
-                        """DELETE FROM events WHERE answers = ? AND topic = 'reply'
-                           AND CAST(packet AS TEXT) ->> '$.envelope.source' = ?""",
-                        (event_id, name),
-                    )
-        finally:
-            self.find_head()
+        with self.transaction():
+            for name, seq in dead:
+                self.head += 1
+                self.db.execute(
+                    "INSERT INTO events SELECT ?, topic, ?, id, NULL, ?, packet FROM events WHERE seq = ?",
+                    (self.head, name, time.time(), seq),
+                )
+                self.db.execute("DELETE FROM dead WHERE name = ? AND seq = ?", (name, seq))
+                self.db.execute(
+                    """DELETE FROM events WHERE answers = ? AND topic = 'reply'
+                       AND CAST(packet AS TEXT) ->> '$.envelope.source' = ?""",
+                    (event_id, name),
+                )
         return [name for name, _ in dead]
 
     def used_bytes(self) -> int:

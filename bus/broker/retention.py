@@ -2,7 +2,6 @@
 
 from mnemobus.bus.broker.journal import Journal
 from mnemobus.bus.protocol import decode_packet
-from mnemobus.bus.sqlite import transaction
 
 _SLICE_ROWS = 500
 
@@ -15,7 +14,7 @@ def sweep(journal: Journal, older_than: float, after: int = 0) -> int | None:
     old = [(seq, topic) for seq, topic, journaled in rows if journaled < older_than]
     passed = [seq for seq, topic in old if not journal.is_wanted(seq, topic)]
     if passed:
-        with transaction(journal.db):
+        with journal.transaction():
             journal.set_meta("head", str(journal.head))
             for seq in passed:
                 if not _may_be_replayed(journal, seq):

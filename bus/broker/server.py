@@ -31,7 +31,7 @@ from mnemobus.bus.errors import (
     did_you_mean,
 )
 from mnemobus.bus.home import Home
-from mnemobus.bus.sqlite import copy_database, driver, transaction
+from mnemobus.bus.sqlite import copy_database, driver
 from mnemobus.schemas.base import Failure, Kind, topic_of
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.operations import TopicReport
@@ -245,11 +245,10 @@ class Broker:
         commits, self._commits = self._commits, []
         self._check_file()
         try:
-            with transaction(self._journal.db):
+            with self._journal.transaction():
                 entries: list[Entry] = []
                 refusals = [self._write(op, entries) for _, op in commits]
         except driver.DatabaseError as error:
-            self._journal.find_head()
             self._tombstones.reload()
             for request, _ in commits:
                 self._peers.refuse(request, self._storage_error(error))
@@ -259,10 +258,10 @@ class Broker:
             cleaned = [(seq, self._tombstones.clean(packet)) for seq, packet, _ in entries]
             entries = [(seq, packet, wire.encode(packet)) for seq, packet in cleaned]
             self._guarded(self._tombstones.wipe)
-        if entries:
-            self._waiting.on_appended(entries)
         for (request, _), refused in zip(commits, refusals, strict=True):
             self._peers.answer(request, refused)
+        if entries:
+            self._waiting.on_appended(entries)
         self._peers.spread([packet for _, packet, _ in entries])
         self._waiting.on_acknowledged({ack.actor for _, op in commits for ack in op.acks})
 
