@@ -31,7 +31,7 @@ class Actor:
     """Set before `setup`. It has the `settings` and the `home`."""
     resources: AsyncExitStack
     """What is entered here in `setup` is closed when the actor stops."""
-    _tasks: TaskGroup
+    _mnemobus_tasks: TaskGroup
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -86,4 +86,4 @@ class Actor:
             current.set(None)
             await work()
 
-        self._tasks.start_soon(detached)
+        self._mnemobus_tasks.start_soon(detached)

@@ -79,10 +79,10 @@ def _blank(value: Any) -> Any:
     if isinstance(value, list):
         return [_blank(item) for item in value]
     if isinstance(value, dict):
-        return {key: item if _is_structural(key, item) else _blank(item) for key, item in value.items()}
+        return {key: item if is_structural(key, item) else _blank(item) for key, item in value.items()}
     return value
 
 
-def _is_structural(key: str, value: Any) -> bool:
+def is_structural(key: str, value: Any) -> bool:
     flat = isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, str) for v in value))
     return flat and (key in _STRUCTURAL or key.endswith(_STRUCTURAL_ENDINGS))

@@ -57,7 +57,7 @@ async def serve(actors: Sequence[Actor], home: Home, settings: Settings, ready: 
             await anext(signals)
             stopping.set()
             # Still connecting, or setting up, it would never look at the event.
-            tasks.cancel_scope.deadline = anyio.current_time() + (4 if hasattr(actors[-1], "_tasks") else 0)
+            tasks.cancel_scope.deadline = anyio.current_time() + (4 if hasattr(actors[-1], "_mnemobus_tasks") else 0)
 
 
 def load_plugin(path: Path) -> list[Actor]:

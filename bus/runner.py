@@ -102,8 +102,8 @@ class Runner:
             subscription.start = "oldest"
             if signals := self._topics("signal") + self._patterns(signals=True):
                 await self._stand(wire.Listen(topics=signals, kinds=("signal",), actor=actor.name), standing)
-            async with AsyncExitStack() as actor.resources, anyio.create_task_group() as actor._tasks:
-                actor._tasks.start_soon(self._raise_fault)
+            async with AsyncExitStack() as actor.resources, anyio.create_task_group() as actor._mnemobus_tasks:
+                actor._mnemobus_tasks.start_soon(self._raise_fault)
                 try:
                     await actor.setup()
                     self._start_delivery()
@@ -111,7 +111,7 @@ class Runner:
                 finally:
                     with anyio.CancelScope(shield=True):
                         await self._stop()
-                    actor._tasks.cancel_scope.cancel()
+                    actor._mnemobus_tasks.cancel_scope.cancel()
 
     async def _stand(self, op: wire.Op, standing: AsyncExitStack) -> None:
         started: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
@@ -133,7 +133,7 @@ class Runner:
         for topics, exclude in groups:
             window = Window(self._link, self._actor.name, topics, exclude)
             pool = self._pool(partial(self._dispatcher.durable, window), self._actor.concurrency, None)
-            self._actor._tasks.start_soon(window.fill, pool)
+            self._actor._mnemobus_tasks.start_soon(window.fill, pool)
         early, self._early = self._early or [], None
         self._on_push(early)
 

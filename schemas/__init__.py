@@ -28,17 +28,21 @@ from mnemobus.schemas.memory import (
 )
 from mnemobus.schemas.model import Complete, Completion, PromptMessage
 from mnemobus.schemas.operations import DeadLetter
+from mnemobus.schemas.sessions import Conversation, SearchConversations, SessionEnded
 from mnemobus.schemas.settings import Settings
+from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 from mnemobus.schemas.thinking import Think, Thought
 
 __all__ = [
     "AddMemory",
+    "AddTask",
     "AgentReply",
     "CancelTurn",
     "Citation",
     "Command",
     "Complete",
     "Completion",
+    "Conversation",
     "DeadLetter",
     "Decision",
     "EmbedPassages",
@@ -50,6 +54,7 @@ __all__ = [
     "Explanation",
     "ExportData",
     "Failure",
+    "FinishTask",
     "Forget",
     "HistoryRecord",
     "Hit",
@@ -67,11 +72,15 @@ __all__ = [
     "Record",
     "RecordFilter",
     "ReplyChunk",
+    "SearchConversations",
     "SearchMemory",
     "SearchResult",
+    "SearchTasks",
+    "SessionEnded",
     "Settings",
     "Signal",
     "Snapshot",
+    "Task",
     "Think",
     "Thought",
     "UserMessage",

@@ -1,6 +1,18 @@
 """The four commands that every actor with a store handles. Send them with `Bus.ask_all`."""
 
+from msgspec import Struct
+
 from mnemobus.schemas.base import Command
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """What a person wants forgotten. `ids`, and whatever meets both `session` and `matching`."""
+
+    ids: tuple[str, ...] = ()
+    session: str | None = None
+    matching: str | None = None
+    """Text to look for, whatever its case."""
+    everything: bool = False
 
 
 class Forget(Command[int], frozen=True, kw_only=True):

@@ -23,3 +23,10 @@ class EmbedPassages(Query[Embeddings], frozen=True, kw_only=True):
     """For texts to be stored."""
 
     texts: tuple[str, ...]
+
+
+class Rerank(Query[tuple[float, ...]], frozen=True, kw_only=True):
+    """Asks how well each passage answers a query, as log odds, in the order given. English only."""
+
+    query: str
+    passages: tuple[str, ...]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mnemobus.schemas.base import Event, Query
+from mnemobus.schemas.data import Selection
 
 NodeType = Literal["reasoning", "tool_call", "planning", "memory_access", "file_op"]
 
@@ -55,3 +56,9 @@ class ExplainTurn(Query[Explanation], frozen=True, kw_only=True):
 
     turn: str | None = None
     """None means the latest turn: of the envelope's session if it names one, else of its user."""
+
+
+class FindTraces(Query[tuple[str, ...]], frozen=True, kw_only=True):
+    """Asks for the ids of selected events that forgetting the selection's `ids` would leave."""
+
+    selection: Selection

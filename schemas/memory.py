@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from mnemobus.schemas.base import Command, Query
 from mnemobus.schemas.conversation import Citation, Role
+from mnemobus.schemas.data import Selection
 
 RecordKind = Literal["message", "fact", "preference", "pattern", "summary", "task"]
 Origin = Literal["chat", "add", "import", "derived"]
@@ -126,3 +127,82 @@ class ImportMessages(Command[ImportCounts], frozen=True, kw_only=True):
     """Adds past messages, in the order in which they were said. Known ids are skipped."""
 
     past_messages: tuple[PastMessage, ...]
+
+
+class ListRecords(Query[tuple[Record, ...]], frozen=True, kw_only=True):
+    """Asks for a page of records, latest first."""
+
+    where: RecordFilter = RecordFilter()
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 20
+    before: str | None = None
+    """The last id of the page before."""
+
+
+class Version(Struct, frozen=True, kw_only=True):
+    id: str
+    text: str
+    since: datetime
+    until: datetime | None
+    """When it was replaced."""
+
+
+class RecordHistory(Struct, frozen=True, kw_only=True):
+    record: Record
+    history: tuple[Version, ...]
+    """The record with those that it replaced and that replaced it, oldest first."""
+
+
+class ShowRecord(Query[RecordHistory], frozen=True, kw_only=True):
+    id: str
+
+
+class ForgetPlan(Struct, frozen=True, kw_only=True):
+    ids: tuple[str, ...]
+    """What to put in `forget`: the records chosen, and everything that derives from them."""
+    count: int
+    """How many of those are records."""
+    preview: tuple[Record, ...]
+    """The first of them."""
+
+
+class PlanForget(Query[ForgetPlan], frozen=True, kw_only=True):
+    """Asks what forgetting would remove. It is a query so that `matching` is never journaled."""
+
+    selection: Selection
+
+
+class Trait(Struct, frozen=True, kw_only=True):
+    value: str
+    sources: tuple[str, ...]
+    """Some of the records that show it."""
+    stated: bool = False
+    """The user said so; it was not inferred."""
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    preferences: tuple[Trait, ...]
+    expertise: Trait | None
+    style: Trait | None
+    language: Trait | None
+    topics: tuple[Trait, ...]
+    patterns: tuple[Trait, ...]
+    last_interaction: Trait | None
+
+
+PROFILE_KEY = "profile."
+"""A fact with the key `profile.expertise`, `.style`, `.language` or `.topics` overrides what is inferred."""
+
+
+class ShowProfile(Query[Profile], frozen=True, kw_only=True):
+    pass
+
+
+class IndexState(Struct, frozen=True, kw_only=True):
+    model: str | None
+    entries: int
+    pending: int
+    """Entries, of all users, that are waiting for a vector."""
+
+
+class ShowIndex(Query[IndexState], frozen=True, kw_only=True):
+    pass

@@ -70,10 +70,20 @@ class EmbeddingSettings(Section, frozen=True, kw_only=True):
     model: NameOrFolder = DEFAULT_EMBEDDING_MODEL
     revision: str = ""
     threads: Count = 0
+    reranker: NameOrFolder = DEFAULT_RERANKER
+    remote: Literal["off", "instead", "fallback"] = "off"
+    remote_url: str = ""
+    remote_model: str = ""
+    remote_key_env: str = ""
 
 
 class MemorySettings(Section, frozen=True, kw_only=True):
     fusion: Literal["zscore", "rrf"] = "zscore"
+    rerank: bool = False
+    summary_tokens: Annotated[int, Meta(ge=50)] = 600
+    idle_minutes: Duration = 10.0
+    use_model: bool = True
+    prune_after_days: Annotated[float, Meta(ge=0)] = 0.0
 
 
 class LogSettings(Section, frozen=True, kw_only=True):

@@ -10,7 +10,10 @@ from mnemobus.bus import Actor, InputError, MnemobusError, StorageError, logs, o
 from mnemobus.bus.errors import describe
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, CancelTurn, UserMessage
+from mnemobus.schemas.tasks import AddTask
 from mnemobus.schemas.thinking import Situation, Step, Think, Thought
+
+_TITLE_CHARACTERS = 300
 
 
 class Agent(Actor):
@@ -74,16 +77,28 @@ class Agent(Actor):
         for _ in range(limit):
             thought = await self.ask(Think(situation=situation), step=step_name)
             if not thought.calls:
+                if situation.steps:
+                    done = AddTask(
+                        title=message.content[:_TITLE_CHARACTERS],
+                        description=_calls_of(situation),
+                        result=thought.content,
+                        sources=thought.sources,
+                    )
+                    await self.publish(done)
                 return thought
             results = [await run_tool(self.bus, call, thought.sources, message.time_zone) for call in thought.calls]
             step = Step(content=thought.content, calls=thought.calls, results=tuple(results), sources=thought.sources)
             situation = replace(situation, steps=(*situation.steps, step))
             # Chained, because some servers give every call the same id.
             step_name = derived_id(step_name, *(call.id for call in thought.calls))
-        tried = "; ".join(dict.fromkeys(f"{c.tool} {c.arguments}" for step in situation.steps for c in step.calls))
         return Thought(
             reasoning="The step limit was reached.",
-            content=f"I stopped after {limit} steps (agent.max_steps) without an answer. I tried: {tried}",
+            content=f"I stopped after {limit} steps (agent.max_steps) without an answer. I tried: "
+            f"{_calls_of(situation)}",
             status="abstained",
             sources=thought.sources,
         )
+
+
+def _calls_of(situation: Situation) -> str:
+    return "; ".join(dict.fromkeys(f"{call.tool} {call.arguments}" for step in situation.steps for call in step.calls))

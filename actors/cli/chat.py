@@ -155,7 +155,8 @@ class Chat(InteractiveLayer):
                 records = await self.memory.latest(self.session, int(argument or 10))
                 return describe_records(records) or "This session has no records yet."
             case "/new":
-                self.session = new_session()
+                await self.end_session()
+                self.session, self.turn = new_session(), None
                 return f"New session {self.session}."
             case "/help":
                 return "\n".join([*(f"{each:<9} {does}" for each, does in _COMMANDS.items()), _KEYS])

@@ -113,6 +113,8 @@ def _build() -> argparse.ArgumentParser:
     commands = _Commands(root, common, required=False)
     _conversing(commands)
     _memory(commands.group("memory", "keep, search and forget records"))
+    _conversations(commands.group("conversation", "list and find past conversations"))
+    _tasks(commands.group("task", "record and find tasks"))
     graph = commands.group("graph", "see why the agent did what it did")
     explain = graph.add("explain", "graph:explain", "show a turn as a tree of its steps")
     explain.add_argument("turn", nargs="?", metavar="TURN", type=_name, help="by default the last one")
@@ -160,6 +162,65 @@ def _memory(commands: _Commands) -> None:
     )
     search.add_argument("-k", type=_within(1, 1000), default=10, help="how many hits (10)")
     _filters(search)
+    listed = commands.add("list", "memory:list_records", "show records, latest first", "--kind preference")
+    listed.add_argument("-n", type=_within(1, 1000), default=20, help="how many on a page (20)")
+    listed.add_argument("--before", metavar="ID", type=_name, help="the last id of the page before")
+    listed.add_argument("--all", action="store_true", help="every page")
+    _filters(listed)
+    show = commands.add(
+        "show", "memory:show", "show a record, and the values before and after it", "1a2ac87192fb55bfe2852d0b"
+    )
+    show.add_argument("id", metavar="ID", type=_name)
+    forget = commands.add(
+        "forget", "forgetting:forget", "erase records, and all text derived from them", '--matching "old address"'
+    )
+    forget.add_argument("ids", nargs="*", metavar="ID", type=_name)
+    forget.add_argument("--matching", metavar="TEXT", help="whatever has this text, in any case")
+    forget.add_argument("--session", metavar="S", type=_name, help="a whole session; with --matching, only within it")
+    forget.add_argument("--all", action="store_true", help="everything of this --user")
+    forget.add_argument("--yes", "-y", action="store_true", help="do not ask")
+    profile = commands.add(
+        "profile", "memory:profile", "show what is known of the user, and from which records", "--set expertise=expert"
+    )
+    profile.add_argument(
+        "--set", action="append", metavar="TRAIT=VALUE", help="correct expertise, style, language or topics"
+    )
+    commands.add("index", "memory:index", "show the index's model, and how many records await a vector")
+
+
+def _conversations(commands: _Commands) -> None:
+    listed = commands.add("list", "conversations:list_conversations", "show conversations, latest first")
+    listed.add_argument("-n", type=_within(1, 1000), default=20, help="how many (20)")
+    listed.add_argument("--project", type=_name, help="only those in this project")
+    show = commands.add(
+        "show", "conversations:show", "show a conversation's summary and messages", "20260302-0930-4f2a1c"
+    )
+    show.add_argument("name", metavar="S", type=_name)
+    show.add_argument("-n", type=_within(0, 1000), default=50, help="how many of its last messages (50)")
+    search = commands.add(
+        "search", "conversations:search", "find a conversation from any folder", '"login form"', "the query"
+    )
+    search.add_argument("-k", type=_within(1, 100), default=10, help="how many hits (10)")
+
+
+def _tasks(commands: _Commands) -> None:
+    add = commands.add(
+        "add", "tasks:add", "record a task", '"Tune the slow query" --description "orders table"', "the title"
+    )
+    add.add_argument("--description", default="", metavar="TEXT")
+    add.add_argument("--result", metavar="TEXT", help="for a task that is done already")
+    done = commands.add(
+        "done", "tasks:done", "mark a task as done", '1a2ac87192fb55bfe2852d0b --result "Added an index"'
+    )
+    done.add_argument("--result", default="", metavar="TEXT")
+    search = commands.add("search", "tasks:search", "find tasks", '"database speed" --in result', "the query")
+    search.add_argument("--in", dest="part", choices=("title", "description", "result"), help="only in this part")
+    similar = commands.add("similar", "tasks:similar", "find tasks like one", "1a2ac87192fb55bfe2852d0b")
+    listed = commands.add("list", "tasks:list_tasks", "show tasks, latest first")
+    for parser in (done, similar):
+        parser.add_argument("id", metavar="ID", type=_name)
+    for parser in (search, similar, listed):
+        parser.add_argument("-k", type=_within(1, 300), default=10, help="how many (10)")
 
 
 def _operating(commands: _Commands) -> None:

@@ -1,15 +1,19 @@
 """The embedder's handlers."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import anyio
 import numpy as np
 
-from mnemobus.actors.embedder.encoder import Encoder, Vectors
+from mnemobus.actors.embedder.encoder import Encoder, Reranker, Vectors
 from mnemobus.actors.embedder.files import locate
-from mnemobus.bus import Actor, on
-from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
+from mnemobus.bus import Actor, MnemobusError, UnavailableError, logs, on
+from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries, Rerank
 from mnemobus.schemas.settings import EmbeddingSettings
+
+if TYPE_CHECKING:
+    from mnemobus.actors.embedder.remote import RemoteEncoder
 
 _SLICE_CHARACTERS = 4000
 
@@ -18,13 +22,32 @@ class Embedder(Actor):
     """Queries have a thread of their own, and long requests take turns with short ones."""
 
     async def setup(self) -> None:
+        settings = self.bus.settings.embedding
         self._query_thread = anyio.CapacityLimiter(1)
         self._passage_thread = anyio.CapacityLimiter(1)
-        self._encoder = await anyio.to_thread.run_sync(self.load, self.bus.settings.embedding)
+        self._rerank_thread = anyio.CapacityLimiter(1)
+        self._encoder: Encoder | None = None
+        self._problem = ""
+        self._remote: RemoteEncoder | None = None
+        self._reranker: Reranker | None = None
+        if settings.remote != "off":
+            from mnemobus.actors.embedder import remote
+
+            self._remote = remote.RemoteEncoder(settings)
+            self.resources.push_async_callback(self._remote.close)
+        if settings.remote != "instead":
+            try:
+                self._encoder = await anyio.to_thread.run_sync(self.load, settings)
+            except MnemobusError as error:
+                # Staying up to say why is better than no hub: keyword search still works.
+                self._problem = str(error)
+                logs.warning("the embedding model cannot be loaded", reason=self._problem)
+        if self.bus.settings.memory.rerank:
+            await anyio.to_thread.run_sync(self._loaded_reranker)
 
     @staticmethod
     def load(settings: EmbeddingSettings) -> Encoder:
-        return Encoder(locate(settings.model, settings.revision), settings.threads)
+        return Encoder(locate(settings.model, settings.revision, download=settings.remote == "off"), settings.threads)
 
     @on
     async def embed_queries(self, query: EmbedQueries) -> Embeddings:
@@ -34,12 +57,40 @@ class Embedder(Actor):
     async def embed_passages(self, query: EmbedPassages) -> Embeddings:
         return await self._embed(query.texts, self._passage_thread)
 
+    @on
+    async def rerank(self, query: Rerank) -> tuple[float, ...]:
+        def score() -> tuple[float, ...]:
+            return tuple(self._loaded_reranker().score(query.query, query.passages))
+
+        return await anyio.to_thread.run_sync(score, limiter=self._rerank_thread)
+
+    def _loaded_reranker(self) -> Reranker:
+        settings = self.bus.settings.embedding
+        self._reranker = self._reranker or Reranker(
+            locate(settings.reranker, "", "embedding.reranker"), settings.threads
+        )
+        return self._reranker
+
     async def _embed(self, texts: Sequence[str], thread: anyio.CapacityLimiter) -> Embeddings:
-        vectors: Vectors = np.empty((len(texts), self._encoder.dimensions), dtype="<f4")
-        for numbers in _slices(texts):
-            chosen = [texts[number] for number in numbers]
-            vectors[numbers] = await anyio.to_thread.run_sync(self._encoder.embed, chosen, limiter=thread)
-        return Embeddings(model=self._encoder.identity, dimensions=vectors.shape[1], vectors=vectors.tobytes())
+        if self._encoder is not None:
+            try:
+                return await _embed_locally(self._encoder, texts, thread)
+            except Exception as error:
+                if self._remote is None:
+                    raise
+                # For good: each change of model makes every index start its vectors again.
+                self._encoder = None
+                logs.error("the embedding model failed; using the endpoint from now on", error)
+        if self._remote is None:
+            raise UnavailableError(self._problem)
+        return await self._remote.embed(texts)
+
+
+async def _embed_locally(encoder: Encoder, texts: Sequence[str], thread: anyio.CapacityLimiter) -> Embeddings:
+    vectors: Vectors = np.empty((len(texts), encoder.dimensions), dtype="<f4")
+    for numbers in _slices(texts):
+        vectors[numbers] = await anyio.to_thread.run_sync(encoder.embed, [texts[n] for n in numbers], limiter=thread)
+    return Embeddings(model=encoder.identity, dimensions=encoder.dimensions, vectors=vectors.tobytes())
 
 
 def _slices(texts: Sequence[str]) -> list[list[int]]:

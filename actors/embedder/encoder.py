@@ -98,6 +98,21 @@ class Encoder:
         return totals
 
 
+class Reranker:
+    def __init__(self, files: ModelFiles, threads: int = 0) -> None:
+        self._network = Network(files, threads)
+
+    def score(self, query: str, passages: Sequence[str]) -> list[float]:
+        cut = Truncation(self._network.files.max_tokens)
+        pairs = self._network.tokenizer.encode_batch([(query, each) for each in passages], padding=None, truncation=cut)
+        rows, scores = [pair.ids for pair in pairs], [0.0] * len(pairs)
+        for batch in batches_by_length(rows):
+            logits, _ = self._network.run([rows[n] for n in batch], [pairs[n].type_ids for n in batch])
+            for number, logit in zip(batch, logits[:, -1].tolist(), strict=True):
+                scores[number] = logit
+        return scores
+
+
 def batches_by_length(rows: Sequence[Sequence[int]], budget: int = BATCH_TOKENS) -> Iterator[list[int]]:
     """Group row numbers so that each batch has rows of like length, and little padding."""
     batch: list[int] = []

@@ -34,14 +34,25 @@ class ModelFiles(Struct, frozen=True, kw_only=True):
     pooling: Literal["mean", "first"]
 
 
+def _wanted(settings: Settings) -> list[tuple[str, str, str]]:
+    embedding = settings.embedding
+    local = [(embedding.model, embedding.revision, "embedding.model")] * (embedding.remote != "instead")
+    return local + [(embedding.reranker, "", "embedding.reranker")] * settings.memory.rerank
+
+
 def prepare(settings: Settings) -> None:
-    """Fetch every model that the settings name."""
-    locate(settings.embedding.model, settings.embedding.revision)
+    """Fetch every model that the settings call for."""
+    for model, revision, setting in _wanted(settings):
+        try:
+            locate(model, revision, setting)
+        except MnemobusError as error:
+            if setting != "embedding.model" or settings.embedding.remote != "fallback":
+                raise
+            print(f"warning: {error} Using {settings.embedding.remote_url} instead.", file=sys.stderr)
 
 
 def is_prepared(settings: Settings) -> bool:
-    _, cache = _version_and_cache(settings.embedding.model, settings.embedding.revision, "embedding.model")
-    return _read_manifest(cache) is not None
+    return all(_read_manifest(_version_and_cache(*wanted)[1]) for wanted in _wanted(settings))
 
 
 def _version_and_cache(model: str, revision: str, setting: str) -> tuple[str, Path]:
@@ -51,13 +62,15 @@ def _version_and_cache(model: str, revision: str, setting: str) -> tuple[str, Pa
     return version, user_cache_path("mnemobus") / "models" / name
 
 
-def locate(model: str, revision: str = "", setting: str = "embedding.model") -> ModelFiles:
+def locate(model: str, revision: str = "", setting: str = "embedding.model", *, download: bool = True) -> ModelFiles:
     """Return a model's files, ready to load. The first call may download, with progress on stderr."""
     folder = Path(model)
     is_local = folder.is_absolute()
     version, cache = _version_and_cache(model, revision, setting)
     if files := _read_manifest(cache):
         return files
+    if not (download or is_local):
+        raise MnemobusError(f"The model {model} has not been downloaded.")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with (cache / "lock").open("a") as lock:

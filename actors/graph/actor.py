@@ -1,16 +1,18 @@
 """The graph recorder's handlers."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 
 from msgspec.structs import replace
 
 from mnemobus.actors.graph import sql
+from mnemobus.actors.graph.traces import traces_among
 from mnemobus.actors.graph.tree import build_tree
 from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.store.database import GroupWriter
 from mnemobus.bus import NotFoundError, on
 from mnemobus.schemas.base import RawEvent
-from mnemobus.schemas.graph import ExplainTurn, Explanation
+from mnemobus.schemas.graph import ExplainTurn, Explanation, FindTraces
 
 
 class GraphRecorder(StoreActor[RawEvent]):
@@ -43,6 +45,14 @@ class GraphRecorder(StoreActor[RawEvent]):
         if not nodes:
             raise NotFoundError(f"No turn or event has the id {turn!r}. Leave it out to explain the last turn.")
         return Explanation(turn=nodes[0].turn or turn, nodes=tuple(nodes))
+
+    @on(timeout=math.inf)
+    async def find_traces(self, query: FindTraces) -> tuple[str, ...]:
+        await self.bus.caught_up(self.name)
+        forgotten, traces = set(query.selection.ids), list[str]()
+        async for events in self.export_rows(self.envelope.user):
+            traces += traces_among(events, query.selection, forgotten)
+        return tuple(traces)
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         return await sql.erase(self.db, user, ids)

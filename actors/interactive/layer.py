@@ -25,6 +25,7 @@ from mnemobus.schemas.conversation import (
     ReplyChunk,
     UserMessage,
 )
+from mnemobus.schemas.sessions import SessionEnded
 
 
 class InteractiveLayer(ABC):
@@ -90,6 +91,11 @@ class InteractiveLayer(ABC):
         """Ask the agent to stop the latest turn. `send` then returns a reply that says so."""
         if self.turn is not None:
             await self.bus.publish(CancelTurn(), session=self.session, turn=self.turn)
+
+    async def end_session(self) -> None:
+        """Say that the session has been left, so that it is summarised now and not once it is idle."""
+        if self.memory.window or self.turn is not None:
+            await self.bus.publish(SessionEnded(), session=self.session)
 
     async def catch_up(self) -> list[str]:
         """File the replies that came while this client was away, and return the turns still running."""

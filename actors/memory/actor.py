@@ -1,32 +1,68 @@
 """Memory's handlers."""
 
+import math
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 
+import anyio
 import msgspec
 
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
+from mnemobus.actors.memory.conversations import Conversations, rank_sessions
+from mnemobus.actors.memory.corrections import announces_change, is_statement
 from mnemobus.actors.memory.entries import as_fact, entry_for, fact_kind
+from mnemobus.actors.memory.linking import link_correction
+from mnemobus.actors.memory.profile import draw_profile
 from mnemobus.actors.memory.recalling import Recaller
 from mnemobus.actors.memory.retrieval import Asker, Retriever
+from mnemobus.actors.memory.tasks import Tasks
+from mnemobus.actors.memory.upkeep import Upkeep
 from mnemobus.actors.memory.writing import Writer
 from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.store.embedding import EmbeddingClient
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.text.dates import zone_named
-from mnemobus.bus import InputError, on
+from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
+from mnemobus.schemas.data import Forget
+from mnemobus.schemas.embedding import Rerank
 from mnemobus.schemas.memory import (
     AddMemory,
+    ForgetPlan,
     Hit,
     ImportCounts,
     ImportMessages,
+    IndexState,
+    ListRecords,
+    PlanForget,
+    Profile,
     Recall,
     Recollection,
     Record,
+    RecordFilter,
+    RecordHistory,
     SearchMemory,
     SearchResult,
+    ShowIndex,
+    ShowProfile,
+    ShowRecord,
 )
+from mnemobus.schemas.sessions import (
+    Conversation,
+    ListConversations,
+    SearchConversations,
+    SessionEnded,
+    ShowConversation,
+    SummariseSession,
+    SummaryLine,
+    SummaryWritten,
+    Transcript,
+)
+from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
+
+_PROFILED_RECORDS = 500
+_RERANK_SECONDS = 10.0
 
 
 class Memory(StoreActor[sql.Entry]):
@@ -39,9 +75,14 @@ class Memory(StoreActor[sql.Entry]):
         self._index = HybridIndex(self.db, sql.TABLE, EmbeddingClient(self.bus))
         await self._index.open()
         self._writer = Writer(self._index)
-        self._retriever = Retriever(self._index, self.bus.settings.memory.fusion)
-        self._recaller = Recaller(self._index, self._retriever)
+        settings = self.bus.settings.memory
+        self._retriever = Retriever(self._index, settings.fusion, self._rerank if settings.rerank else None)
+        self._tasks = Tasks(self.db, self._writer, self._retriever)
+        self._recaller = Recaller(self._index, self._retriever, self._tasks)
+        self._conversations = Conversations(self.db, self._writer, settings.summary_tokens)
+        self._upkeep = Upkeep(self.bus, self.db, self._writer, self._conversations)
         self.spawn(self._index.keep_filled)
+        self.spawn(self._upkeep.run)
 
     @on
     async def hear(self, message: UserMessage) -> None:
@@ -122,6 +163,9 @@ class Memory(StoreActor[sql.Entry]):
             if past.text.strip()
         ]
         written = await self._writer.add(envelope.user, entries)
+        for each in written.new:
+            if is_statement(each.entry) and announces_change(each.record.text):
+                await link_correction(self._index, envelope.user, each)
         # On a replay, what the first attempt wrote still counts as added.
         added = len(written.new) + sum(each.entry.event == envelope.id for each in written.known)
         conflicts = tuple(each.record.id for each in written.known if each.record.text != texts[each.record.id])
@@ -129,7 +173,8 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def search(self, query: SearchMemory) -> SearchResult:
-        found = await self._retriever.find(await self._asker(query.time_zone), query.text, query.k, query.where)
+        asker, summaries = await self._asker(query.time_zone), "summary" in query.where.kinds
+        found = await self._retriever.find(asker, query.text, query.k, query.where, summaries=summaries)
         hits = tuple(
             Hit(
                 **msgspec.structs.asdict(each.stored.record),
@@ -143,26 +188,113 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def recall(self, query: Recall) -> Recollection:
-        recollection, reason, account = await self._recaller.recall(await self._asker(query.time_zone), query)
+        account = await self._recaller.recall(await self._asker(query.time_zone), query)
         if self.envelope.cause is not None:
+            asked = {"query": query.text}
             await self.decide(
                 "search_memory",
-                reason,
+                account.reason,
                 type="memory_access",
-                input={"query": query.text},
-                output=account,
+                input=asked,
+                output=account.hits,
                 sources=query.sources,
             )
-        return recollection
+        return account.recollection
+
+    @on
+    async def list_records(self, query: ListRecords) -> tuple[Record, ...]:
+        user = (await self._asker()).user
+        return tuple(
+            each.record for each in await sql.listed(self.db, user, sql.passing(query.where), query.before, query.limit)
+        )
+
+    @on
+    async def show_record(self, query: ShowRecord) -> RecordHistory:
+        return await history_of(self.db, (await self._asker()).user, query.id)
+
+    @on(timeout=math.inf)
+    async def plan_forget(self, query: PlanForget) -> ForgetPlan:
+        await self.bus.caught_up(self.name, UserMessage, AgentReply, AddMemory, AddTask, FinishTask, ImportMessages)
+        return await plan_forgetting(self.db, self.envelope.user, query.selection)
+
+    @on
+    async def show_profile(self, query: ShowProfile) -> Profile:
+        user = (await self._asker()).user
+        filters = RecordFilter(role="user"), RecordFilter(kinds=("fact", "preference", "pattern"))
+        said, kept = [
+            [each.record for each in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
+            for where in filters
+        ]
+        return await anyio.to_thread.run_sync(draw_profile, said, kept)
+
+    @on
+    async def show_index(self, query: ShowIndex) -> IndexState:
+        pending, entries = await self._index.progress()
+        return IndexState(model=self._index.model, entries=entries, pending=pending)
+
+    @on
+    async def summarise(self, query: SummariseSession) -> tuple[SummaryLine, ...]:
+        user, session, turn = (await self._asker()).user, self.envelope.session or "", self.envelope.turn or ""
+        return await self._conversations.running_summary(user, session, (*query.without, turn), query.max_tokens)
+
+    @on
+    async def end_session(self, event: SessionEnded) -> None:
+        await self.bus.caught_up(self.name, UserMessage, AgentReply, before=self.envelope.id)
+        await self._upkeep.close(self.envelope.user, self.envelope.session or "")
+
+    @on(timeout=math.inf)
+    async def improve_summary(self, event: SummaryWritten) -> None:
+        outcome = await self._upkeep.improve(self.envelope.user, self.envelope.session or "", event.id)
+        await self.decide("improve_summary", outcome, type="memory_access")
+
+    @on
+    async def list_conversations(self, query: ListConversations) -> tuple[Conversation, ...]:
+        user = (await self._asker()).user
+        rows = await sql.latest_sessions(self.db, user, query.project, query.limit)
+        return tuple(await self._conversations.described(user, [row.session for row in rows]))
+
+    @on
+    async def search_conversations(self, query: SearchConversations) -> tuple[Conversation, ...]:
+        asker = await self._asker(query.time_zone)
+        found = await self._retriever.find(asker, query.text, 8 * query.k, summaries=True)
+        scores = rank_sessions(found.ranked, asker.project)
+        best = await self._conversations.described(asker.user, list(scores)[: query.k])
+        return tuple(msgspec.structs.replace(each, score=round(scores[each.session], 3)) for each in best)
+
+    @on
+    async def show_conversation(self, query: ShowConversation) -> Transcript:
+        user = (await self._asker()).user
+        for conversation in await self._conversations.described(user, [query.session]):
+            messages = await sql.last_messages(self.db, user, query.session, query.limit)
+            return Transcript(conversation=conversation, records=tuple(each.record for each in messages))
+        raise NotFoundError(f"No conversation is named {query.session!r}. `mnemobus conversation list` shows them.")
+
+    @on
+    async def add_task(self, command: AddTask) -> str:
+        return await self._tasks.add(self.envelope, self._now(None), command)
+
+    @on
+    async def finish_task(self, command: FinishTask) -> None:
+        await self._tasks.finish(self.envelope, self._now(None), command)
+
+    @on
+    async def search_tasks(self, query: SearchTasks) -> tuple[Task, ...]:
+        return await self._tasks.search(await self._asker(), query)
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:
-        return await self._writer.erase(user, ids)
+        async with self._conversations.lock:
+            # Only memory knows these, such as a summary written since the plan was made. The others must hear first,
+            # because a replay of this handler would no longer find them.
+            if unknown := set(await sql.with_derived(self.db, user, ids)).difference(ids):
+                await self.publish(Forget(ids=tuple(sorted(unknown))))
+            return await self._writer.erase(user, ids)
 
     async def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Entry]]:
         after = 0
         while rows := await sql.page(self.db, user, after, PAGE_ROWS):
             after = rows[-1].n
-            yield [stored.entry for stored in rows]
+            # Summaries are drawn again from the messages.
+            yield [stored.entry for stored in rows if stored.record.kind != "summary"]
 
     async def import_rows(self, user: str, rows: Sequence[sql.Entry]) -> int:
         return len((await self._writer.add(user, rows)).new)
@@ -171,7 +303,10 @@ class Memory(StoreActor[sql.Entry]):
         """The event's own time, so that a replay reads "yesterday" as the first attempt did."""
         return (self.envelope.time or datetime.now(UTC)).astimezone(zone_named(time_zone))
 
-    async def _asker(self, time_zone: str | None) -> Asker:
+    async def _asker(self, time_zone: str | None = None) -> Asker:
         envelope = self.envelope
-        await self.bus.caught_up(self.name, UserMessage, AgentReply, before=envelope.turn)
+        await self.bus.caught_up(self.name, UserMessage, AgentReply, AddTask, before=envelope.turn)
         return Asker(envelope.user, self._now(time_zone), envelope.project, envelope.turn)
+
+    async def _rerank(self, query: str, passages: Sequence[str]) -> Sequence[float]:
+        return await self.ask(Rerank(query=query, passages=tuple(passages)), timeout=_RERANK_SECONDS)

@@ -6,7 +6,7 @@ The score is a weighted sum. The weights were fitted on conversations with known
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from mnemobus.actors.memory.sql import Stored
@@ -40,7 +40,7 @@ _SAME_PROJECT = 0.3
 _FULL_LENGTH = 3.0
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Candidate:
     stored: Stored
     match: Match
@@ -49,6 +49,9 @@ class Candidate:
     is_on_day: bool = False
     prompt: Stored | None = None
     """What someone else said just before it."""
+    outdated_by: "Candidate | None" = None
+    follows: "list[Candidate]" = field(default_factory=list)
+    """The records that it corrects, or may."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def _implied_share(candidate: Candidate, asking: Asking) -> float:
     """Across languages, a lack of shared words is no evidence, so meaning stands in for them."""
     if has_cjk(candidate.stored.record.text[:200]) == has_cjk(asking.query.text):
         return 0.0
-    return min(max((candidate.match.meaning - 1) / 3, 0.0), 1.0)
+    return min(max(min((candidate.match.meaning - 1) / 3, 3 * (candidate.match.cosine or 0) - 1), 0.0), 1.0)
 
 
 def _relevance(candidate: Candidate | None, asking: Asking) -> float:
@@ -107,7 +110,8 @@ def _alone(candidate: Candidate, asking: Asking) -> float:
     """Score a record as if it were a whole conversation, so that it compares with turns of one."""
     share = max(candidate.coverage, _implied_share(candidate, asking))
     score = (_OWN + _BEST_OF_SESSION + 2 * _NEIGHBOUR) * _relevance(candidate, asking)
-    score += (_WORDS_NEARBY + _WORDS_IN_SESSION) * share + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
+    # With no context to supply the other words, one word in common is more often chance than evidence.
+    score += (_WORDS_NEARBY + _WORDS_IN_SESSION) * share * (2 * share - 1) + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
     return score + (0.0 if candidate.stored.entry.informs else _UNINFORMATIVE)
 
 

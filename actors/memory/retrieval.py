@@ -1,22 +1,29 @@
 """Runs a search: candidates from the index, the turns around them, then ranking."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.corrections import is_statement
 from mnemobus.actors.memory.ranking import TELLING_LAG_DAYS, Asking, Candidate, rank
+from mnemobus.actors.memory.succession import COMPARED, later_first
 from mnemobus.actors.memory.understanding import Query, understand
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.scoring import Fusion, fuse
 from mnemobus.actors.store.search import Condition, Search
-from mnemobus.actors.text.terms import terms
+from mnemobus.actors.text.terms import has_cjk, terms
+from mnemobus.bus import MnemobusError
 from mnemobus.schemas.memory import RecordFilter
 
 _CANDIDATES = 50
 _WITH_NEIGHBOURS = 30
 _IDENTIFIER_ROWS = 20
 _LONGEST_QUERY = 4000
+_RERANKED = 30
+_RERANKER_WEIGHT = 0.3
+
+Rerank = Callable[[str, Sequence[str]], Awaitable[Sequence[float]]]
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,19 @@ class Found:
 
 
 class Retriever:
-    def __init__(self, index: HybridIndex, fusion: Fusion) -> None:
+    def __init__(self, index: HybridIndex, fusion: Fusion, rerank: Rerank | None) -> None:
+        self._rerank = rerank
         self._index = index
         self._db = index.db
         self._fusion = fusion
 
-    async def find(self, asker: Asker, text: str, count: int, where: RecordFilter | None = None) -> Found:
-        """Return at least the best `count` records, if there are so many, and usually more."""
+    async def find(
+        self, asker: Asker, text: str, count: int, where: RecordFilter | None = None, *, summaries: bool = False
+    ) -> Found:
+        """Return at least the best `count` records, if there are so many, and usually more.
+
+        Summaries only repeat messages, so they are left out unless they are asked for.
+        """
         user = asker.user
         query = understand(text[:_LONGEST_QUERY], await sql.speakers(self._db, user), asker.now.date())
         allowed = sql.passing(where) if where else None
@@ -71,11 +84,14 @@ class Retriever:
             if 0 < rows <= _IDENTIFIER_ROWS and len(term) > 3 and any(map(str.isdigit, term)) and not query.days
         )
         candidates = [each for each in candidates if asker.turn is None or each.stored.entry.turn != asker.turn]
+        if not summaries:
+            candidates = [each for each in candidates if each.stored.record.kind != "summary"]
         ranked = rank(candidates, Asking(query, search.weights, identifiers, asker.now, asker.project))
-        ranked = await self._with_corrections(search, user, ranked, count)
+        ranked, unranked = await self._reranked(query.text, ranked)
+        ranked = await self._with_corrections(search, user, query, ranked, count)
         if allowed:
             ranked = await self._passing(ranked, allowed)
-        return Found(query, ranked, search.frequencies, await self._notice(search))
+        return Found(query, ranked, search.frequencies, await self._notice(search) or unranked)
 
     async def _scored(self, search: Search, rows: Collection[sql.Stored]) -> list[Candidate]:
         matches = await search.score([stored.n for stored in rows]) if rows else {}
@@ -83,22 +99,32 @@ class Retriever:
         return [Candidate(stored, matches[stored.n]) for stored in rows if stored.n in matches]
 
     async def _with_corrections(
-        self, search: Search, user: str, ranked: list[Candidate], count: int
+        self, search: Search, user: str, query: Query, ranked: list[Candidate], count: int
     ) -> list[Candidate]:
-        """Put each correction just above what it replaces: "I moved" may share no word with the question."""
-        by_id = {each.stored.record.id: each for each in ranked}
-        outdated = [each for each in ranked[: count + 10] if each.stored.record.replaced_by]
-        for old in outdated:
-            successor = old.stored.record.replaced_by or ""
-            if successor not in by_id:
-                for found in await self._scored(search, await sql.by_ids(self._db, user, [successor])):
-                    by_id[successor] = found
-                    found.score = old.score - 1
-            if (new := by_id.get(successor)) and new.score <= old.score:
-                new.score = old.score + 0.01
-                if new.stored.record.replaced_by:
-                    outdated.append(new)
-        return sorted(by_id.values(), key=lambda each: each.score, reverse=True) if outdated else ranked
+        """Bring in the leading hits' successors: "I moved" may share no word with the question."""
+        have, leading = {each.stored.record.id for each in ranked}, ranked[: count + 10]
+        while wanted := {each.stored.record.replaced_by or "" for each in leading} - have - {""}:
+            have |= wanted
+            leading = await self._scored(search, await sql.by_ids(self._db, user, wanted))
+            ranked = ranked + leading
+        statements = [each.stored.n for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
+        if len(statements) < 2 and not any(each.stored.record.replaced_by for each in ranked):
+            return ranked
+        return later_first(query.text, ranked, await self._index.vectors(statements))
+
+    async def _reranked(self, text: str, ranked: list[Candidate]) -> tuple[list[Candidate], str | None]:
+        head = [each for each in ranked[:_RERANKED] if not has_cjk(each.stored.record.text[:200])]
+        if self._rerank is None or has_cjk(text) or len(head) < 2:
+            return ranked, None
+        try:
+            logits = await self._rerank(text, [with_context(each) for each in head])
+        except MnemobusError as error:
+            return ranked, f"The hits were not reranked. {error}"
+        # The same total, shared out anew, so that they stay comparable with those that were not reranked.
+        mean = sum(logits) / len(logits)
+        for candidate, logit in zip(head, logits, strict=True):
+            candidate.score += _RERANKER_WEIGHT * (logit - mean)
+        return sorted(ranked, key=lambda each: each.score, reverse=True), None
 
     async def _passing(self, ranked: Sequence[Candidate], allowed: Condition) -> list[Candidate]:
         # Neighbours and corrections came in from outside the filter, to lend their context.
@@ -113,3 +139,10 @@ class Retriever:
             if pending:
                 return f"{pending:,} of {total:,} records are waiting for their vectors, and match by keywords only."
         return None
+
+
+def with_context(candidate: Candidate) -> str:
+    """Return a record as a reranker should read it: with who said it, and what it replies to."""
+    records = [each.record for each in (candidate.prompt, candidate.stored) if each is not None]
+    *before, own = [f"{record.speaker}: {record.text}" if record.speaker else record.text for record in records]
+    return " ".join([*(text[-200:] for text in before), own[:1000]])

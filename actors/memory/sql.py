@@ -32,6 +32,13 @@ MIGRATIONS = [
         "CREATE INDEX records_by_subject_day ON records (owner, about_start) WHERE about_start IS NOT NULL",
         """CREATE TABLE links (
             owner TEXT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, source, id))""",
+        """CREATE TABLE sessions (
+            owner TEXT NOT NULL, session TEXT NOT NULL, project TEXT, started REAL NOT NULL, ended REAL NOT NULL,
+            messages INTEGER NOT NULL, position INTEGER NOT NULL, touched REAL NOT NULL, digest TEXT,
+            summarised INTEGER NOT NULL DEFAULT 0, summary_id TEXT, topics TEXT NOT NULL DEFAULT '[]',
+            PRIMARY KEY (owner, session))""",
+        "CREATE INDEX sessions_by_end ON sessions (owner, ended)",
+        "CREATE INDEX sessions_to_summarise ON sessions (touched) WHERE summarised < position",
         tombstones.TABLE,
         *index_tables(TABLE),
     ]
@@ -134,19 +141,22 @@ async def around(db: Connection, numbers: Collection[int], known: Collection[int
 
 async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> list[Stored]:
     """Add entries whose ids are new. Messages go to the end of their sessions."""
-    last: dict[str, int] = {}
-    rows = []
-    for entry in entries:
-        record, position = entry.record, None
-        if record.session is not None and record.role is not None:
-            if record.session not in last:
-                [last[record.session]] = await writer.column(
-                    "SELECT coalesce(max(position), 0) FROM records WHERE owner = ? AND session = ?",
-                    user,
-                    record.session,
-                )
-            position = last[record.session] = last[record.session] + 1
-        rows.append((user, *_row(entry, position)))
+    spoken = [entry.record for entry in entries if entry.record.session is not None and entry.record.role is not None]
+    last = {row.session: row.position for row in await sessions(writer, user, {str(each.session) for each in spoken})}
+    positions, touches, now = {}, [], datetime.now(UTC).timestamp()
+    for record in spoken:
+        session, moment = str(record.session), record.time.timestamp()
+        positions[record.id] = last[session] = last.get(session, 0) + 1
+        touches.append((user, session, record.project, moment, moment, last[session], now))
+    await writer.run_many(
+        """INSERT INTO sessions (owner, session, project, started, ended, position, touched, messages)
+           VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT (owner, session) DO UPDATE SET
+           project = coalesce(project, excluded.project), started = min(started, excluded.started),
+           ended = max(ended, excluded.ended), position = excluded.position, touched = excluded.touched,
+           messages = messages + 1""",
+        touches,
+    )
+    rows = [(user, *_row(entry, positions.get(entry.record.id))) for entry in entries]
     await writer.run_many(f"INSERT INTO records (owner, {_COLUMNS[3:]}) VALUES ({', '.join('?' * 23)})", rows)
     await link(
         writer,
@@ -253,3 +263,100 @@ async def numbers_passing(db: Connection, numbers: Collection[int], allowed: Con
         f"SELECT n FROM records WHERE n IN {IN_LIST} AND {allowed.sql}", as_list(numbers), *allowed.parameters
     )
     return set(rows)
+
+
+async def listed(db: Connection, user: str, allowed: Condition | None, before: str | None, limit: int) -> list[Stored]:
+    clauses, parameters = [allowed.sql if allowed else "1 = 1"], list(allowed.parameters if allowed else ())
+    if before is not None:
+        clauses.append("(time, n) < (SELECT time, n FROM records WHERE owner = ? AND id = ?)")
+        parameters += [user, before]
+    return await select(db, user, f"{' AND '.join(clauses)} ORDER BY time DESC, n DESC LIMIT ?", *parameters, limit)
+
+
+async def messages_after(db: Connection, user: str, session: str, position: int, limit: int) -> list[Stored]:
+    return await select(db, user, "session = ? AND position > ? ORDER BY position LIMIT ?", session, position, limit)
+
+
+async def last_messages(db: Connection, user: str, session: str, limit: int) -> list[Stored]:
+    return (await select(db, user, "session = ? AND position > 0 ORDER BY position DESC LIMIT ?", session, limit))[::-1]
+
+
+async def predecessors(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
+    return await select(db, user, f"replaced_by IN {IN_LIST}", as_list(ids))
+
+
+async def task_parts(db: Connection, user: str, task_ids: Collection[str]) -> list[Stored]:
+    """Return the tasks' own records and those of their parts."""
+    derived = f"SELECT id FROM links WHERE owner = ? AND source IN {IN_LIST} UNION SELECT value FROM json_each(?)"
+    return await select(db, user, f"kind = 'task' AND id IN ({derived})", user, as_list(task_ids), as_list(task_ids))
+
+
+@dataclass(frozen=True)
+class SessionRow:
+    user: str
+    session: str
+    project: str | None
+    started: float
+    ended: float
+    messages: int
+    position: int
+    """Of its latest message."""
+    digest: str | None
+    summarised: int
+    """The position that its summary record covers."""
+    summary_id: str | None
+    topics: str
+
+
+_SESSION_COLUMNS = "owner, session, project, started, ended, messages, position, digest, summarised, summary_id, topics"
+
+
+async def sessions(db: Connection, user: str, names: Collection[str]) -> list[SessionRow]:
+    sql = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND session IN {IN_LIST}"
+    return [SessionRow(*row) for row in await db.run(sql, user, as_list(names))]
+
+
+async def latest_sessions(db: Connection, user: str, project: str | None, limit: int) -> list[SessionRow]:
+    sql = f"""SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND (? IS NULL OR project = ?)
+              ORDER BY ended DESC LIMIT ?"""
+    return [SessionRow(*row) for row in await db.run(sql, user, project, project, limit)]
+
+
+async def idle_sessions(db: Connection, touched_before: float, limit: int) -> list[SessionRow]:
+    sql = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE summarised < position AND touched < ? LIMIT ?"
+    return [SessionRow(*row) for row in await db.run(sql, touched_before, limit)]
+
+
+async def save_digest(writer: Connection, user: str, session: str, digest: str) -> None:
+    await writer.run("UPDATE sessions SET digest = ? WHERE owner = ? AND session = ?", digest, user, session)
+
+
+async def save_summary(
+    writer: Connection, row: SessionRow, position: int, summary_id: str | None, topics: Sequence[str]
+) -> None:
+    await writer.run(
+        "UPDATE sessions SET summarised = ?, summary_id = ?, topics = ? WHERE owner = ? AND session = ?",
+        *(position, summary_id, as_list(topics), row.user, row.session),
+    )
+
+
+async def recount_sessions(writer: Connection, user: str, names: Collection[str]) -> None:
+    """After messages were forgotten: drop all that was drawn from them, to be drawn again from the rest."""
+    own = "FROM records WHERE records.owner = sessions.owner AND records.session = sessions.session AND position > 0"
+    await writer.run(
+        f"""UPDATE sessions SET digest = NULL, summarised = 0, summary_id = NULL, topics = '[]',
+            messages = (SELECT count(*) {own}) WHERE owner = ? AND session IN {IN_LIST}""",
+        *(user, as_list(names)),
+    )
+    await writer.run("DELETE FROM sessions WHERE owner = ? AND messages = 0", user)
+
+
+async def summarised_before(db: Connection, moment: float, after: int, limit: int) -> list[tuple[str, Stored]]:
+    """Return old messages of any user that a summary covers, each with its owner."""
+    rows = await db.run(
+        f"""SELECT records.owner, {_QUALIFIED} FROM records CROSS JOIN sessions
+            ON sessions.owner = records.owner AND sessions.session = records.session
+            WHERE n > ? AND time < ? AND kind = 'message' AND records.position <= summarised ORDER BY n LIMIT ?""",
+        *(after, moment, limit),
+    )
+    return [(row[0], _stored(row[1:])) for row in rows]

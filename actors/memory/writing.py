@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.sql import Entry, Stored
+from mnemobus.actors.memory.linking import link_correction
+from mnemobus.actors.memory.sql import Entry, SessionRow, Stored
 from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, as_list
+from mnemobus.actors.store.database import Connection
 from mnemobus.actors.store.index import HybridIndex
 
 
@@ -55,7 +56,30 @@ class Writer:
         held = next(iter(written.new + written.known), None)
         if held is not None:
             await self._index.embed([held.n])
+            await link_correction(self._index, user, held)
         return held
+
+    async def set_summary(self, row: SessionRow, position: int, summary: Entry | None, topics: Sequence[str]) -> None:
+        """Put a session's summary record in place of its last."""
+        user, new = row.user, []
+        async with self._db.transaction() as writer:
+            await self._remove(writer, await sql.by_ids(writer, user, [row.summary_id or ""]))
+            if summary is not None:
+                new = (await self._insert(writer, user, [summary])).new
+                # It derives from the summary before it and from the messages since, and goes when any of them does.
+                since = await sql.select(
+                    writer, user, "session = ? AND position > ?", row.session, row.summarised if row.summary_id else 0
+                )
+                sources = [row.summary_id] * bool(row.summary_id) + [each.record.id for each in since]
+                await sql.link(writer, user, [(str(source), summary.record.id) for source in sources])
+            await sql.save_summary(writer, row, position, summary.record.id if summary else None, topics)
+        await self._index.embed([each.n for each in new])
+
+    async def prune(self, doomed: Sequence[Stored]) -> None:
+        """Remove records for lack of value. Unlike forgetting, it leaves what was drawn from them."""
+        if doomed:
+            async with self._db.transaction() as writer:
+                await self._remove(writer, doomed)
 
     async def _retire(self, writer: Connection, user: str, key: str, successor: str) -> None:
         older = await sql.select(writer, user, "key = ? AND replaced_by IS NULL AND id <> ?", key, successor)
@@ -84,22 +108,26 @@ class Writer:
             doomed_ids = await sql.with_derived(writer, user, ids)
             await tombstones.bury(writer, user, doomed_ids)
             doomed = await sql.by_ids(writer, user, doomed_ids)
+            touched = {each.record.session for each in doomed if each.position or each.record.kind == "summary"}
+            rows = await sql.sessions(writer, user, [session for session in touched if session])
+            stale = await sql.by_ids(writer, user, {row.summary_id or "" for row in rows} - set(doomed_ids))
             await self._pass_on_corrections(writer, user, doomed)
-            await self.remove(writer, user, doomed)
+            await self._remove(writer, doomed + stale)
+            await sql.recount_sessions(writer, user, [row.session for row in rows])
             await sql.unlink(writer, user, doomed_ids)
-            if doomed:
-                await self._index.purge(writer)
+            await self._index.purge(writer)
         self._index.forget_signatures()
         return len(doomed)
 
-    async def remove(self, writer: Connection, user: str, doomed: Sequence[Stored]) -> None:
-        await self._index.remove(writer, [stored.n for stored in doomed])
-        await sql.delete(writer, [stored.n for stored in doomed])
+    async def _remove(self, writer: Connection, doomed: Sequence[Stored]) -> None:
+        if doomed:
+            await self._index.remove(writer, [stored.n for stored in doomed])
+            await sql.delete(writer, [stored.n for stored in doomed])
 
     async def _pass_on_corrections(self, writer: Connection, user: str, doomed: Sequence[Stored]) -> None:
         """What a forgotten record replaced is now replaced by that one's successor, or stands again."""
         successors = {stored.record.id: stored.record.replaced_by for stored in doomed}
-        for older in await sql.select(writer, user, f"replaced_by IN {IN_LIST}", as_list(successors)):
+        for older in await sql.predecessors(writer, user, successors):
             if older.record.id in successors:
                 continue
             successor = older.record.replaced_by

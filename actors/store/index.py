@@ -8,10 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import anyio
+import numpy as np
 
 from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_list
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
-from mnemobus.actors.store.signatures import Signatures, signature_of
+from mnemobus.actors.store.signatures import Signatures, Vector, signature_of
 from mnemobus.actors.text.terms import terms
 from mnemobus.bus import StorageError, logs
 
@@ -167,6 +168,10 @@ class HybridIndex:
             self.model = model
             self._signatures.clear()
         self.wake()
+
+    async def vectors(self, rows: Collection[int]) -> dict[int, Vector]:
+        found = await self.db.run(f"SELECT n, vector FROM {self.table}_vectors WHERE n IN {IN_LIST}", as_list(rows))
+        return {n: np.frombuffer(vector, dtype="<f4") for n, vector in found}
 
     async def signatures(self, part: int) -> Signatures:
         """Return a user's signatures, read from the file on first use."""

@@ -1,16 +1,33 @@
-"""Adding to memory, and searching it."""
+"""Adding to memory, and looking into it."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 
+import msgspec
+
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, local_time, notice, one_line
+from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, local_time, notice, one_line, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
-from mnemobus.bus import Bus
-from mnemobus.schemas.memory import AddMemory, ImportMessages, PastMessage, Record, RecordFilter, SearchMemory
+from mnemobus.bus import Bus, InputError
+from mnemobus.bus.errors import did_you_mean
+from mnemobus.schemas.memory import (
+    PROFILE_KEY,
+    AddMemory,
+    ImportMessages,
+    ListRecords,
+    PastMessage,
+    Record,
+    RecordFilter,
+    SearchMemory,
+    ShowIndex,
+    ShowProfile,
+    ShowRecord,
+)
 
+_CORRECTABLE = ("expertise", "style", "language", "topics")
+_PAGE_RECORDS = 200
 _CHUNK_MESSAGES = 256
 _CHUNK_CHARACTERS = 200_000
 
@@ -41,6 +58,73 @@ async def search(invocation: Invocation) -> Result:
         return Result(found, "\n".join(describe_record(hit, f"{hit.score:5.2f}  ") for hit in found.hits))
 
     return await invocation.each_text("query", one)
+
+
+async def list_records(invocation: Invocation) -> Result:
+    options, records = invocation.options, list[Record]()
+    where, size, before = record_filter(options), _PAGE_RECORDS if options.all else options.n, options.before
+    async with invocation.bus() as bus:
+        while True:
+            page = await bus.ask(ListRecords(where=where, limit=size, before=before))
+            records += page
+            before = page[-1].id if len(page) == size else None
+            if before is None or not options.all:
+                break
+    note = f"For more: --before {before}, or --all." if before else "" if records else "There are no records."
+    return Result({"records": records, "next": before}, "\n".join(map(describe_record, records)), note=note)
+
+
+async def show(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        found = await bus.ask(ShowRecord(id=invocation.options.id))
+    fields = {**msgspec.structs.asdict(found.record), "time": local_time(found.record.time)}
+    lines = [
+        hanging(f"{name:<12} ", ", ".join(value) if name == "sources" else value)
+        for name, value in fields.items()
+        if value
+    ]
+    if len(found.history) > 1:
+        rows = (
+            (local_time(each.since), local_time(each.until) if each.until else "now", each.id, one_line(each.text))
+            for each in found.history
+        )
+        lines += ["", table(("FROM", "UNTIL", "ID", "TEXT"), rows)]
+    return Result({**msgspec.structs.asdict(found.record), "history": found.history}, "\n".join(lines))
+
+
+async def profile(invocation: Invocation) -> Result:
+    corrections = [each.partition("=") for each in invocation.options.set or ()]
+    for trait, _, value in corrections:
+        if trait not in _CORRECTABLE or not value.strip():
+            raise InputError(
+                f"--set takes TRAIT=VALUE, for one of {', '.join(_CORRECTABLE)}.{did_you_mean(trait, _CORRECTABLE)}"
+            )
+    async with invocation.bus() as bus:
+        for trait, _, value in corrections:
+            await bus.ask(AddMemory(text=value, kind="fact", key=PROFILE_KEY + trait, time_zone=local_zone()))
+        found = await bus.ask(ShowProfile())
+    rows = [
+        (
+            name.replace("_", " "),
+            one_line(trait.value, 70),
+            "stated" if trait.stated else "inferred",
+            " ".join(trait.sources[:2]),
+        )
+        for name, traits in msgspec.structs.asdict(found).items()
+        for trait in (traits if isinstance(traits, tuple) else [traits] * (traits is not None))
+    ]
+    note = "Correct it with --set, or forget a record that it shows." if rows else "Nothing is known yet."
+    return Result(found, table(("TRAIT", "VALUE", "HOW", "SHOWN BY"), rows) if rows else "", note=note)
+
+
+async def index(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        state = await bus.ask(ShowIndex())
+    return Result(
+        state,
+        f"{state.entries - state.pending:,} of {state.entries:,} records have a vector, by "
+        f"{state.model or 'no model yet'}.",
+    )
 
 
 def describe_record(record: Record, label: str = "") -> str:

@@ -87,6 +87,8 @@ async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
             latest = await client.memory.latest_session(bus.project) or await client.memory.latest_session()
             client.session = latest or client.session
         await client.run()
+        if home.is_locked("broker") or invocation.settings.bus.url:
+            await client.end_session()
         # Another terminal may have attached. The hub then stops by itself, once that one has gone.
         is_alone = home.is_locked("broker") and (await bus.admin.report()).clients <= 2
     if owns_hub and started and is_alone:

@@ -1,0 +1,47 @@
+"""Finds text that only the graph and the journal hold, such as a plugin's events."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from mnemobus.actors.text.terms import fold
+from mnemobus.bus.forgetting import erase_event, is_structural
+from mnemobus.schemas.base import RawEvent
+from mnemobus.schemas.data import Selection
+
+_OUR_OWN_WORDS = frozenset({"reason", "reasoning", "tools", "working_directory", "time_zone", "metadata", "source"})
+"""Matching these would select nearly every turn, for text that the user never wrote."""
+_COPIES = frozenset({"think", "complete", "reply", "agent_reply"})
+
+
+def traces_among(events: Sequence[RawEvent], selection: Selection, forgotten: set[str]) -> Iterator[str]:
+    """Yield the selected events that forgetting `forgotten` would not erase, adding to it as it goes."""
+    for event in events:
+        envelope = event.envelope
+        body, whole = erase_event(envelope, event.body, forgotten)
+        if not whole and not envelope.forgotten and event.topic != "forget" and _is_selected(event, body, selection):
+            whole = True
+            yield envelope.id
+        if whole:
+            forgotten.add(envelope.id)
+
+
+def _is_selected(event: RawEvent, body: Any, selection: Selection) -> bool:
+    if selection.session is not None and event.envelope.session != selection.session:
+        return False
+    if selection.matching is not None:
+        # Within a turn the built-in events only copy records, which memory has matched already.
+        is_copy = event.topic in _COPIES and event.envelope.turn is not None
+        return not is_copy and _has(body, fold(selection.matching))
+    return selection.everything or selection.session is not None
+
+
+def _has(value: Any, folded: str) -> bool:
+    if isinstance(value, dict):
+        return any(
+            _has(item, folded)
+            for key, item in value.items()
+            if not is_structural(key, item) and key not in _OUR_OWN_WORDS
+        )
+    if isinstance(value, list):
+        return any(_has(item, folded) for item in value)
+    return isinstance(value, str) and folded in fold(value)

@@ -1,0 +1,57 @@
+"""Looks records up by id or by selection, for a person who wants to see or forget them."""
+
+from mnemobus.actors.memory import sql
+from mnemobus.actors.store.database import Database
+from mnemobus.actors.text.terms import fold
+from mnemobus.bus import NotFoundError
+from mnemobus.schemas.data import Selection
+from mnemobus.schemas.memory import ForgetPlan, Record, RecordHistory, Version
+
+_PREVIEW_RECORDS = 50
+_PAGE_ROWS = 1000
+
+
+async def history_of(db: Database, user: str, record_id: str) -> RecordHistory:
+    found = await sql.by_ids(db, user, [record_id])
+    if not found:
+        raise NotFoundError(f"No record has the id {record_id!r}. `mnemobus memory list` shows them.")
+    chain = {record_id: found[0].record}
+    frontier = [found[0].record]
+    while frontier:
+        later = await sql.by_ids(db, user, [record.replaced_by for record in frontier if record.replaced_by])
+        earlier = await sql.predecessors(db, user, [record.id for record in frontier])
+        frontier = [each.record for each in (*later, *earlier) if each.record.id not in chain]
+        chain.update((record.id, record) for record in frontier)
+    versions = [
+        Version(id=each.id, text=each.text, since=each.time, until=successor.time if successor else None)
+        for each in sorted(chain.values(), key=lambda record: record.time)
+        for successor in [chain.get(each.replaced_by or "")]
+    ]
+    return RecordHistory(record=found[0].record, history=tuple(versions))
+
+
+async def plan_forgetting(db: Database, user: str, selection: Selection) -> ForgetPlan:
+    chosen = dict.fromkeys(each.record.id for each in await sql.by_ids(db, user, selection.ids))
+    after = 0
+    is_scan = selection.everything or selection.session is not None or selection.matching is not None
+    while is_scan and (rows := await sql.page(db, user, after, _PAGE_ROWS)):
+        after = rows[-1].n
+        chosen.update(dict.fromkeys(each.record.id for each in rows if _is_selected(each.record, selection)))
+    # A repetition is only a pointer. Forgetting it must take the fact that it repeats.
+    for each in await sql.by_ids(db, user, selection.ids):
+        if each.record.role == "user" and not each.entry.searchable:
+            chosen.update(dict.fromkeys(each.record.sources))
+    ids = await sql.with_derived(db, user, chosen)
+    count, preview = 0, list[Record]()
+    for start in range(0, len(ids), _PAGE_ROWS):
+        records = await sql.by_ids(db, user, ids[start : start + _PAGE_ROWS])
+        count += len(records)
+        preview += [each.record for each in records][: _PREVIEW_RECORDS - len(preview)]
+    return ForgetPlan(ids=tuple(ids), count=count, preview=tuple(sorted(preview, key=lambda record: record.time)))
+
+
+def _is_selected(record: Record, selection: Selection) -> bool:
+    if selection.session is not None and record.session != selection.session:
+        return False
+    labels = (record.text, record.speaker, record.key, record.category)
+    return selection.matching is None or any(fold(selection.matching) in fold(label) for label in labels if label)

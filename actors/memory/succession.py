@@ -1,0 +1,45 @@
+"""Puts a correction above what it corrects. The question helps: it says which subject is meant."""
+
+from collections.abc import Mapping, Sequence
+
+from mnemobus.actors.memory.answering import Passage, contradiction
+from mnemobus.actors.memory.corrections import POSSIBLE, confidence, is_statement
+from mnemobus.actors.memory.questions import read_question
+from mnemobus.actors.memory.ranking import Candidate
+from mnemobus.actors.store.signatures import Vector
+
+COMPARED = 4
+"""Only the leading hits are compared with each other."""
+
+
+def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, Vector]) -> list[Candidate]:
+    """`ranked` must hold the successors of its leading hits. Sets their scores, and returns it in the new order."""
+    question = read_question(query)
+    by_id = {each.stored.record.id: each for each in ranked}
+    leading = [each for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
+
+    def fits(candidate: Candidate) -> bool:
+        return contradiction(question, Passage(candidate.stored.record.text)) is None
+
+    def may_correct(old: Candidate, new: Candidate) -> bool:
+        if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
+            return False
+        pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
+        cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
+        return confidence(old.stored.record.text, new.stored.record.text, cosine) > POSSIBLE and fits(new)
+
+    waiting = [each for each in ranked if each.stored.record.replaced_by] + leading[:1]
+    for old in waiting:
+        new = by_id.get(old.stored.record.replaced_by or "")
+        if new is not None and (fits(new) or not fits(old)):
+            old.outdated_by = new
+        elif leading and old is leading[0] and not question.is_about_the_past:
+            new = next((each for each in leading[1:] if may_correct(old, each)), None)
+        else:
+            continue
+        if new is not None:
+            new.follows.append(old)
+            if new.score <= old.score and not question.is_about_the_past:
+                new.score = old.score + 0.01
+                waiting += [new] * bool(new.stored.record.replaced_by)
+    return sorted(ranked, key=lambda each: each.score, reverse=True)

@@ -1,0 +1,72 @@
+"""Key phrases: the runs of nouns that a conversation keeps coming back to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from mnemobus.actors.text.lexicon import word_set
+from mnemobus.actors.text.terms import has_cjk, terms
+from mnemobus.actors.text.values import values_in
+from mnemobus.actors.text.words import Word, words
+
+_INTRODUCERS = word_set("the a an my our your their his her its this that of for on about with in to some and")
+_VAGUE = word_set(
+    """thing things stuff way lot bit one first last next new good great big small few little right sure time day week
+    month year today tomorrow yesterday morning night moment minute hour people idea problem question help kind
+    like just still need want make get got go going use used take keep let put see look know think try work set start
+    say come give tell find yes yeah ok okay thanks fine well back two probably maybe usually actually already best
+    问题 东西 事情 时候 时间 地方 情况 方式 方法 办法 建议 感觉 有点 一点 大家 需要 可能 方面 部分 意思 样子 小时
+    分钟"""
+)
+_LONGEST_PHRASE = 3
+
+
+def phrases_in(text: str) -> Iterator[str]:
+    """Yield noun phrases as they are written. English has no tagger here, so its grammar words mark them."""
+    run: list[Word] = []
+    is_introduced = False
+    for word in (*words(text[:4000]), None):
+        joins = bool(run) and word is not None and not text[run[-1].end : word.start].strip(" ")
+        if run and not (joins and word is not None and _is_part(word)):
+            if is_introduced or has_cjk(text[run[0].start : run[-1].end]) or run[0].word_class == "name":
+                phrase = text[run[:_LONGEST_PHRASE][0].start : run[:_LONGEST_PHRASE][-1].end]
+                if len(phrase) > 1:
+                    yield phrase
+            run, is_introduced = [], False
+        if word is not None and _is_part(word) and not (run == [] and word.text.lower().endswith("ly")):
+            run.append(word)
+        elif word is not None:
+            lowered = word.text.lower()
+            is_introduced = (lowered in _INTRODUCERS and lowered not in ("to", "and")) or (
+                is_introduced and lowered in _VAGUE
+            )
+
+
+def _is_part(word: Word) -> bool:
+    return (
+        word.word_class in ("noun", "name")
+        and word.text.lower() not in _VAGUE
+        and not re.search(r"[a-z]{3}ed$|n't$", word.text)
+        and not values_in(word.text, "day")
+    )
+
+
+def best_phrases(weights: Mapping[str, float], count: int) -> list[str]:
+    """Return the leading phrases. One gains from the others that share its words, and none repeats another."""
+    parts = {phrase: frozenset(terms(phrase)) for phrase in weights}
+    frequency: Counter[str] = Counter()
+    for phrase, weight in weights.items():
+        frequency.update(dict.fromkeys(parts[phrase], weight))
+
+    def score(phrase: str) -> float:
+        own = [term for term in parts[phrase] if len(term) > 1] or list(parts[phrase])
+        is_compound = len(own) > 1
+        return (weights[phrase] + sum(frequency[term] for term in own) / max(len(own), 1)) * (
+            1.4 if is_compound else 1.0
+        )
+
+    chosen: list[str] = []
+    for phrase in sorted(filter(parts.get, weights), key=score, reverse=True):
+        if all(2 * len(parts[phrase] & parts[other]) <= min(len(parts[phrase]), len(parts[other])) for other in chosen):
+            chosen.append(phrase)
+    return chosen[:count]

@@ -1,0 +1,47 @@
+"""Tasks: things to do or done, kept so that the next like them can draw on them."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from mnemobus.schemas.base import Command, Query
+
+TaskPart = Literal["title", "description", "result"]
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    description: str
+    result: str
+    status: Literal["open", "done"]
+    time: datetime
+    project: str | None
+    score: float | None = None
+    """In a search."""
+
+
+class AddTask(Command[str], frozen=True, kw_only=True):
+    """The reply is the task's id."""
+
+    title: str
+    description: str = ""
+    result: str | None = None
+    """With one, the task is done already."""
+    sources: tuple[str, ...] = ()
+
+
+class FinishTask(Command[None], frozen=True, kw_only=True):
+    task_id: str
+    result: str = ""
+
+
+class SearchTasks(Query[tuple[Task, ...]], frozen=True, kw_only=True):
+    """Best first; with neither `text` nor `like`, latest first."""
+
+    text: str = ""
+    like: str | None = None
+    """The id of a task to find others like."""
+    part: TaskPart | None = None
+    k: Annotated[int, Meta(ge=1, le=1000)] = 10
