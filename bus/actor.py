@@ -49,13 +49,28 @@ class Actor:
             raise InputError(f"{self.name} read `envelope` outside a handler, where there is no event.")
         return handling.envelope
 
-    async def publish(self, event: Event | Signal | Command[Any], *, step: str = "") -> str:
+    async def publish(
+        self,
+        event: Event | Signal | Command[Any],
+        *,
+        step: str = "",
+        user: str | None = None,
+        session: str | None = None,
+    ) -> str:
         """Send an event, as `Bus.publish` does. Two of one type from one handler each need a `step`."""
-        return await self.bus.publish(event, step=step)
+        return await self.bus.publish(event, step=step, user=user, session=session)
 
-    async def ask(self, request: Command[R] | Query[R], *, step: str = "", timeout: float | None = None) -> R:
+    async def ask(
+        self,
+        request: Command[R] | Query[R],
+        *,
+        step: str = "",
+        user: str | None = None,
+        session: str | None = None,
+        timeout: float | None = None,
+    ) -> R:
         """Ask and wait for the reply, as `Bus.ask` does."""
-        return await self.bus.ask(request, step=step, timeout=timeout)
+        return await self.bus.ask(request, step=step, user=user, session=session, timeout=timeout)
 
     async def decide(
         self,

@@ -36,6 +36,10 @@ class Admin:
         """Deliver a dead letter again and clear its error reply. Returns the actors that get it."""
         return await self._request(wire.Retry(id=event_id), list[str])
 
+    async def discard(self, event_id: str) -> list[str]:
+        """Give a dead letter up for good. Returns the actors that had it."""
+        return await self._request(wire.Discard(id=event_id), list[str])
+
     async def drop(self, actor: str) -> None:
         """Remove a subscriber that is not running, with its place and its dead letters."""
         await self._link.request(wire.Drop(actor=actor))

@@ -1,10 +1,8 @@
 """The child's side of the hub: take the order, report ready or why not, and never outlive the hub."""
 
-import ctypes
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,8 +16,6 @@ from mnemobus.bus.errors import ConfigError, MnemobusError, describe
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import Failure
 from mnemobus.schemas.settings import Settings
-
-_PR_SET_PDEATHSIG = 1
 
 
 class ProcessPlan(Struct, frozen=True, kw_only=True):
@@ -59,17 +55,16 @@ def load_actors(plan: ProcessPlan, settings: Settings) -> list[Any]:
 
 
 def main() -> int:
-    if sys.platform == "linux":
-        # Covers a process too stuck to notice its input closing.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    lifeline = os.fdopen(os.dup(0), "rb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    line = lifeline.readline()
+    line = sys.stdin.buffer.readline()
     if not line:
         return 1
     order = msgspec.json.decode(line, type=Order)
-    threading.Thread(target=_follow_hub, args=(lifeline.fileno(),), daemon=True).start()
+    # The hub holds this input open. When it dies, the watcher ends this process's whole group, which
+    # covers a process too stuck to notice and whatever that has started.
+    silence = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
     os.set_inheritable(order.report_descriptor, False)
+    os.posix_spawn("/bin/sh", ["sh", "-c", "read _; kill -s KILL 0"], {}, file_actions=silence)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     logs.configure(order.settings.log.level, order.plan.name)
     with os.fdopen(order.report_descriptor, "wb") as pipe:
 
@@ -110,11 +105,6 @@ def _run(order: Order, report: Callable[[Readiness], None]) -> None:
         anyio.run(serve, actors, home, order.settings, lambda: report(Readiness(actors=names)))
     else:
         report(Readiness())
-
-
-def _follow_hub(descriptor: int) -> None:
-    os.read(descriptor, 1)
-    os._exit(1)
 
 
 if __name__ == "__main__":

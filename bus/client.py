@@ -1,9 +1,11 @@
 """`Bus`: how a program publishes, asks, listens and runs actors."""
 
 import asyncio
+import math
 import os
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -17,11 +19,12 @@ from mnemobus.bus import protocol as wire
 from mnemobus.bus.admin import Admin
 from mnemobus.bus.codec import pack, unpack, unpack_reply
 from mnemobus.bus.config import load_configuration
-from mnemobus.bus.errors import InputError, MnemobusError, UnavailableError, first_cause
-from mnemobus.bus.handling import Sender, envelope_for
+from mnemobus.bus.errors import InputError, MnemobusError, NotFoundError, UnavailableError, first_cause
+from mnemobus.bus.handling import Sender, envelope_for, unsend
 from mnemobus.bus.home import Home
 from mnemobus.bus.link import Link, settle
 from mnemobus.bus.outbox import Outbox
+from mnemobus.bus.streams import TRANSIENT_BYTES, weight
 from mnemobus.schemas.base import DEFAULT_USER, Command, Envelope, Event, Message, Query, RawEvent, Signal, topic_of
 from mnemobus.schemas.settings import Settings
 
@@ -31,8 +34,6 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=Message)
-
-_LISTEN_BUFFER = 10_000
 
 
 class Bus:
@@ -126,6 +127,7 @@ class Bus:
                     await self._outbox.journal(packet)
                     reply = await self._link.request(wire.AwaitAnswer(id=packet.envelope.id))
         except TimeoutError:
+            unsend(packet.envelope.id)
             raise UnavailableError(
                 f"No reply to {packet.topic} came within {timeout:g} s. See `mnemobus status`."
             ) from None
@@ -150,6 +152,7 @@ class Bus:
         return unpack(packet, event_type), packet.envelope
 
     async def has_ended(self, turn: str) -> bool:
+        """Raises NotFoundError for a turn that the journal does not have."""
         return bytes(await self._link.request(wire.AwaitAnswer(id=turn, wait=False))) != b"null"
 
     @asynccontextmanager
@@ -159,9 +162,12 @@ class Bus:
             if turn is None:
                 yield
                 return
-            if await self.has_ended(turn):
-                scope.cancel()
-            ref = self._link.start(wire.AwaitAnswer(id=turn), lambda _: scope.cancel())
+            with suppress(NotFoundError):
+                if await self.has_ended(turn):
+                    scope.cancel()
+            ref = self._link.start(
+                wire.AwaitAnswer(id=turn), lambda end: scope.cancel() if isinstance(end, Raw) else None
+            )
             try:
                 yield
             finally:
@@ -176,14 +182,18 @@ class Bus:
         await self._link.request(wire.AwaitHandled(actor=actor, topics=topics, before=before))
 
     @overload
-    def listen(self, *topics: type[M], session: str | None = None) -> "Listening[M]": ...
+    def listen(
+        self, *topics: type[M], session: str | None = None
+    ) -> AbstractAsyncContextManager[MemoryObjectReceiveStream[M]]: ...
     @overload
-    def listen(self, *topics: str, session: str | None = None) -> "Listening[RawEvent]": ...
+    def listen(
+        self, *topics: str, session: str | None = None
+    ) -> AbstractAsyncContextManager[MemoryObjectReceiveStream[RawEvent]]: ...
     def listen(self, *topics: Any, session: str | None = None) -> Any:
         """Open a stream of events as they pass, by type or by topic pattern.
 
         Nothing sent after the `async with` is entered is missed, unless the broker restarts or the
-        reader falls 10,000 events behind. For a promise, write an `Actor`.
+        reader falls 32 MiB behind. For a promise, write an `Actor`.
         """
         return self._listen(topics, session)
 
@@ -193,14 +203,21 @@ class Bus:
     ) -> AsyncIterator[MemoryObjectReceiveStream[Any]]:
         types = {topic_of(each): each for each in topics if not isinstance(each, str)}
         patterns = (*types, *(each for each in topics if isinstance(each, str)))
-        send, receive = anyio.create_memory_object_stream[Any](_LISTEN_BUFFER)
+        send, receive = anyio.create_memory_object_stream[Any](math.inf)
+
+        sizes: deque[int] = deque()
+        waiting_bytes = 0
 
         def on_push(packets: list[wire.Packet]) -> None:
+            nonlocal waiting_bytes
+            while len(sizes) > send.statistics().current_buffer_used:
+                waiting_bytes -= sizes.popleft()
             for packet in packets:
-                try:
-                    send.send_nowait(unpack(packet, types.get(packet.topic)))
-                except (anyio.WouldBlock, anyio.BrokenResourceError, InputError):
-                    continue
+                if waiting_bytes < TRANSIENT_BYTES:
+                    with suppress(anyio.BrokenResourceError, InputError):
+                        send.send_nowait(unpack(packet, types.get(packet.topic)))
+                        sizes.append(weight(packet))
+                        waiting_bytes += sizes[-1]
 
         started: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
 
@@ -241,13 +258,6 @@ class Bus:
             message, self._sender, limits.max_depth, step=step, event_id=event_id, user=user, session=session, turn=turn
         )
         return pack(topic_of(type(message)), envelope, message, limits.max_event_bytes)
-
-
-if TYPE_CHECKING:
-    from contextlib import AbstractAsyncContextManager
-
-    T = TypeVar("T")
-    Listening = AbstractAsyncContextManager[MemoryObjectReceiveStream[T]]
 
 
 @contextmanager

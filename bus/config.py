@@ -90,7 +90,7 @@ def _read_file(path: Path) -> Iterator[tuple[str, Any]]:
                 f"{path} sets {section!r} outside any [section].{_nearest(section)} "
                 "Every setting goes under a heading such as [model]."
             )
-        if not table and section not in Settings.__annotations__:
+        if section not in Settings.__annotations__:
             hint = did_you_mean(section, Settings.__annotations__)
             raise ConfigError(f"{path} has an unknown section [{section}].{hint}")
         for key, value in table.items():

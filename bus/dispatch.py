@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -16,6 +17,7 @@ from mnemobus.bus.errors import (
     ActorFailedError,
     DepthError,
     MnemobusError,
+    NotFoundError,
     StorageError,
     UnavailableError,
     describe,
@@ -28,11 +30,14 @@ from mnemobus.bus.link import Link
 from mnemobus.bus.outbox import Outbox
 from mnemobus.bus.streams import Job, Window
 from mnemobus.schemas.base import REPLY_TOPIC, Failure, Outcome, topic_of
+from mnemobus.schemas.data import Forget
 from mnemobus.schemas.operations import DeadLetter
 
 _DEAD_LETTER = topic_of(DeadLetter)
 _LONGEST_BACKOFF_SECONDS = 30.0
 _ERROR_CHARACTERS = 2000
+_SUSPICION_SECONDS = 10.0
+_SUSPECT_PAUSE_SECONDS = 0.1
 _FAULTS = (ActorFailedError, DepthError, UnavailableError)
 """Errors that make a dead letter of a command. Any other MnemobusError is simply its answer."""
 
@@ -75,6 +80,8 @@ class Dispatcher:
             handler.method: getattr(actor, handler.method) for handler in handlers
         }
         self._deadlines = _Deadlines()
+        self._suspicious_until = self._pause = 0.0
+        self._one_at_a_time = asyncio.Lock()
         self.is_stopping = False
 
     def handler_for(self, topic: str) -> Handler | None:
@@ -107,20 +114,40 @@ class Dispatcher:
         handler = self.handler_for(packet.topic)
         sent: tuple[wire.Packet, ...] = ()
         dead: str | None = None
-        if handler is not None:
+        if handler is None:
+            pass
+        elif packet.envelope.forgotten and not _outlives_forgetting(handler):
+            sent, dead = self._give_up(job, NotFoundError("This was forgotten before it was carried out."), handler)
+        elif time.monotonic() < self._suspicious_until and (deaths := await self._deaths_on(packet)):
+            sent, dead = self._give_up(
+                job, RuntimeError(f"the process died {deaths} times while handling this"), handler
+            )
+        else:
             sent, dead = await self._with_retries(handler, job)
         ack = wire.Ack(self._name, job.seq, packet.envelope.id, dead)
         self._outbox.acknowledge(ack, sent, lambda _: window.release(job))
 
+    def suspect_events(self) -> None:
+        """For a while, have the broker count each attempt, to find an event that kills the process."""
+        self._suspicious_until = time.monotonic() + _SUSPICION_SECONDS
+
+    async def _deaths_on(self, packet: wire.Packet) -> int:
+        """Return how often the process died on this event if that is too often, and otherwise 0."""
+        async with self._one_at_a_time:
+            # Gives the suspect before this one a moment to finish, or to kill the process, alone.
+            await asyncio.sleep(self._pause)
+            deaths = int(bytes(await self._link.request(wire.Begin(actor=self._name, id=packet.envelope.id)))) - 1
+            self._pause = _SUSPECT_PAUSE_SECONDS if deaths else 0.0
+        return deaths if deaths >= self._settings.attempts else 0
+
     async def _with_retries(self, handler: Handler, job: Job) -> tuple[tuple[wire.Packet, ...], str | None]:
         """Return what to journal with the acknowledgement, and the error if this is a dead letter."""
         packet = job.packet
-        replies = packet.envelope.kind == "command" and handler.message_type is not None
         failures = waits = 0
         while True:
             try:
                 value = await self._attempt(handler, packet)
-                return ((self._reply(packet, value),) if replies else ()), None
+                return ((self._reply(packet, value),) if _replies(handler, packet) else ()), None
             except Exception as raised:
                 error = first_cause(raised)
             # A full disk is no fault of the event's, so it uses up no attempt.
@@ -129,7 +156,7 @@ class Dispatcher:
             # A typed error is final: either repeating cannot help, or its own actor has retried already.
             is_final = isinstance(error, MnemobusError) and not isinstance(error, UnavailableError)
             if not is_full and (is_final or failures >= self._settings.attempts):
-                return self._give_up(job, error, replies)
+                return self._give_up(job, error, handler)
             logs.error("handler failed and will run again", error, topic=packet.topic, id=packet.envelope.id)
             await asyncio.sleep(min(self._settings.retry_seconds * 2 ** min(waits, 16), _LONGEST_BACKOFF_SECONDS))
             waits += 1
@@ -155,9 +182,9 @@ class Dispatcher:
         finally:
             self._deadlines.running.pop(deadline, None)
 
-    def _give_up(self, job: Job, error: BaseException, replies: bool) -> tuple[tuple[wire.Packet, ...], str | None]:
+    def _give_up(self, job: Job, error: BaseException, handler: Handler) -> tuple[tuple[wire.Packet, ...], str | None]:
         packet, envelope = job.packet, job.packet.envelope
-        typed = self._typed_error(packet, error)
+        typed, replies = self._typed_error(packet, error), _replies(handler, packet)
         sent = [self._error_reply(packet, typed)] if replies else []
         if envelope.forgotten or (replies and not isinstance(typed, _FAULTS)):
             return tuple(sent), None
@@ -192,6 +219,15 @@ class Dispatcher:
     def _outcome(self, request: wire.Packet, body: object) -> wire.Packet:
         envelope = reply_envelope(request.envelope, self._name)
         return pack(REPLY_TOPIC, envelope, body, self._link.welcome.max_event_bytes)
+
+
+def _replies(handler: Handler, packet: wire.Packet) -> bool:
+    return packet.envelope.kind == "command" and handler.message_type is not None
+
+
+def _outlives_forgetting(handler: Handler) -> bool:
+    """With its text blanked, an event would be acted on wrongly. But a turn must still be closed."""
+    return handler.message_type in (None, Forget) or getattr(handler.message_type, "turn_role", None) == "opens"
 
 
 def _printable(text: str) -> str:

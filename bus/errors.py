@@ -74,12 +74,12 @@ class DepthError(MnemobusError):
     code = "too_deep"
 
 
+_BY_CODE = {error_type.code: error_type for error_type in MnemobusError.__subclasses__()}
+
+
 def error_from(failure: Failure) -> MnemobusError:
     """Rebuild the error that another process raised."""
-    for error_type in MnemobusError.__subclasses__():
-        if error_type.code == failure.code:
-            return error_type(failure.message)
-    return MnemobusError(failure.message)
+    return _BY_CODE.get(failure.code, MnemobusError)(failure.message)
 
 
 def describe(error: BaseException) -> str:
@@ -95,9 +95,9 @@ def first_cause(error: BaseException) -> BaseException:
     return error
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """Return a sentence, with a space before it, naming the nearest of `known`; or nothing."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
+    nearest = get_close_matches(name, list(known), n=1, cutoff=cutoff)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

@@ -4,6 +4,7 @@ A JSON object is forgotten if its `id`, or one of its `sources`, is. A whole eve
 that is true of its body, or if its own id, its turn or its cause is forgotten.
 """
 
+import re
 from collections.abc import Set
 from typing import Any
 
@@ -11,12 +12,11 @@ from msgspec.structs import replace
 
 from mnemobus.schemas.base import Envelope
 
-# These hold ids, times and fixed words. They stay, so that the event keeps its shape and its type.
-_STRUCTURAL = frozenset(
-    {"id", "ids", "sources", "role", "kind", "type", "status", "action", "code", "time", "timestamp"}
-    | {"agent", "actor", "session", "turn", "mode", "format", "verdict", "tool", "purpose"}
-)
-_STRUCTURAL_ENDINGS = ("_id", "_ids", "_type", "_time", "_at")
+# Ids, times and fixed words stay, so that an event keeps its shape and its type.
+_LABELS = frozenset({"id", "ids", "sources", "time", "timestamp", "agent", "actor", "session", "turn"})
+_LABEL_ENDINGS = ("_id", "_ids")
+_ENUMERATIONS = frozenset({"role", "kind", "type", "message_type", "status", "action", "format", "origin", "tool"})
+_FIXED_WORD = re.compile(r"[a-z_]{1,40}")
 
 
 def erase_event(envelope: Envelope, body: Any, forgotten: Set[str]) -> tuple[Any, bool]:
@@ -79,10 +79,18 @@ def _blank(value: Any) -> Any:
     if isinstance(value, list):
         return [_blank(item) for item in value]
     if isinstance(value, dict):
+        if (
+            value.keys() == {"code", "message"}
+            and isinstance(value["code"], str)
+            and _FIXED_WORD.fullmatch(value["code"])
+        ):
+            return {**value, "message": ""}
         return {key: item if is_structural(key, item) else _blank(item) for key, item in value.items()}
     return value
 
 
 def is_structural(key: str, value: Any) -> bool:
+    if key in _ENUMERATIONS:
+        return isinstance(value, str) and _FIXED_WORD.fullmatch(value) is not None
     flat = isinstance(value, str) or (isinstance(value, list) and all(isinstance(v, str) for v in value))
-    return flat and (key in _STRUCTURAL or key.endswith(_STRUCTURAL_ENDINGS))
+    return flat and (key in _LABELS or key.endswith(_LABEL_ENDINGS))

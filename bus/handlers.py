@@ -130,7 +130,9 @@ def _check_type(label: str, parameter: str, annotation: Any) -> None:
         )
     first = known[topic_of(annotation)]
     if topic_of(annotation) == "reply" or (first is not annotation and _is_built_in(first)):
-        raise ConfigError(f"{annotation.__name__} has the topic of a built-in event. Rename the class.")
+        raise ConfigError(
+            f"{annotation.__name__} has the topic of a built-in event. Rename the class, or set its topic_name."
+        )
     if "order_by" in annotation.__struct_fields__:
         raise ConfigError(f"{annotation.__name__} annotates order_by, which makes it a field. Drop the annotation.")
     fields = (*annotation.__struct_fields__, *ENVELOPE_KEYS)

@@ -115,3 +115,9 @@ def _replayable_id(handling: Handling, topic: str, step: str) -> str:
         )
     handling.sent.add(event_id)
     return event_id
+
+
+def unsend(event_id: str) -> None:
+    """Let the handler use a step again, to go on waiting for the same command."""
+    if (handling := current.get()) and handling.sent:
+        handling.sent.discard(event_id)

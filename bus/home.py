@@ -108,6 +108,10 @@ class Home:
             return None
         return report
 
+    def hub_has_died(self) -> bool:
+        """A hub that stops takes its report away, and one that is killed cannot."""
+        return self._hub_report.exists() and not self.is_locked("hub")
+
     def write_hub_report(self, report: HubReport | None) -> None:
         if report is None:
             self._hub_report.unlink(missing_ok=True)

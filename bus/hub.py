@@ -35,6 +35,13 @@ def plan_processes(settings: Settings, classes: Mapping[str, str]) -> list[Proce
             )
         if named.count(name) > 1:
             raise ConfigError(f"actors.processes lists {name!r} twice. Each actor runs in one process.")
+    for name in settings.actors.skip:
+        # A plugin's actors are not known yet, so beside plugins only a near miss is an error.
+        hint = did_you_mean(name, classes, cutoff=0.8)
+        if name not in classes and (hint or not settings.actors.plugins):
+            raise ConfigError(
+                f"actors.skip names {name!r}, which is not an actor.{hint} They are {', '.join(classes)}."
+            )
     if BROKER in groups:
         raise ConfigError(f"actors.processes has a group named {BROKER!r}, which is taken. Rename it.")
     rest = [name for name in classes if name not in named]

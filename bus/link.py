@@ -157,6 +157,10 @@ class Link:
             entry.on_result(error_from(message.error) if message.error else message.value)
 
     def _resume(self, welcome: wire.Welcome) -> None:
+        if welcome.version != wire.VERSION:
+            problem = f"The broker speaks protocol {welcome.version} and this program {wire.VERSION}."
+            self._fail_all(ConfigError(f"{problem} Run one version of mnemobus on both."), standing_too=True)
+            return
         if self.welcome.journal_id not in ("", welcome.journal_id):
             logs.warning("the journal was replaced; reading the new one from its start")
         self.welcome, self.is_connected, self._consumed = welcome, True, 0

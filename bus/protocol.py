@@ -90,6 +90,18 @@ class Subscribe(Op):
     pid: int = 0
 
 
+class Subscribed(Struct, frozen=True):
+    keeps_dying: bool = False
+    """The name's last holders vanished soon after taking it. One of its events may be the cause."""
+
+
+class Begin(Op):
+    """Counts an attempt at an event, where the count outlives the actor's process. The result is the count."""
+
+    actor: str
+    id: str
+
+
 class Declare(Op):
     topics: tuple[TopicReport, ...]
 
@@ -160,6 +172,10 @@ class Report(Op):
 
 
 class Retry(Op):
+    id: str
+
+
+class Discard(Op):
     id: str
 
 

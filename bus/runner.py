@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import anyio
+import msgspec
 from msgspec import Raw
 
 from mnemobus.bus import protocol as wire
@@ -22,7 +23,6 @@ from mnemobus.bus.outbox import Outbox
 from mnemobus.bus.streams import Job, Pool, Window
 from mnemobus.schemas.base import REPLY_TOPIC, Kind, Message, kind_of, message_types, topic_of
 
-_TRANSIENT_BACKLOG = 20_000
 _STOP_GRACE_SECONDS = 1.0
 _DECLARATION_GRACE_SECONDS = 2.0
 
@@ -48,7 +48,7 @@ class Runner:
         self._dispatcher = Dispatcher(actor, self._handlers, link, outbox)
         self._pools: list[Pool] = []
         self._live_pools: dict[str, Pool] = {}
-        self._early: list[wire.Packet] | None = []
+        self._is_delivering = False
         self._fault: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def _types(self, *kinds: Kind) -> list[type[Message]]:
@@ -97,7 +97,8 @@ class Runner:
                 start=actor.start_from,
                 pid=os.getpid(),
             )
-            await self._stand(subscription, standing)
+            if msgspec.json.decode(await self._stand(subscription, standing), type=wire.Subscribed).keeps_dying:
+                self._dispatcher.suspect_events()
             # From now on, a broker that does not know the name has a new journal, all of it unread.
             subscription.start = "oldest"
             if signals := self._topics("signal") + self._patterns(signals=True):
@@ -113,7 +114,7 @@ class Runner:
                         await self._stop()
                     actor._mnemobus_tasks.cancel_scope.cancel()
 
-    async def _stand(self, op: wire.Op, standing: AsyncExitStack) -> None:
+    async def _stand(self, op: wire.Op, standing: AsyncExitStack) -> Raw:
         started: asyncio.Future[Raw] = asyncio.get_running_loop().create_future()
 
         def on_result(result: Raw | MnemobusError) -> None:
@@ -122,7 +123,7 @@ class Runner:
             settle(started, result)
 
         standing.callback(self._link.cancel, self._link.start(op, on_result, self._on_push))
-        await started
+        return await started
 
     def _start_delivery(self) -> None:
         # Each unordered type has a window of its own, so a backlog of one never delays another.
@@ -132,27 +133,29 @@ class Runner:
             groups.append((("*",), unordered))
         for topics, exclude in groups:
             window = Window(self._link, self._actor.name, topics, exclude)
-            pool = self._pool(partial(self._dispatcher.durable, window), self._actor.concurrency, None)
+            pool = self._pool(partial(self._dispatcher.durable, window), self._actor.concurrency, is_durable=True)
             self._actor._mnemobus_tasks.start_soon(window.fill, pool)
-        early, self._early = self._early or [], None
-        self._on_push(early)
+        self._set_delivering(True)
 
-    def _pool(self, work: Callable[[Job], Awaitable[None]], bound: int, backlog: int | None) -> Pool:
-        self._pools.append(Pool(work, bound, self._crash, backlog=backlog))
+    def _set_delivering(self, is_delivering: bool) -> None:
+        self._is_delivering = is_delivering
+        for pool in self._pools:
+            pool.set_open(is_delivering)
+
+    def _pool(self, work: Callable[[Job], Awaitable[None]], bound: int, *, is_durable: bool) -> Pool:
+        self._pools.append(Pool(work, bound, self._crash, is_durable=is_durable))
+        self._pools[-1].set_open(self._is_delivering)
         return self._pools[-1]
 
     def _on_push(self, packets: list[wire.Packet]) -> None:
-        if self._early is not None:
-            self._early = (self._early + packets)[-_TRANSIENT_BACKLOG:]
-            return
         for packet in packets:
             pool = self._live_pools.get(packet.topic)
             if pool is None:
                 if packet.envelope.kind == "query":
-                    pool = self._pool(self._dispatcher.query, self._actor.concurrency, _TRANSIENT_BACKLOG)
+                    pool = self._pool(self._dispatcher.query, self._actor.concurrency, is_durable=False)
                 else:
                     # One at a time: streamed tokens must keep their order.
-                    pool = self._pool(self._dispatcher.signal, 1, _TRANSIENT_BACKLOG)
+                    pool = self._pool(self._dispatcher.signal, 1, is_durable=False)
                 self._live_pools[packet.topic] = pool
             pool.add(Job(packet))
 
@@ -165,9 +168,7 @@ class Runner:
 
     async def _stop(self) -> None:
         """Give running handlers a moment. What they leave unfinished is delivered again later."""
-        self._early = []
-        for pool in self._pools:
-            pool.close()
+        self._set_delivering(False)
         if workers := {worker for pool in self._pools for worker in pool.workers}:
             await asyncio.wait(workers, timeout=_STOP_GRACE_SECONDS)
             self._dispatcher.is_stopping = True

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mnemobus.bus.errors import ConfigError, StorageError
+from mnemobus.bus.errors import ConfigError, InputError, StorageError
 
 if TYPE_CHECKING:
     import sqlite3 as driver
@@ -96,10 +96,10 @@ def transaction(connection: driver.Connection) -> Iterator[None]:
 WIPE_STATEMENTS = ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def wipe_free_space(connection: driver.Connection) -> None:
-    """Leave no deleted byte in the file or its WAL."""
-    for statement in WIPE_STATEMENTS:
-        connection.execute(statement)
+def wipe_free_space(connection: driver.Connection) -> bool:
+    """Leave no deleted byte in the file or its WAL. Returns False if a reader was in the way."""
+    *_, [(is_busy, _, _)] = [connection.execute(statement).fetchall() for statement in WIPE_STATEMENTS]
+    return not is_busy
 
 
 def copy_database(source: Path, target: Path) -> None:
@@ -117,4 +117,4 @@ def copy_database(source: Path, target: Path) -> None:
             writer.close()
         partial.replace(target)
     except (OSError, driver.DatabaseError) as error:
-        raise StorageError(f"Cannot write {target}: {error}. Choose a writable folder with room.") from error
+        raise InputError(f"Cannot write {target}: {error}. Choose a writable folder with room.") from error

@@ -14,6 +14,7 @@ from mnemobus.bus.link import Link
 
 WINDOW_EVENTS = 2000
 WINDOW_BYTES = 16 << 20
+TRANSIENT_BYTES = 32 << 20
 _decode_batch = msgspec.json.Decoder(wire.Batch).decode
 
 
@@ -21,6 +22,11 @@ _decode_batch = msgspec.json.Decoder(wire.Batch).decode
 class Job:
     packet: wire.Packet
     seq: int = 0
+
+
+def weight(packet: wire.Packet) -> int:
+    """About how much memory a waiting event takes."""
+    return len(packet.body) + 512
 
 
 class Pool:
@@ -32,14 +38,15 @@ class Pool:
         bound: int,
         on_crash: Callable[[BaseException], None],
         *,
-        backlog: int | None = None,
+        is_durable: bool = True,
     ) -> None:
         self.workers: set[asyncio.Task[None]] = set()
         self._work = work
         self._bound = bound
         self._on_crash = on_crash
-        self._ready: deque[Job] = deque(maxlen=backlog)
-        self._ordered = backlog is None
+        self._ready: deque[Job] = deque()
+        self._ordered = is_durable
+        self._bytes = 0
         self._lanes: dict[str, deque[Job]] = {}
         self._working = 0
         self._starting = False
@@ -52,11 +59,18 @@ class Pool:
                 return
             self._lanes[key] = deque()
         self._ready.append(job)
+        if not self._ordered:
+            # Nothing makes a sender of transient events wait, so a slow handler loses the oldest.
+            self._bytes += weight(job.packet)
+            while self._bytes > TRANSIENT_BYTES:
+                self._bytes -= weight(self._ready.popleft().packet)
         self._add_worker()
 
-    def close(self) -> None:
-        """Start no more jobs."""
-        self._closed = True
+    def set_open(self, is_open: bool) -> None:
+        """A closed pool takes jobs but starts none."""
+        self._closed = not is_open
+        if self._ready:
+            self._add_worker()
 
     def _add_worker(self) -> None:
         if not self._starting and self._working < self._bound and not self._closed:
@@ -71,6 +85,8 @@ class Pool:
         try:
             while self._ready and not self._closed:
                 job = self._ready.popleft()
+                if not self._ordered:
+                    self._bytes -= weight(job.packet)
                 if self._ready:
                     self._add_worker()
                 await self._work(job)
@@ -95,6 +111,8 @@ class Window:
         self._link = link
         self._fetch = (actor, topics, exclude)
         self._held: set[tuple[int, str]] = set()
+        self._just_released: set[tuple[int, str]] = set()
+        """Released during this fetch, whose batch may have been read before their acknowledgement."""
         self._bytes = 0
         self._room = asyncio.Event()
 
@@ -105,19 +123,21 @@ class Window:
             while not self._has_room():
                 self._room.clear()
                 await self._room.wait()
+            self._just_released.clear()
             fetch = wire.Fetch(actor=actor, topics=topics, exclude=exclude, run=run, after=after)
             batch = _decode_batch(await self._link.request(fetch))
             run, after = batch.run, batch.after
             for seq, packet in zip(batch.seqs, batch.events, strict=True):
                 # A restarted broker sends again whatever it has no acknowledgement for.
-                if (seq, packet.envelope.id) not in self._held:
-                    self._held.add((seq, packet.envelope.id))
+                if (place := (seq, packet.envelope.id)) not in self._held and place not in self._just_released:
+                    self._held.add(place)
                     self._bytes += len(packet.body)
                     pool.add(Job(packet, seq))
 
     def release(self, job: Job) -> None:
         """Let go of an event whose acknowledgement has been committed."""
-        self._held.discard((job.seq, job.packet.envelope.id))
+        self._held.discard(place := (job.seq, job.packet.envelope.id))
+        self._just_released.add(place)
         self._bytes -= len(job.packet.body)
         if self._has_room():
             self._room.set()

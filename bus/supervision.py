@@ -13,7 +13,7 @@ from anyio.abc import Process
 
 from mnemobus.bus import logs
 from mnemobus.bus.child import Order, ProcessPlan, Readiness
-from mnemobus.bus.errors import MnemobusError, error_from
+from mnemobus.bus.errors import ConfigError, MnemobusError, NameTakenError, error_from
 from mnemobus.bus.home import Home
 from mnemobus.schemas.operations import ProcessReport, ProcessState
 from mnemobus.schemas.settings import Settings
@@ -112,7 +112,10 @@ class Supervisor:
         failure = readiness.failure if readiness else None
         self.report.last_exit = failure.message if failure else _describe_exit(process.returncode or 0)
         if failure and not self.settled.is_set():
-            self.start_error = error_from(failure)
+            # A name that is taken here is a mistake in the set-up, not a race with another hub.
+            self.start_error = (
+                ConfigError(failure.message) if failure.code == NameTakenError.code else error_from(failure)
+            )
             return False
         return True
 

@@ -1,5 +1,7 @@
 """The bases for your own events, and the built-in events that a plugin is likely to want."""
 
+# Not public, but its topics must be known wherever a pattern or a name is checked.
+from mnemobus.schemas import thinking  # noqa: F401
 from mnemobus.schemas.base import Command, Envelope, Event, Failure, Query, RawEvent, Signal
 from mnemobus.schemas.conversation import (
     AgentReply,
@@ -10,15 +12,17 @@ from mnemobus.schemas.conversation import (
     ReplyChunk,
     UserMessage,
 )
-from mnemobus.schemas.data import ExportData, Forget, ImportData, Snapshot
+from mnemobus.schemas.data import ExportData, Forget, ImportData, Selection, Snapshot
 from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
 from mnemobus.schemas.graph import Decision, ExplainTurn, Explanation, Node
 from mnemobus.schemas.memory import (
     AddMemory,
+    ForgetPlan,
     Hit,
     ImportCounts,
     ImportMessages,
     PastMessage,
+    PlanForget,
     Recall,
     Recollection,
     Record,
@@ -26,12 +30,10 @@ from mnemobus.schemas.memory import (
     SearchMemory,
     SearchResult,
 )
-from mnemobus.schemas.model import Complete, Completion, PromptMessage
 from mnemobus.schemas.operations import DeadLetter
 from mnemobus.schemas.sessions import Conversation, SearchConversations, SessionEnded
 from mnemobus.schemas.settings import Settings
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
-from mnemobus.schemas.thinking import Think, Thought
 
 __all__ = [
     "AddMemory",
@@ -40,8 +42,6 @@ __all__ = [
     "CancelTurn",
     "Citation",
     "Command",
-    "Complete",
-    "Completion",
     "Conversation",
     "DeadLetter",
     "Decision",
@@ -56,6 +56,7 @@ __all__ = [
     "Failure",
     "FinishTask",
     "Forget",
+    "ForgetPlan",
     "HistoryRecord",
     "Hit",
     "ImportCounts",
@@ -64,7 +65,7 @@ __all__ = [
     "MessageContext",
     "Node",
     "PastMessage",
-    "PromptMessage",
+    "PlanForget",
     "Query",
     "RawEvent",
     "Recall",
@@ -76,12 +77,11 @@ __all__ = [
     "SearchMemory",
     "SearchResult",
     "SearchTasks",
+    "Selection",
     "SessionEnded",
     "Settings",
     "Signal",
     "Snapshot",
     "Task",
-    "Think",
-    "Thought",
     "UserMessage",
 ]

@@ -21,6 +21,9 @@ class Message(Struct, frozen=True, kw_only=True):
     """A field of the body, or else "session", "turn" or "user". An actor handles durable events
     with the same value one at a time, in the order they were journaled."""
 
+    topic_name: ClassVar[str | None] = None
+    """The topic, where it is not to be the class name in snake case. It is not inherited."""
+
     turn_role: ClassVar[Literal["opens", "closes"] | None] = None
     """Only the first event that closes a turn is journaled."""
 
@@ -94,7 +97,8 @@ def snake_case(name: str) -> str:
 @cache
 def topic_of(message_type: type[Message]) -> str:
     """Return the topic on which events of this type travel."""
-    return snake_case(message_type.__name__)
+    chosen = vars(message_type).get("topic_name")
+    return chosen if isinstance(chosen, str) else snake_case(message_type.__name__)
 
 
 @cache

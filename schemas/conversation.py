@@ -73,6 +73,8 @@ class AgentReply(Event, frozen=True, kw_only=True):
     """Only what a language model wrote is Markdown."""
     citations: tuple[Citation, ...] = ()
     error: Failure | None = None
+    notice: str | None = None
+    """Why the reply may be weaker than usual."""
     sources: tuple[str, ...] = ()
     """Ids of the records that its text copies or derives from."""
 

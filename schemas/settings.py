@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Duration = Annotated[float, Meta(gt=0)]
+WebAddress = Annotated[str, Meta(pattern=r"^(https?://.+)?$")]
 FilePath = Annotated[str, Meta(extra={"path": "always"})]
 NameOrFolder = Annotated[str, Meta(min_length=1, extra={"path": "if it exists"})]
 
@@ -22,7 +23,7 @@ class BusSettings(Section, frozen=True, kw_only=True):
     url: str = ""
     server_key: FilePath = ""
     client_key: FilePath = ""
-    listen: str = ""
+    listen: Annotated[str, Meta(pattern=r"^(tcp://.+:\d+)?$")] = ""
     sync: bool = False
     retention_hours: Duration = 168.0
     journal_warning_mb: Duration = 512.0
@@ -59,7 +60,7 @@ class AgentSettings(Section, frozen=True, kw_only=True):
 class ModelSettings(Section, frozen=True, kw_only=True):
     provider: Literal["none", "openai"] = "none"
     name: str = ""
-    base_url: str = ""
+    base_url: WebAddress = ""
     api_key_env: str = ""
     context_tokens: Annotated[int, Meta(ge=512)] = 8192
     timeout_seconds: Duration = 120.0
@@ -72,7 +73,7 @@ class EmbeddingSettings(Section, frozen=True, kw_only=True):
     threads: Count = 0
     reranker: NameOrFolder = DEFAULT_RERANKER
     remote: Literal["off", "instead", "fallback"] = "off"
-    remote_url: str = ""
+    remote_url: WebAddress = ""
     remote_model: str = ""
     remote_key_env: str = ""
 

@@ -31,6 +31,7 @@ class Thought(Struct, frozen=True, kw_only=True):
     status: ReplyStatus = "answered"
     format: ReplyFormat = "text"
     citations: tuple[Citation, ...] = ()
+    notice: str | None = None
     sources: tuple[str, ...] = ()
 
 

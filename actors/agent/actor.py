@@ -10,6 +10,7 @@ from mnemobus.bus import Actor, InputError, MnemobusError, StorageError, logs, o
 from mnemobus.bus.errors import describe
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, CancelTurn, UserMessage
+from mnemobus.schemas.operations import DeadLetter
 from mnemobus.schemas.tasks import AddTask
 from mnemobus.schemas.thinking import Situation, Step, Think, Thought
 
@@ -33,8 +34,7 @@ class Agent(Actor):
                 raise
             except Exception as error:
                 logs.error("turn failed", error)
-                known = error if isinstance(error, MnemobusError) else MnemobusError(describe(error))
-                reply = AgentReply(content=str(known), agent=self._name, status="failed", error=known.as_failure())
+                reply = self._failure(error if isinstance(error, MnemobusError) else MnemobusError(describe(error)))
             logs.info("turn finished", status=reply.status)
             await self.publish(reply)
 
@@ -43,6 +43,15 @@ class Agent(Actor):
         # The first reply wins. Whoever is working on the turn sees it end, and stops.
         if self.envelope.turn:
             await self.publish(AgentReply(content="Cancelled.", agent=self._name, status="cancelled"))
+
+    @on
+    async def close_abandoned_turn(self, letter: DeadLetter) -> None:
+        if (letter.actor, letter.event_id) == (self.name, self.envelope.turn):
+            error = MnemobusError(f"The agent could not take this message: {letter.error}")
+            await self.publish(self._failure(error))
+
+    def _failure(self, error: MnemobusError) -> AgentReply:
+        return AgentReply(content=str(error), agent=self._name, status="failed", error=error.as_failure())
 
     @property
     def _name(self) -> str:
@@ -60,6 +69,7 @@ class Agent(Actor):
                 status=thought.status,
                 format=thought.format,
                 citations=thought.citations,
+                notice=thought.notice,
                 sources=thought.sources,
             )
         raise MnemobusError(f"The turn took over {seconds:g} s (agent.turn_timeout_seconds). See `mnemobus status`.")

@@ -41,6 +41,7 @@ class Chat(InteractiveLayer):
         super().__init__(bus, session)
         self._find_hub = find_hub
         self._screen = Screen()
+        self._last_notice: str | None = None
 
     async def show_chunk(self, chunk: ReplyChunk) -> None:
         self._screen.stream(chunk.text, chunk.restart)
@@ -53,6 +54,9 @@ class Chat(InteractiveLayer):
             self._screen.say(reply.content, {"failed": "red", "cancelled": "yellow"}.get(reply.status, ""))
         if reply.citations:
             self._screen.say(describe_sources(reply), "dim")
+        if reply.notice and reply.notice != self._last_notice:
+            self._screen.say(reply.notice, "yellow")
+        self._last_notice = reply.notice
 
     async def run(self) -> None:
         """Talk until the person leaves, or the terminal does."""
@@ -70,7 +74,7 @@ class Chat(InteractiveLayer):
     async def _converse(self) -> None:
         self._screen.say(f"mnemobus, session {self.session}. /help lists the commands.", "dim")
         running = await self.catch_up()
-        if earlier := await self.memory.latest(self.session, _RESUMED_RECORDS):
+        if earlier := await self.history(_RESUMED_RECORDS):
             self._screen.say(describe_records(earlier), "dim")
         elif await self.memory.latest_session() is None:
             self._screen.say("Tell me something to remember, then ask me about it.", "dim")
@@ -152,7 +156,7 @@ class Chat(InteractiveLayer):
             case "/history":
                 if argument is not None and not (argument.isdecimal() and 0 < int(argument) <= 1_000_000):
                     raise InputError(f"{argument!r} is not a count. Write /history 30.")
-                records = await self.memory.latest(self.session, int(argument or 10))
+                records = await self.history(int(argument or 10))
                 return describe_records(records) or "This session has no records yet."
             case "/new":
                 await self.end_session()

@@ -7,11 +7,14 @@ from contextlib import asynccontextmanager
 from functools import cached_property
 from pathlib import Path
 
+import anyio
+
 from mnemobus.actors.cli.output import NO_MATCH, Result, failed, notice
 from mnemobus.actors.cli.parser import Options, UsageError, with_line
 from mnemobus.actors.cli.reading import json_lines, read_text
 from mnemobus.actors.cli.startup import ensure_hub
 from mnemobus.bus import Bus, InputError, MnemobusError, connect
+from mnemobus.bus.client import unwrapped
 from mnemobus.bus.config import Configuration, load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.schemas.settings import Settings
@@ -48,7 +51,19 @@ class Invocation:
         async with self.connect() as bus:
             for warning in bus.admin.warnings:
                 notice(f"warning: {warning}")
-            yield bus
+            with unwrapped():
+                async with anyio.create_task_group() as tasks:
+                    if not self.options.no_start:
+                        tasks.start_soon(self._revive_hub)
+                    yield bus
+                    tasks.cancel_scope.cancel()
+
+    async def _revive_hub(self) -> None:
+        """Start the hub again if it is killed while this command waits. One that was stopped stays so."""
+        while True:
+            await anyio.sleep(1)
+            if self.home.hub_has_died():
+                await ensure_hub(self.home, self.configuration)
 
     @asynccontextmanager
     async def connect(self, patience: float = 30.0) -> AsyncIterator[Bus]:

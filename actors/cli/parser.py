@@ -28,6 +28,14 @@ class _Parser(argparse.ArgumentParser):
             self.error(f"{value!r} is not one of {', '.join(action.choices)}{hint}")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"mnemobus {version('mnemobus')}")
+        parser.exit()
+
+
 def parse(arguments: Sequence[str]) -> Options:
     return _build().parse_args(arguments, Options(**_EVERYWHERE))
 
@@ -35,10 +43,14 @@ def parse(arguments: Sequence[str]) -> Options:
 def with_line(options: Options, line: dict[str, Any]) -> Options:
     """Return the options with those that a line of `--batch` sets, checked as flags would be."""
     flags: list[str] = []
+    allowed = set(options.parser._option_string_actions) - {"--home", "--config", "--batch", "--help", "-h"}
     for name, value in line.items():
         flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
-        if name in ("home", "config", "batch", "help", "h"):
-            raise UsageError(f"a line cannot set {name}")
+        if name != "text" and flag not in allowed:
+            nearest = get_close_matches(flag, allowed, n=1)
+            raise UsageError(
+                f"a line cannot set {name!r}." + (f" Did you mean {nearest[0].lstrip('-')!r}?" if nearest else "")
+            )
         for each in value if isinstance(value, list) else [value]:
             if name != "text" and each is not None and each is not False:
                 flags.append(flag if each is True else f"{flag}={each}")
@@ -109,6 +121,7 @@ def _build() -> argparse.ArgumentParser:
         parents=[common],
         allow_abbrev=False,
     )
+    root.add_argument("--version", action=_Version, nargs=0, help="print the version")
     root.set_defaults(command="hub:start", session=None, resume=False, only=None)
     commands = _Commands(root, common, required=False)
     _conversing(commands)
@@ -239,6 +252,7 @@ def _bus(commands: _Commands) -> None:
     publish.add_argument("topic", metavar="TOPIC")
     publish.add_argument("body", nargs="?", metavar="JSON", help="the event's body")
     publish.add_argument("--batch", metavar="FILE", help="one body a line; - is standard input")
+    publish.add_argument("--new", action="store_true", help="the topic is new, though a known one is much like it")
     publish.add_argument("--session", metavar="S", type=_name)
     topics = commands.add(
         "topics", "bus:topics", "list topics, their subscribers and their JSON Schemas", "user_message"
@@ -247,6 +261,8 @@ def _bus(commands: _Commands) -> None:
     commands.add("dead", "bus:dead", "list the events that an actor gave up on")
     retry = commands.add("retry", "bus:retry", "deliver a dead letter again", "0193f5c1a2b3c4d5e6f70819")
     retry.add_argument("id", metavar="ID", type=_name)
+    discard = commands.add("discard", "bus:discard", "give a dead letter up for good", "0193f5c1a2b3c4d5e6f70819")
+    discard.add_argument("id", metavar="ID", type=_name)
     drop = commands.add("drop", "bus:drop", "remove a subscriber that will not return", "old_plugin")
     drop.add_argument("name", metavar="NAME", type=_name)
     keygen = commands.add("keygen", "bus:keygen", "make and allow the keys of a peer on TCP", "laptop")

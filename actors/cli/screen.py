@@ -28,7 +28,9 @@ class _Reply:
         # Lines that have scrolled off the screen can no longer be redrawn.
         for line in lines[-max(console.height - 2, 1) :] if self._is_growing else lines:
             # Markdown decodes entities and escapes, so what it drew is checked again.
-            yield from (Segment(inert(segment.text), segment.style) for segment in line)
+            *body, last = [Segment(inert(segment.text), segment.style) for segment in line] or [Segment("")]
+            # Padded to the full width, a line would wrap when the terminal echoes ^C, and be drawn twice.
+            yield from (*body, Segment(last.text.rstrip(" ") if not last.style else last.text, last.style))
             yield Segment.line()
 
 

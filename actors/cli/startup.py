@@ -10,7 +10,7 @@ from importlib import import_module
 import anyio
 import msgspec
 
-from mnemobus.actors import MODEL_FILES
+from mnemobus.actors import BUILT_IN, MODEL_FILES
 from mnemobus.actors.cli.output import notice
 from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError
 from mnemobus.bus.config import Configuration, flatten
@@ -37,7 +37,8 @@ async def ensure_hub(
     while True:
         report = home.read_hub_report()
         if report is not None and report.ready:
-            _check_agreement(report, configuration)
+            if conflict := disagreement(report, configuration):
+                raise ConfigError(conflict)
             return False
         if not home.is_locked("hub"):
             if not may_start:
@@ -59,14 +60,15 @@ def no_hub(home: Home) -> UnavailableError:
     return UnavailableError(f"No hub is running on {home.path}. Start one with `mnemobus serve`.")
 
 
-def _check_agreement(report: HubReport, configuration: Configuration) -> None:
+def disagreement(report: HubReport, configuration: Configuration) -> str | None:
     own = flatten(configuration.settings)
     for name, origin in configuration.origins.items():
         if not name.startswith(_CLIENTS_OWN) and own[name] != report.settings.get(name):
-            raise ConfigError(
+            return (
                 f"{origin} sets {name} = {own[name]!r}, but the running hub has {report.settings.get(name)!r}. "
                 "Run `mnemobus stop`, and the next command will start a hub with the new settings."
             )
+    return None
 
 
 def prepare(home: Home, settings: Settings) -> None:
@@ -90,6 +92,9 @@ class Launch(msgspec.Struct, frozen=True):
 async def _start_in_background(home: Home, settings: Settings, idle_seconds: float) -> None:
     import subprocess
 
+    from mnemobus.bus.hub import plan_processes
+
+    plan_processes(settings, BUILT_IN)
     prepare(home, settings)
     # Not through the event loop, which would kill the hub when it closes.
     starter = subprocess.Popen(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_list
 from mnemobus.bus.forgetting import erase_event, erased_envelope, named_ids
-from mnemobus.schemas.base import Envelope, RawEvent
+from mnemobus.schemas.base import REPLY_TOPIC, Envelope, RawEvent
 
 MIGRATIONS = [
     [
@@ -52,6 +52,13 @@ async def add(db: Database, events: Sequence[RawEvent]) -> int:
     async with db.transaction() as writer:
         for user in {event.envelope.user for event in events}:
             own = {event.envelope.id: event for event in events if event.envelope.user == user}
+            # After `bus retry`, a command's new reply has the id of the error that it replaces.
+            if replies := [event_id for event_id, event in own.items() if event.topic == REPLY_TOPIC]:
+                await writer.run(
+                    f"DELETE FROM nodes WHERE owner = ? AND id IN {IN_LIST} AND body ->> 'error' IS NOT NULL",
+                    user,
+                    as_list(replies),
+                )
             known = await writer.column(f"SELECT id FROM nodes WHERE owner = ? AND id IN {IN_LIST}", user, as_list(own))
             new = [event for event_id, event in own.items() if event_id not in known]
             named = {name for event in new for name in named_ids(event.envelope, event.body)}

@@ -45,7 +45,8 @@ def _node(event: RawEvent) -> Node:
     envelope = event.envelope
     node = Node(
         id=envelope.id,
-        parent=envelope.cause,
+        # What a client adds to a turn, such as a cancel, has no cause but belongs under its message.
+        parent=envelope.cause or (envelope.turn if envelope.turn != envelope.id else None),
         type=_TYPES.get(event.topic, "tool_call" if envelope.kind == "command" else "reasoning"),
         action=event.topic,
         actor=envelope.source,

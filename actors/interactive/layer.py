@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 
 from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.actors.text.sentences import is_polite, mood_of_message
-from mnemobus.bus import Bus, InputError
+from mnemobus.bus import Bus, InputError, NotFoundError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.ids import new_id
 from mnemobus.schemas.base import Envelope
@@ -20,6 +20,7 @@ from mnemobus.schemas.conversation import (
     MAX_MESSAGE_BYTES,
     AgentReply,
     CancelTurn,
+    HistoryRecord,
     MessageContext,
     MessageType,
     ReplyChunk,
@@ -32,7 +33,7 @@ class InteractiveLayer(ABC):
     """One conversation with the agent. Subclass it, write `show`, and enter it with `async with`."""
 
     memory: InteractiveMemory
-    """Open inside the `async with`."""
+    """Open inside the `async with`. Its methods are not public."""
 
     def __init__(self, bus: Bus, session: str | None = None) -> None:
         self.bus = bus
@@ -51,6 +52,15 @@ class InteractiveLayer(ABC):
     async def __aenter__(self) -> Self:
         opening = InteractiveMemory.open(self.bus.home, self.bus.user, self.bus.settings)
         self.memory = await self._resources.enter_async_context(opening)
+        # The hub forgets for the clients that share its home. One with a home of its own must ask.
+        if self.bus.settings.bus.url:
+            try:
+                async for ids in self.memory.every_id():
+                    if forgotten := await self.bus.admin.forgotten(self.bus.user, ids):
+                        await self.memory.erase(forgotten)
+            except BaseException:
+                await self._resources.aclose()
+                raise
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -87,6 +97,10 @@ class InteractiveLayer(ABC):
         await self.show(reply)
         return reply
 
+    async def history(self, count: int = 10) -> list[HistoryRecord]:
+        """Return the session's last records, oldest first."""
+        return await self.memory.latest(self.session, count)
+
     async def cancel(self) -> None:
         """Ask the agent to stop the latest turn. `send` then returns a reply that says so."""
         if self.turn is not None:
@@ -108,10 +122,12 @@ class InteractiveLayer(ABC):
             await self.memory.erase(forgotten)
         unanswered = await self.memory.unanswered(window)
         for turn in unanswered:
-            if await self.bus.has_ended(turn):
-                await self._reply_to(turn)
-            else:
-                running.append(turn)
+            # One that the journal no longer has ended long ago, and its reply has been forgotten.
+            with suppress(NotFoundError):
+                if await self.bus.has_ended(turn):
+                    await self._reply_to(turn)
+                else:
+                    running.append(turn)
         if forgotten or unanswered:
             await self.memory.load(self.session)
         return running

@@ -51,6 +51,12 @@ class InteractiveMemory:
         """Return the turns that these records open, and whose replies are not here."""
         return await sql.unanswered(self._db, self._user, [each.id for each in records if each.role == "user"])
 
+    async def every_id(self) -> AsyncIterator[list[str]]:
+        after = 0
+        while rows := await sql.page(self._db, self._user, after, 2000):
+            after = rows[-1][0]
+            yield [line.record.id for _, line in rows]
+
     async def record(self, event: UserMessage | AgentReply, envelope: Envelope) -> None:
         if not envelope.forgotten:
             await sql.add(self._db, self._user, [sql.line_for(event, envelope)])

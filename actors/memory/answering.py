@@ -1,5 +1,6 @@
 """Decides whether a record answers a question, or only comes near it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from mnemobus.actors.text.terms import has_cjk
 from mnemobus.actors.text.values import values_in
 from mnemobus.actors.text.words import Word
 
-_WEIGHTS = {"bias": -5.3, "meaning": 1.25, "matched": 2.9, "pull": 5.5, "behind": -1.3, "shaped": 0.65}
+_WEIGHTS = {"bias": -5.5, "meaning": 1.25, "matched": 2.9, "pull": 5.5, "behind": -1.3, "shaped": 0.65}
 """A logistic model, fitted on benchmarks/cases/answers-tuning.jsonl."""
 _RIGID_SHAPES = ("phone", "email", "host", "port", "secret")
 _REPEATABLE_SHAPES = ("secret", "place", "naming", "version", "money")
@@ -22,6 +23,7 @@ _SHAPE_NAMES = {
     "digits": "number",
 }
 _MEANING_IN_DIALOGUE = 2.0
+_IDENTIFIER = re.compile(r"[A-Za-z][-_#]?\d{3}|\d{5}")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def objection_to(question: Question, passage: Passage, pulls: Mapping[Word, floa
     missing = missing_concepts(question, passage)
     if reason := contradiction(question, passage):
         return reason
-    if not missing and len(question.concepts) > 1:
+    if question.concepts and not missing and (len(question.concepts) > 1 or question.shape):
         return None
     if passage.meaning is None:
         is_answer = 3 * len(missing) <= len(question.concepts) > 0
@@ -92,11 +94,12 @@ def contradiction(question: Question, passage: Passage) -> str | None:
     for tie, word in relatives_in(question.text).items():
         if tie not in relatives_in(whole):
             return f"says nothing of {word}"
-    if has_cjk(question.text) == has_cjk(passage.text):
-        for concept in missing_concepts(question, passage):
-            # In Chinese text a Latin word is as often a term as a name.
-            if concept.word_class == "name" and concept.text.istitle() and not has_cjk(question.text):
-                return f"does not mention {concept.text}"
+    is_english = not has_cjk(question.text + passage.text)
+    for concept in missing_concepts(question, passage):
+        # In Chinese text a Latin word is as often a term as a name.
+        is_name = is_english and concept.word_class == "name" and concept.text.istitle()
+        if is_name or _IDENTIFIER.search(concept.text):
+            return f"does not mention {concept.text}"
     if pair := opposite_words(question.text, whole) or sibling_phrases(question.text, whole):
         return f"is about {pair[1]}, not {pair[0]}"
     return None if _has_shape(question, passage) else _lacks(question)

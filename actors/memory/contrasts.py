@@ -55,8 +55,9 @@ def _compounds(text: str) -> list[tuple[Word, Word]]:
         (kind, head)
         for kind, head in pairwise(content_words(text))
         if text[kind.end : head.start].strip() in ("", "的", "'s")
-        and kind.word_class in ("noun", "name")
+        and (kind.word_class in ("noun", "name") or (kind.word_class == "verb" and len(kind.text) > 1))
         and head.word_class in ("noun", "name")
         and not kind.text.isupper()
         and not kind.text.endswith(("ed", "ly"))
+        and kind.text.lower() not in ("old", "new", "current")
     ]

@@ -34,7 +34,7 @@ _WEIGHTS = {
 """A logistic model, fitted on benchmarks/cases/corrections-tuning.jsonl."""
 SURE = 0.7
 """Above these log odds the earlier record is marked as replaced."""
-POSSIBLE = -2.8
+POSSIBLE = -2.2
 """Above these, the later one goes first when both fit a question, and both are given."""
 _UNKNOWN_COSINE = 0.45
 
@@ -81,6 +81,7 @@ _SINGLE_VALUED = [
 ]
 _COMPARED_SHAPES = ("clock", "day", "money", "duration", "number", "colour")
 _LONGEST_STATEMENT = 300
+_SUBJECT_WORDS = 3
 
 
 def is_statement(entry: Entry) -> bool:
@@ -105,14 +106,17 @@ def confidence(earlier: str, later: str, cosine: float | None) -> float:
 
 def are_about_different_things(earlier: str, later: str) -> bool:
     ours, theirs = relatives_in(earlier).keys(), relatives_in(later).keys()
-    if ours and theirs and ours.isdisjoint(theirs):
+    old, new = _plain_words(earlier)[:_SUBJECT_WORDS], _plain_words(later)[:_SUBJECT_WORDS]
+    if not old or not new or (ours and theirs and ours.isdisjoint(theirs)):
+        return True
+    if new[0].key in theirs and not ours and not _CHANGE.search(later):
         return True
     # Only in the subject: "from the morning to the afternoon" is a change of value.
-    subjects = [
-        text[: words[min(len(words), 3) - 1].end] if (words := _plain_words(text)) else "" for text in (earlier, later)
-    ]
+    subjects = earlier[: old[-1].end], later[: new[-1].end]
     opposites = opposite_words(*subjects)
-    return bool(sibling_phrases(*subjects) or (opposites and not values_in(opposites[0], "time")))
+    return bool(
+        (old[0].key != new[0].key and sibling_phrases(*subjects)) or (opposites and not values_in(opposites[0], "time"))
+    )
 
 
 def evidence(earlier: str, later: str, cosine: float) -> dict[str, float]:

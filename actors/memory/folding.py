@@ -11,7 +11,7 @@ from mnemobus.actors.text.summaries import Excerpt, excerpts_of, select
 from mnemobus.actors.text.tokens import estimate_tokens
 
 SUMMARY_SHARE = 0.3
-_SHORTEST_SUMMARY_TOKENS = 40
+_SHORTEST_SUMMARY_TOKENS = 70
 _RESERVE = 2
 """The digest holds this many summaries' worth, since what is left out today may fit tomorrow."""
 _PHRASES_HELD = 150

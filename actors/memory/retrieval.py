@@ -133,7 +133,7 @@ class Retriever:
 
     async def _notice(self, search: Search) -> str | None:
         if search.vector is None:
-            return f"Searched by keywords only, because the embedder is not answering. {self._index.embedder.problem}"
+            return f"Searched by keywords only. {self._index.embedder.problem}"
         if self._index.is_filling:
             pending, total = await self._index.progress()
             if pending:

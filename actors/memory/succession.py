@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 from mnemobus.actors.memory.answering import Passage, contradiction
+from mnemobus.actors.memory.contrasts import has_word
 from mnemobus.actors.memory.corrections import POSSIBLE, confidence, is_statement
 from mnemobus.actors.memory.questions import read_question
 from mnemobus.actors.memory.ranking import Candidate
 from mnemobus.actors.store.signatures import Vector
+from mnemobus.actors.text.words import content_words
 
-COMPARED = 4
+COMPARED = 6
 """Only the leading hits are compared with each other."""
 
 
@@ -24,6 +26,10 @@ def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, V
     def may_correct(old: Candidate, new: Candidate) -> bool:
         if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
             return False
+        # A query that has the old value itself is looking for that record.
+        for value in content_words(old.stored.record.text)[-1:]:
+            if has_word(query, value) and not has_word(new.stored.record.text, value) and question.shape is None:
+                return False
         pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
         cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
         return confidence(old.stored.record.text, new.stored.record.text, cosine) > POSSIBLE and fits(new)
@@ -33,7 +39,7 @@ def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, V
         new = by_id.get(old.stored.record.replaced_by or "")
         if new is not None and (fits(new) or not fits(old)):
             old.outdated_by = new
-        elif leading and old is leading[0] and not question.is_about_the_past:
+        elif leading and old is leading[0] and not (question.is_about_the_past or old.is_on_day):
             new = next((each for each in leading[1:] if may_correct(old, each)), None)
         else:
             continue

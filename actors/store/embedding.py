@@ -48,7 +48,8 @@ class EmbeddingClient:
         try:
             reply = await self._bus.ask(request(texts=tuple(text[:_LONGEST_TEXT] for text in texts)), timeout=seconds)
         except MnemobusError as error:
-            self.problem = str(error)
+            is_skipped = "embedder" in self._bus.settings.actors.skip
+            self.problem = "The embedder is in actors.skip." if is_skipped else f"The embedder gave no vector: {error}"
             # After one long wait, later callers are spared theirs.
             self._is_down = anyio.current_time() - started > _SLOW_FAILURE_SECONDS
             return None

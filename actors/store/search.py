@@ -14,7 +14,7 @@ _MAX_TERMS = 64
 _POSTINGS_BUDGET = 6000
 """FTS5 ranks every row that has any term, so the commonest terms are left out past this many."""
 _BACKGROUND_ROWS = 128
-_USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.2, 0.13, 4
+_USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.15, 0.12, 8
 """What a few rows cannot show about the spread of cosines is filled in from these."""
 
 # Between unit vectors this is the cosine, and sqlite-vec computes it faster.
@@ -86,7 +86,8 @@ class Search:
 
     async def _measure_background(self) -> None:
         sample = (await self._index.signatures(self._part.number)).sample(_BACKGROUND_ROWS)
-        cosines = [cosine for _, cosine in await self._cosines(sample, len(sample))]
+        # Less the best two: among few rows, the hits would otherwise be most of their own background.
+        cosines = [cosine for _, cosine in await self._cosines(sample, len(sample))][2:]
         count = len(cosines) + _PRIOR_ROWS
         self._mean = (sum(cosines) + _PRIOR_ROWS * _USUAL_COSINE) / count
         squares = sum((cosine - self._mean) ** 2 for cosine in cosines)

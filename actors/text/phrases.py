@@ -9,7 +9,7 @@ from mnemobus.actors.text.terms import has_cjk, terms
 from mnemobus.actors.text.values import values_in
 from mnemobus.actors.text.words import Word, words
 
-_INTRODUCERS = word_set("the a an my our your their his her its this that of for on about with in to some and")
+_INTRODUCERS = word_set("the a an my our your their his her its this that of for on about with in some")
 _VAGUE = word_set(
     """thing things stuff way lot bit one first last next new good great big small few little right sure time day week
     month year today tomorrow yesterday morning night moment minute hour people idea problem question help kind
@@ -25,27 +25,33 @@ def phrases_in(text: str) -> Iterator[str]:
     """Yield noun phrases as they are written. English has no tagger here, so its grammar words mark them."""
     run: list[Word] = []
     is_introduced = False
-    for word in (*words(text[:4000]), None):
-        joins = bool(run) and word is not None and not text[run[-1].end : word.start].strip(" ")
-        if run and not (joins and word is not None and _is_part(word)):
-            if is_introduced or has_cjk(text[run[0].start : run[-1].end]) or run[0].word_class == "name":
-                phrase = text[run[:_LONGEST_PHRASE][0].start : run[:_LONGEST_PHRASE][-1].end]
-                if len(phrase) > 1:
-                    yield phrase
+    for word in words(text[:4000]):
+        joins = bool(run) and not text[run[-1].end : word.start].strip(" ")
+        # A Chinese verb names a thing after a noun, as in 数据迁移, or before 的 or 是.
+        acts_as_noun = (
+            word.word_class == "verb"
+            and len(word.text) > 1
+            and (joins or text[word.end : word.end + 1] in ("的", "是"))
+        )
+        is_part = (acts_as_noun or word.word_class in ("noun", "name")) and _is_specific(word)
+        if run and not (joins and is_part):
+            yield from _phrase(text, run, is_introduced)
             run, is_introduced = [], False
-        if word is not None and _is_part(word) and not (run == [] and word.text.lower().endswith("ly")):
+        if is_part and (run or not word.text.lower().endswith("ly")):
             run.append(word)
-        elif word is not None:
-            lowered = word.text.lower()
-            is_introduced = (lowered in _INTRODUCERS and lowered not in ("to", "and")) or (
-                is_introduced and lowered in _VAGUE
-            )
+        else:
+            is_introduced = word.text.lower() in _INTRODUCERS or (is_introduced and word.text.lower() in _VAGUE)
+    yield from _phrase(text, run, is_introduced)
 
 
-def _is_part(word: Word) -> bool:
+def _phrase(text: str, run: list[Word], is_introduced: bool) -> list[str]:
+    phrase = text[run[0].start : run[:_LONGEST_PHRASE][-1].end] if run else ""
+    return [phrase] if len(phrase) > 1 and (is_introduced or has_cjk(phrase) or run[0].word_class == "name") else []
+
+
+def _is_specific(word: Word) -> bool:
     return (
-        word.word_class in ("noun", "name")
-        and word.text.lower() not in _VAGUE
+        word.text.lower() not in _VAGUE
         and not re.search(r"[a-z]{3}ed$|n't$", word.text)
         and not values_in(word.text, "day")
     )

@@ -27,7 +27,7 @@ _DAY = (
     rf"|\b\d\d?/\d|\d{{4}}-\d\d|{NUMERAL}\s*(?:年(?!级)|月|号(?!线|楼)|日)|(?:周|星期|礼拜)[一二三四五六日天末]"
     r"|[今明昨去前后每][天年晚早]|[上下每]个?[周月]|[年月][底初]|春节|国庆|元旦|中秋"
 )
-_PART_OF_DAY = r"\b(?:morning|afternoon|evening|night|after|before)s?\b|[早晚]上|[上中下]午|凌晨|[之以睡饭][前后]"
+_PART_OF_DAY = r"\b(?:morning|afternoon|evening|night|dawn|dusk|sunrise|sunset|lunchtime|bedtime|after|before|during|when(?:ever)?|every)s?\b|傍晚|半夜|时候|[早晚]上|[上中下]午|凌晨|[之以睡饭][前后]"
 
 SHAPES = {
     name: re.compile(pattern, re.IGNORECASE)
@@ -43,7 +43,8 @@ SHAPES = {
         "clock": _CLOCK,
         "day": _DAY,
         "time": f"{_CLOCK}|{_DAY}|{_PART_OF_DAY}",
-        "place": r"\b(?:in|at|on|to|under|from|near|inside|behind|by|into|seat|hotel)\b|[在到去放回住于存]|老家|地址",
+        "place": r"\b(?:in|at|on|to|under|from|near|inside|behind|by|into|seat|hotel)\b|[在到去放回住于存]"
+        r"|[那这][边里儿]|老家|地址",
         "phone": r"\d(?:[ -]?\d){6,}",
         "email": r"\S+@\S+",
         "host": r"\w://\S+|\b[\w-]+(?:\.[\w-]+){2,}|\b[\w-]+\.(?:com|org|net|io|dev|cn)\b",
@@ -52,12 +53,15 @@ SHAPES = {
         "secret": r"\b(?:password|passcode|passphrase|pin|code|combo|combination)\b|密码|口令",
         "colour": r"\b(?:red|orange|yellow|green|blue|purple|pink|brown|black|white|gr[ae]y|silver|teal|navy)\b"
         r"|色|[红黄绿蓝紫黑白灰]",
-        "naming": r"\b(?:called|named?|nickname|call me|goes by)\b|叫|名|(?:\b(?:is|are)|是"
+        "naming": r"\b(?:called|(?:re)?named?|nickname|call me|goes by)\b|叫|名|(?:\b(?:is|are)|是"
         r"|,) ?(?-i:[A-Z\u4e00-\u9fff])",
     }.items()
 }
 _CALENDAR_WORD = re.compile(_MONTH_OR_WEEKDAY, re.IGNORECASE)
-_NICKNAME = re.compile(r"[小老阿][\u4e00-\u9fff]|[\u4e00-\u9fff](?:总|经理|老师|医生|师傅|工)")
+_NICKNAME = re.compile(
+    r"(?<=[跟和找归由是])[\u4e00-\u9fff]{2}|[小老阿][\u4e00-\u9fff]|[\u4e00-\u9fff](?:总"
+    r"|经理|老师|医生|师傅|工)"
+)
 
 
 def values_in(text: str, shape: str) -> list[str]:
@@ -66,7 +70,8 @@ def values_in(text: str, shape: str) -> list[str]:
         return [match[0].strip() for match in SHAPES[shape].finditer(text)]
     names = [word for word in words(text) if word.word_class == "name" and not _CALENDAR_WORD.fullmatch(word.text)]
     if shape == "name":
-        return [word.text for word in names]
+        # The segmenter knows few brands, but "是格力的" can only be naming one.
+        return [word.text for word in names] + re.findall(r"(?<=是)[\u4e00-\u9fff]{2,4}(?=的\W*$)", text)
     # Nothing marks a name that opens a sentence, and what follows "the" is seldom a person.
     opening = re.match(r"(?!(?:The|My|Our|We|It|This)\b)[A-Z][a-z]+\b", text)
     people = [

@@ -48,7 +48,9 @@ def thought_from(completion: Completion, prompt: Prompt) -> Thought:
         )
     if not completion.content.strip():
         raise ModelError("The model's reply was empty. Try again, or choose another model.")
-    cited = set(re.findall(r"\[(\d+)\]", completion.content))
+    # In code, or straight after a variable's name, [1] is an index.
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", completion.content)
+    cited = set(re.findall(r"(?<![a-z_])\[(\d+)\]", prose))
     citations = tuple(
         replace(citation, number=number) for number, citation in enumerate(prompt.citable, 1) if str(number) in cited
     )

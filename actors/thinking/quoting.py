@@ -30,18 +30,19 @@ def _say(what: str, message: str) -> str:
 
 
 def quote(question: str, found: Recollection) -> Thought:
-    notice = f"\n({found.notice})" if found.notice else ""
     if not found.citations:
         return Thought(
             reasoning="It is a question, and no record answers it.",
-            content=_say("unknown", question) + notice,
+            content=_say("unknown", question),
+            notice=found.notice,
             status="abstained",
         )
     citations = tuple(replace(cited, number=number) for number, cited in enumerate(found.citations, 1))
     quotations = "".join(f"\n[{cited.number}] {cited.text}" for cited in citations)
     return Thought(
         reasoning="It is a question and there is no language model, so the records that answer it are quoted.",
-        content=_say("found", question) + quotations + notice,
+        content=_say("found", question) + quotations,
+        notice=found.notice,
         citations=citations,
         sources=tuple(cited.id for cited in found.citations),
     )

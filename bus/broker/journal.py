@@ -231,6 +231,10 @@ class Journal:
         seq: int | None = self.db.execute("SELECT min(seq) FROM events WHERE id = ?", (event_id,)).fetchone()[0]
         return seq
 
+    def topic_of(self, event_id: str) -> str | None:
+        row = self.db.execute("SELECT topic FROM events WHERE id = ?", (event_id,)).fetchone()
+        return row[0] if row else None
+
     def answers_to(self, event_id: str) -> list[bytes]:
         rows = self.db.execute("SELECT packet FROM events WHERE answers = ? ORDER BY seq", (event_id,))
         return [row[0] for row in rows]
@@ -247,13 +251,23 @@ class Journal:
     def dead_counts(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT name, count(*) FROM dead GROUP BY name").fetchall())
 
-    def retry(self, event_id: str) -> list[str]:
-        """Queue a dead letter again for the actors that gave up on it, and return their names."""
+    def _dead(self, event_id: str) -> list[tuple[str, int]]:
         dead = self.db.execute(
             "SELECT name, seq FROM dead JOIN events USING (seq) WHERE id = ?", (event_id,)
         ).fetchall()
         if not dead:
             raise NotFoundError(f"No dead letter has the id {event_id!r}. `mnemobus bus dead` lists them.")
+        return dead
+
+    def discard(self, event_id: str) -> list[str]:
+        """Give a dead letter up for good, and return the actors that had it. Its error reply stays."""
+        dead = self._dead(event_id)
+        self.db.executemany("DELETE FROM dead WHERE name = ? AND seq = ?", dead)
+        return [name for name, _ in dead]
+
+    def retry(self, event_id: str) -> list[str]:
+        """Queue a dead letter again for the actors that gave up on it, and return their names."""
+        dead = self._dead(event_id)
         with self.transaction():
             for name, seq in dead:
                 self.head += 1

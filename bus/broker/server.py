@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -39,6 +40,7 @@ from mnemobus.schemas.settings import BusSettings
 
 _TICK_SECONDS = 1.0
 _SWEEP_SECONDS = 60.0
+_YOUNG_SECONDS = 60.0
 _FORGET = topic_of(Forget)
 _decode_op = msgspec.json.Decoder(Union[tuple(wire.Op.__subclasses__())]).decode  # noqa: UP007
 
@@ -81,6 +83,8 @@ class Broker:
         self._waiting = Waiting(journal, self._peers)
         self._tombstones = Tombstones(journal)
         self._commits: list[tuple[Request, wire.Commit]] = []
+        self._deaths: Counter[str] = Counter()
+        self._begun: Counter[tuple[str, str]] = Counter()
         self._warnings: tuple[str, ...] = ()
         self._next_tick = self._next_sweep = 0.0
         self._sweep_after: int | None = None
@@ -167,6 +171,11 @@ class Broker:
         match op:
             case wire.Declare():
                 self._journal.declare(op.topics)
+            case wire.Begin():
+                self._begun[op.actor, op.id] += 1
+                return self._begun[op.actor, op.id]
+            case wire.Discard():
+                return self._journal.discard(op.id)
             case wire.ListServers():
                 return self._queries.servers(op.topic)
             case wire.ListForgotten():
@@ -221,14 +230,16 @@ class Broker:
                 "Stop that one, or give this actor another `name`."
             )
         self._journal.subscribe(name, op.topics, op.serves, oldest=op.start == "oldest")
-        leases[name] = Lease(request, op.pid)
+        leases[name], taken_at = Lease(request, op.pid), time.monotonic()
 
         def release() -> None:
             del leases[name]
-            self._peers.left[name] = time.monotonic()
+            self._peers.left[name] = now = time.monotonic()
+            has_died_young = request.peer.address not in self._peers.connected and now - taken_at < _YOUNG_SECONDS
+            self._deaths[name] = self._deaths[name] + 1 if has_died_young else 0
 
         self._peers.hold(request, release)
-        self._peers.answer(request)
+        self._peers.answer(request, wire.Subscribed(keeps_dying=self._deaths[name] > 1))
         self._queries.reroute()
 
     def _drop(self, name: str) -> None:
@@ -238,7 +249,7 @@ class Broker:
         if (holder := self._peers.leases.get(name)) and self._peers.is_alive(holder.request.peer):
             raise InputError(f"{name!r} is running, as process {holder.pid}. Stop it first.")
         self._journal.drop(name)
-        self._waiting.on_acknowledged({name})
+        self._waiting.on_dropped(name)
         self._review_backlog()
 
     def _commit(self) -> None:
@@ -253,7 +264,7 @@ class Broker:
             for request, _ in commits:
                 self._peers.refuse(request, self._storage_error(error))
             return
-        if self._tombstones.needs_wipe:
+        if any(packet.topic == _FORGET for _, packet, _ in entries):
             # What was appended earlier in this group was encoded before the burial.
             cleaned = [(seq, self._tombstones.clean(packet)) for seq, packet, _ in entries]
             entries = [(seq, packet, wire.encode(packet)) for seq, packet in cleaned]
@@ -289,7 +300,11 @@ class Broker:
                 if packet.topic == _FORGET:
                     self._tombstones.bury(packet.envelope.user, msgspec.json.decode(packet.body, type=Forget).ids)
         if op.acks:
-            self._journal.acknowledge([ack for ack in op.acks if 0 < ack.seq <= self._journal.head])
+            self._journal.acknowledge(
+                [self._tombstones.clean_ack(ack) for ack in op.acks if 0 < ack.seq <= self._journal.head]
+            )
+            for ack in op.acks if self._begun else ():
+                del self._begun[ack.actor, ack.id]
         return refused
 
     def _check_file(self) -> None:
@@ -327,6 +342,11 @@ class Broker:
 
     def _review_backlog(self) -> None:
         warnings = reports.backlog_warnings(self._journal, self._peers, self._settings, self._cutoff())
+        if self._tombstones.needs_wipe:
+            warnings += (
+                f"Forgotten text is still in {self._journal.path}'s free space, until the disk has room and no "
+                f"other program is reading that file.",
+            )
         if len(warnings) > len(self._warnings):
             logs.warning("journal backlog", warnings=warnings)
         self._warnings = warnings

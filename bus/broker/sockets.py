@@ -1,6 +1,5 @@
 """The broker's two sockets: ROUTER for its peers, and XPUB for anyone who only listens."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from socket import socketpair
@@ -46,13 +45,11 @@ class Sockets:
         """Ends the current wait. Safe in a signal handler and from another thread."""
         self._poller.register(self._wake_reader.fileno(), zmq.POLLIN)
         if settings.listen:
-            address = re.fullmatch(r"(tcp://.+):(\d+)", settings.listen)
-            if address is None:
-                raise ConfigError(f'bus.listen is {settings.listen!r}. Write it as "tcp://0.0.0.0:7450".')
+            host, _, port = settings.listen.rpartition(":")
             # A socket's options are copied at each bind, so only the TCP endpoints get CURVE.
             require_keys(home, context, (self._router, self._xpub), resources)
             _bind(self._router, settings.listen)
-            _bind(self._xpub, f"{address[1]}:{int(address[2]) + 1}")
+            _bind(self._xpub, f"{host}:{int(port) + 1}")
 
     def receive(self, timeout_seconds: float, limit: int = 256) -> Iterator[tuple[bytes, bytes]]:
         """Wait for frames, then yield those that have arrived, each with its sender's address."""

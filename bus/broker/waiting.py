@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from mnemobus.bus.broker.journal import Entry, Journal
 from mnemobus.bus.broker.peers import Peers, Request
-from mnemobus.bus.errors import NameTakenError, NotFoundError
+from mnemobus.bus.errors import NameTakenError, NotFoundError, UnavailableError
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import (
     BATCH_BYTES,
@@ -64,6 +64,10 @@ class Waiting:
             if op.source in (None, decode_packet(encoded).envelope.source):
                 self._peers.answer(request, Raw(encoded))
                 return
+        if self._journal.topic_of(op.id) is None:
+            raise NotFoundError(
+                f"The journal has no event {op.id!r}: it is past retention, or the journal was replaced."
+            )
         if not op.wait:
             self._peers.answer(request)
             return
@@ -84,6 +88,17 @@ class Waiting:
         self._barriers[request] = _Barrier(op, 0, self._journal.head if position is None else position - 1)
         self._peers.hold(request, lambda: self._barriers.pop(request))
         self._check(request)
+
+    def on_dropped(self, actor: str) -> None:
+        """End the waits that only this subscriber could have ended."""
+        self.on_acknowledged({actor})
+        served = {topic for subscriber in self._journal.subscribers.values() for topic in subscriber.serves}
+        for event_id, waiters in list(self._answers.items()):
+            report = self._journal.topics.get(self._journal.topic_of(event_id) or "")
+            is_orphaned = report is not None and report.kind == "command" and report.topic not in served
+            for request, wait in list(waiters.items()):
+                if is_orphaned or wait.source == actor:
+                    self._peers.refuse(request, UnavailableError(f"{actor!r} was dropped before it replied."))
 
     def on_acknowledged(self, actors: Set[str]) -> None:
         for request, barrier in list(self._barriers.items()):

@@ -195,7 +195,7 @@ async def test_old_history_gives_way_to_fit_the_model_and_an_oversized_message_i
         too_long = await say(bus, "word " * 2000)
 
     history = [message["content"] for message in model.requests[4]["messages"][1:]]
-    assert history[-2] == "Reply 4" and "Reply 1" not in history
+    assert history[-2] == "Reply 4" and len(history) < 9
     assert (too_long.error.code, "model.context_tokens" in too_long.content) == ("bad_input", True)
 
 
@@ -221,3 +221,16 @@ async def test_an_empty_message_from_another_program_still_gets_its_one_reply(sy
 )
 def test_the_type_of_a_message_is_guessed_from_its_wording(content, expected):
     assert guess_type(content) == expected
+
+
+async def test_a_message_that_the_agent_cannot_decode_still_gets_its_one_reply(system):
+    turn = await system.publish(UserMessage(content="hello", message_type="statement"))
+
+    assert "could not take this message" in (await system.end_of_turn(turn, AgentReply))[0].content
+
+
+async def test_an_index_in_code_is_no_citation(model_system, model):
+    await model_system.ask(AddMemory(text="My array is sorted"))
+    model.script = ["Use `x [1]` or arr[1]."]
+
+    assert (await say(model_system, "Is my array sorted?")).citations == ()

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from mnemobus.actors.interactive import InteractiveMemory
+from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.bus import ConfigError, InputError, connect
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import open_database
@@ -134,3 +134,11 @@ def test_a_file_migrates_forward_and_a_newer_one_is_refused_untouched(home):
     with pytest.raises(ConfigError, match="newer mnemobus"):
         open_database(path, [first])
     assert path.read_bytes() == before and path.stat().st_mode & 0o777 == 0o600
+
+
+async def test_a_snapshot_to_a_bad_folder_fails_and_blocks_nothing(system, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Choose a writable folder"):
+        await system.ask_all(Snapshot(folder=str(tmp_path / "file" / "below")))
+
+    assert set(await system.ask_all(Forget(ids=("none",)))) == {"graph", "history", "memory"}

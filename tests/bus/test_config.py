@@ -28,14 +28,15 @@ def test_config_toml_holds_every_setting_with_its_default_and_a_comment():
 
 
 def test_each_source_overrides_the_weaker_ones(tmp_path):
-    keys = ("url", "listen", "server_key", "client_key")
+    settings_in = ('model.name = "{}"', 'agent.name = "{}"', 'embedding.revision = "{}"', 'bus.url = "{}"')
     for strength, name in enumerate(("bundled.toml", "config.toml", "given.toml")):
-        (tmp_path / name).write_text("[bus]\n" + "".join(f'{key} = "/{name}"\n' for key in keys[strength:]))
-    environ = {"MNEMOBUS_BUS__CLIENT_KEY": "/variable", "MNEMOBUS_ACTORS__SKIP": "a,b", "MNEMOBUS_BUS__SYNC": "true"}
+        (tmp_path / name).write_text("\n".join(line.format(name) for line in settings_in[strength:]))
+    environ = {"MNEMOBUS_BUS__URL": "variable", "MNEMOBUS_ACTORS__SKIP": "a,b", "MNEMOBUS_BUS__SYNC": "true"}
 
     settings = load_configuration(Home(tmp_path), tmp_path / "given.toml", tmp_path / "bundled.toml", environ).settings
 
-    assert [getattr(settings.bus, key) for key in keys] == ["/bundled.toml", "/config.toml", "/given.toml", "/variable"]
+    chosen = [settings.model.name, settings.agent.name, settings.embedding.revision, settings.bus.url]
+    assert chosen == ["bundled.toml", "config.toml", "given.toml", "variable"]
     assert (settings.actors.skip, settings.bus.sync) == (("a", "b"), True)
 
 
@@ -50,8 +51,8 @@ def test_a_path_is_relative_to_its_file_however_that_was_saved(tmp_path, encodin
     ("content", "message"),
     [
         ("[history]\nrecrods = 3", "history.recrods, which is not a setting. Did you mean 'history.records'"),
-        ("[modle]\nname = 'x'", "Did you mean 'model.name'"),
-        ("[modle]", "Did you mean 'model'"),
+        ("[modle]\nname = 'x'", "Did you mean 'model'"),
+        ("[model]\nbase_url = 'localhost:8080'", "https"),
         ("[agent]\nprovider = 'none'", "Did you mean 'model.provider'"),
         ("provider = 'none'", "outside any"),
         ("[history]\nrecords = 'ten'", "history.records = 'ten': Expected `int`"),

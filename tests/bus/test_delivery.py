@@ -1,13 +1,16 @@
 import random
+from contextlib import closing, suppress
 
 import anyio
 import pytest
 
+from benchmarks.harness import wait_for
 from mnemobus.bus import Actor, InputError, NameTakenError, UnavailableError, connect, on
 from mnemobus.bus.home import Home
+from mnemobus.bus.sqlite import driver
 from mnemobus.bus.streams import WINDOW_EVENTS
 from mnemobus.bus.testing import broker_thread, temporary_bus
-from mnemobus.schemas import RawEvent, Settings
+from mnemobus.schemas import Event, RawEvent, Settings
 from tests.support.events import Charge, Collector, Double, Doubler, Moved, Noted, Ticked
 from tests.support.waiting import until
 
@@ -277,3 +280,84 @@ async def test_a_home_with_a_long_path_still_keeps_its_sockets(home):
         assert await bus.ask(Double(4)) == 8
         assert (deep / "run" / "bus.sock").is_socket()
         assert (deep / "run").stat().st_mode & 0o777 == 0o700
+
+
+async def test_an_event_whose_acknowledgement_crosses_a_broker_restart_is_not_handled_again(home):
+    class Gated(Collector):
+        @on
+        async def collect(self, event: Moved) -> None:
+            started.set()
+            await finish.wait()
+            self.seen.append(event.number)
+
+    started, finish = anyio.Event(), anyio.Event()
+    place, settings = Home(home), Settings()
+    broker = broker_thread(place, settings)
+    broker.__enter__()
+    async with connect(place) as bus, bus.running(gated := Gated()):
+        await bus.publish(Moved("a", 1))
+        await started.wait()
+        first_welcome = bus._link.welcome
+        broker.__exit__(None, None, None)
+        finish.set()
+        await until(lambda: gated.seen)
+        with broker_thread(place, settings), closing(driver.connect(place.database("journal"))) as journal:
+            await until(lambda: bus._link.welcome is not first_welcome)
+            # With the event loop held up, the old batch and the acknowledgement's result arrive together.
+            with suppress(TimeoutError):
+                wait_for(lambda: journal.execute("SELECT position FROM subscribers").fetchone()[0], 1)
+            await bus.publish(Moved("a", 2))
+            await bus.caught_up("collector")
+
+    assert gated.seen == [1, 2]
+
+
+async def test_a_slow_signal_handler_holds_a_bounded_backlog_and_gets_the_newest(bus):
+    class Slow(Actor):
+        @on
+        async def tick(self, signal: Ticked) -> None:
+            await release.wait()
+            ticks.append(signal.number)
+
+    ticks, release = [], anyio.Event()
+    async with bus.running(Slow(), Doubler()):
+        for number in range(100):
+            await bus.publish(Ticked(number, "x" * 1_000_000))
+            await bus.ask(Double(0))
+        release.set()
+        await until(lambda: 99 in ticks)
+
+    assert len(ticks) < 40
+
+
+async def test_a_handler_can_go_on_waiting_for_a_command_after_a_timeout(bus):
+    class Till(Actor):
+        @on
+        async def charge(self, command: Charge) -> int:
+            await timed_out.wait()
+            return 5
+
+    class Patient(Collector):
+        @on
+        async def collect(self, event: Noted) -> None:
+            with suppress(UnavailableError):
+                await self.ask(Charge(1), timeout=0.01)
+            timed_out.set()
+            self.seen.append(await self.ask(Charge(1)))
+
+    timed_out = anyio.Event()
+    async with bus.running(Till(), patient := Patient()):
+        await bus.publish(Noted())
+        await bus.caught_up("collector")
+
+    assert patient.seen == [5]
+
+
+async def test_a_type_can_choose_its_topic(bus):
+    class Task(Event):
+        topic_name = "acme_task"
+
+    async with bus.listen("acme_*") as events:
+        await bus.publish(Task())
+
+        assert (await events.receive()).topic == "acme_task"

@@ -3,7 +3,7 @@ import sys
 import anyio
 import pytest
 
-from mnemobus.bus import Actor, ActorFailedError, InputError, NotFoundError, on
+from mnemobus.bus import Actor, ActorFailedError, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import DeadLetter
 from tests.support.events import Anything, Charge, Collector, Double, Moved, Noted
@@ -177,3 +177,30 @@ async def test_a_background_task_that_raises_ends_the_actor_with_its_error(bus):
     with pytest.raises(OSError, match="device gone"):
         async with bus.running(Poller()):
             await anyio.sleep_forever()
+
+
+async def test_a_wait_that_nothing_can_end_is_refused(bus):
+    async def ask():
+        with pytest.raises(UnavailableError, match="'flaky' was dropped"):
+            await bus.ask(Charge(1))
+
+    async with bus.running(Flaky()):
+        pass
+    with anyio.fail_after(10):
+        async with anyio.create_task_group() as tasks, bus.listen(Charge) as sent:
+            tasks.start_soon(ask)
+            await sent.receive()
+            await bus.admin.report()
+            await bus.admin.drop("flaky")
+        with pytest.raises(NotFoundError, match="no event 'never'"):
+            await bus.end_of_turn("never", Noted)
+
+
+async def test_a_discarded_dead_letter_is_gone_for_good(bus):
+    async with bus.running(flaky := Flaky()):
+        event_id = await bus.publish(Noted())
+        await until(bus.admin.dead_letters)
+        assert await bus.admin.discard(event_id) == ["flaky"]
+        await bus.caught_up("flaky")
+
+    assert (await bus.admin.dead_letters(), flaky.calls) == ([], 3)

@@ -64,15 +64,10 @@ async def test_a_subscriber_that_never_returns_keeps_only_its_own_events_and_is_
 
 
 async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home):
-    class Store(Actor):
-        @on
-        async def forget(self, command: Forget) -> int:
-            return 0
-
     def quoting(record_id):
         return Anything([{"id": record_id, "text": "canary"}, {"id": "other", "text": "sparrow"}])
 
-    async with bus.running(Store()):
+    async with bus.running(Forgetful()):
         record_id = await bus.publish(Noted(1, "canary"))
         reply_id = await bus.publish(Anything({"sources": [record_id], "text": "a canary, you said"}))
         await bus.publish(quoting(record_id))
@@ -89,3 +84,50 @@ async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home
     assert files_holding(home, "sparrow") and files_holding(home, "robin")
     assert [item["text"] for item in cleaned.value] == ["", "sparrow"]
     assert await bus.admin.forgotten("default", [record_id, reply_id, "other"]) == [record_id]
+
+
+class Forgetful(Actor):
+    @on
+    async def forget(self, command: Forget) -> int:
+        return 0
+
+
+async def test_a_forgotten_event_is_not_acted_on_and_a_late_error_does_not_quote_it(bus, home):
+    class Worker(Actor):
+        @on
+        async def work(self, event: Moved) -> None:
+            handled.append(event.number)
+            await forgotten.wait()
+            raise InputError("cannot do the canary")
+
+    handled, forgotten = [], anyio.Event()
+    async with bus.running(Forgetful()):
+        async with bus.running(Worker()):
+            running = await bus.publish(Moved("a", 1))
+            await until(lambda: handled)
+            await bus.ask(Forget(ids=(running,)))
+            forgotten.set()
+            await bus.caught_up("worker")
+        await bus.ask(Forget(ids=(await bus.publish(Moved("canary", 2)),)))
+        async with bus.running(Worker()):
+            await bus.caught_up("worker")
+
+    assert (handled, files_holding(home, "canary")) == ([1], [])
+
+
+async def test_a_reader_of_the_journal_delays_the_wipe_and_is_reported(bus, home):
+    async with bus.running(Forgetful()):
+        record_id = await bus.publish(Noted(1, "canary"))
+        reader = driver.connect(bus.home.database("journal"), isolation_level=None)
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM events").fetchall()
+        await bus.ask(Forget(ids=(record_id,)))
+        assert "still in" in (await bus.admin.report()).warnings[0]
+        reader.close()
+
+        async def is_wiped():
+            return not (await bus.admin.report()).warnings
+
+        await until(is_wiped)
+
+    assert files_holding(home, "canary") == []

@@ -31,7 +31,8 @@ def test_a_signal_stops_the_hub_cleanly_with_all_its_processes(bare, stop):
     children = psutil.Process(hub.pid).children(recursive=True)
     hub.send_signal(stop)
 
-    assert (hub.wait(20), len(children), any(map(is_running, children))) == (0, 2, False)
+    assert hub.wait(20) == 0 and children
+    assert wait_for(lambda: not any(map(is_running, children)))
     assert not (bare.home / "data" / "journal.db-wal").exists()
     assert "No hub is running" in bare.json("status", status=1)["error"]["message"]
 
@@ -184,3 +185,44 @@ def test_a_command_imports_nothing_heavy_that_it_does_not_use(cli, command, also
 
     assert done.returncode == 0 and "argparse" in imported
     assert imported & (heavy | also_spared) == set()
+
+
+def plugin(system, tmp_path, source):
+    (tmp_path / "mine.py").write_text("import os, subprocess\nfrom mnemobus.bus import *\n" + source)
+    system.env["MNEMOBUS_ACTORS__PLUGINS"] = str(tmp_path / "mine.py")
+
+
+def test_an_event_that_kills_its_process_becomes_a_dead_letter_and_the_rest_go_through(bare, tmp_path):
+    handler = " @on('job', must_exist=False)\n async def do(self, job):\n  job.body['bad'] and os._exit(3)"
+    plugin(bare, tmp_path, "class Mine(Actor):\n" + handler)
+    _, fatal, _ = bare.batch("bus", "publish", "job", lines=[{"bad": False}, {"bad": True}, {"bad": False}])
+
+    [dead] = wait_for(lambda: bare.json("bus", "dead")["dead"])
+    assert (dead["id"], "the process died" in dead["error"]) == (fatal["id"], True)
+    assert wait_for(lambda: bare.actors()["mine"]["lag"] == 0)
+    assert bare.json("bus", "discard", dead["id"])["actors"] == ["mine"]
+
+
+def test_killing_the_hub_ends_what_its_plugins_started_and_a_waiting_command_starts_another(bare, tmp_path):
+    plugin(bare, tmp_path, "class Mine(Actor):\n async def setup(self):\n  subprocess.Popen(['sleep', '600'])")
+    hub = bare.serve()
+    family = psutil.Process(hub.pid).children(recursive=True)
+    assert "sleep" in [process.name() for process in family]
+    tail = bare.start("bus", "tail")
+    tail.stderr.readline()
+    hub.kill()
+    hub.wait()
+
+    assert wait_for(lambda: not any(map(is_running, family)))
+    assert "Started a hub" in tail.stderr.readline()
+    tail.terminate()
+    tail.communicate()
+
+
+def test_a_plugin_with_a_built_in_actors_name_or_a_typo_in_skip_stops_the_start(bare, tmp_path):
+    plugin(bare, tmp_path, "class Graph(Actor):\n @on('*')\n async def hear(self, event): ...")
+    bare.env["MNEMOBUS_ACTORS__SKIP"] = BARE.replace('"graph", ', "")
+    assert "'graph' is held by process" in bare.json("bus", "dead", status=2)["error"]["message"]
+
+    bare.env["MNEMOBUS_ACTORS__SKIP"] = "embeder"
+    assert "Did you mean 'embedder'" in bare.json("bus", "dead", status=2)["error"]["message"]

@@ -44,6 +44,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if self.path.endswith("/embeddings"):
+            return self._embed(server.requests[-1]["input"])
         server.keys.append(self.headers["Authorization"])
         entry = server.script.pop(0) if server.script else f"Reply {len(server.requests)}"
         self.send_response(entry if isinstance(entry, int) else 200)
@@ -54,6 +56,18 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(json.dumps(entry if isinstance(entry, dict) else refusal).encode())
         else:
             self._stream([entry] if isinstance(entry, str) else entry)
+        return None
+
+    def _embed(self, texts):
+        """Serve a real model's vectors, so that only the transport is stood in for."""
+        data = [
+            {"index": n, "embedding": (3 * vector).tolist()}
+            for n, vector in enumerate(self.server.encoder.embed(texts))
+        ]
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": data[::-1]}).encode())
 
     def _stream(self, pieces):
         for number, piece in enumerate(pieces):

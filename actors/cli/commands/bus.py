@@ -79,8 +79,8 @@ async def publish(invocation: Invocation) -> Result:
     lines = json_lines(options.batch) if options.batch else iter([("The body", parse_json(options.body, "The body"))])
     async with invocation.bus() as bus:
         known = await _known_topics(bus)
-        for problem in _unmatched([options.topic], known):
-            notice(f"warning: {problem} It is published as a new one.")
+        if options.topic not in known and not options.new and (hint := did_you_mean(options.topic, known, cutoff=0.9)):
+            raise InputError(f"No topic is named {options.topic!r}.{hint} If it is a new one, add --new.")
         report = known.get(options.topic) or TopicReport(topic=options.topic, kind="event")
         if options.batch is None:
             return (await _publish_all(bus, report, list(lines), options.session))[0]
@@ -132,6 +132,12 @@ async def retry(invocation: Invocation) -> Result:
     return Result({"id": invocation.options.id, "actors": actors}, f"Queued again for {', '.join(actors)}.")
 
 
+async def discard(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        actors = await bus.admin.discard(invocation.options.id)
+    return Result({"id": invocation.options.id, "actors": actors}, "Discarded.")
+
+
 async def drop(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         await bus.admin.drop(invocation.options.name)
@@ -141,10 +147,11 @@ async def drop(invocation: Invocation) -> Result:
 async def keygen(invocation: Invocation) -> Result:
     invocation.home.prepare()
     secret, server = make_keys(invocation.home, invocation.options.name)
+    listen = invocation.settings.bus.listen or "tcp://0.0.0.0:7450"
     text = (
         f"Copy these two files to {invocation.options.name}:\n  {secret}\n  {server}\n\n"
-        f'In its config.toml:\n  [bus]\n  url = "tcp://THIS-HOST:7450"\n'
+        f'In its config.toml:\n  [bus]\n  url = "tcp://THIS-HOST:{listen.rpartition(":")[2]}"\n'
         f'  client_key = "{secret.name}"\n  server_key = "{server.name}"\n\n'
-        f'In {invocation.home.config}:\n  [bus]\n  listen = "tcp://0.0.0.0:7450"'
+        f'In {invocation.home.config}:\n  [bus]\n  listen = "{listen}"'
     )
     return Result({"client_key": str(secret), "server_key": str(server)}, text)

@@ -38,9 +38,9 @@ async def examine(invocation: Invocation) -> Result:
         settings, hub = invocation.settings, home.read_hub_report()
         check("embedding", lambda: _embedding(settings))
         check("model", lambda: _model(settings))
-        warnings = warnings_about(hub, await broker_report(invocation)) if hub or settings.bus.url else []
+        warnings = warnings_about(invocation, hub, await broker_report(invocation)) if hub or settings.bus.url else []
         state = f"running as process {hub.pid}" if hub else settings.bus.url or "not running; a command starts it"
-        checks.append({"name": "hub", "ok": not warnings, "detail": " ".join(warnings) or state})
+        checks += [{"name": "hub", "ok": not warnings, "detail": detail} for detail in warnings or [state]]
     healthy = all(each["ok"] for each in checks)
     rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
     return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
@@ -83,6 +83,10 @@ def _settings(invocation: Invocation) -> str:
 
 
 def _embedding(settings: Settings) -> str:
+    if settings.bus.url or "embedder" in settings.actors.skip:
+        return "not run by this home's hub"
+    if settings.embedding.remote == "instead":
+        return f"{settings.embedding.remote_model} at {settings.embedding.remote_url} (not contacted)"
     ready = import_module(MODEL_FILES).is_prepared(settings)
     return f"{settings.embedding.model}, {'ready' if ready else 'to be fetched on the first start'}"
 

@@ -45,6 +45,8 @@ async def forget(invocation: Invocation) -> Result:
         ids = (*plan.ids, *traces)
         for start in range(0, len(ids), _IDS_IN_A_COMMAND):
             await bus.ask_all(Forget(ids=ids[start : start + _IDS_IN_A_COMMAND]))
+        for warning in set((await bus.admin.report()).warnings).difference(bus.admin.warnings):
+            notice(f"warning: {warning}")
     return Result({**data, "forgotten": plan.count, "records": []}, f"Forgot {_amount(plan, len(traces))}.")
 
 

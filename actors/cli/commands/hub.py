@@ -8,7 +8,7 @@ import anyio
 from mnemobus.actors import BUILT_IN
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.output import Result, notice, print_json, table
-from mnemobus.actors.cli.startup import no_hub, prepare, stop_hub
+from mnemobus.actors.cli.startup import disagreement, no_hub, prepare, stop_hub
 from mnemobus.bus import ConfigError, InputError, UnavailableError, logs
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.operations import BrokerReport, HubReport
@@ -31,7 +31,10 @@ async def serve(invocation: Invocation) -> Result:
     if invocation.options.only:
         return await _serve_only(invocation, invocation.options.only)
     if settings.bus.url:
-        raise ConfigError(f"bus.url names a hub at {settings.bus.url}. To run actors for it, use `serve --only`.")
+        raise ConfigError(
+            f"bus.url names a hub at {settings.bus.url}. Use it with `chat` or `ask`, or run actors for it with "
+            f"`serve --only`."
+        )
     plans = plan_processes(settings, BUILT_IN)
     if not home.is_locked("hub"):
         prepare(home, settings)
@@ -72,7 +75,10 @@ async def _serve_only(invocation: Invocation, names: list[str]) -> Result:
 
 async def stop(invocation: Invocation) -> Result:
     pid = await stop_hub(invocation.home)
-    return Result({"stopped": pid is not None}, "Stopped." if pid else f"No hub is running on {invocation.home.path}.")
+    text = (
+        "Stopped." if pid else f"No hub is running on {invocation.home.path}. One on another machine is stopped there."
+    )
+    return Result({"stopped": pid is not None}, text)
 
 
 async def status(invocation: Invocation) -> Result:
@@ -83,7 +89,7 @@ async def status(invocation: Invocation) -> Result:
     if hub is None and broker is None:
         raise UnavailableError(f"No broker answers at {invocation.settings.bus.url}. Check the hub and the keys.")
     actors = _actors(invocation.home.read_hub_report(), broker)
-    warnings = warnings_about(hub, broker)
+    warnings = warnings_about(invocation, hub, broker)
     columns = ("name", "state", "pid", "restarts", "lag", "dead_letters")
     text = table([*map(str.upper, columns[:-1]), "DEAD"], ([actor[name] for name in columns] for actor in actors))
     addresses = _addresses(invocation)
@@ -95,7 +101,8 @@ async def status(invocation: Invocation) -> Result:
         **addresses,
     }
     journal = f"\njournal  {broker.journal_bytes / 2**20:.1f} MB" if broker else ""
-    text += f"\n\nhome     {addresses['home']}\nevents   {addresses['events_url']}{journal}"
+    text += f"\n\nhome     {addresses['home']}\nbus      {addresses['bus_url']}\nevents   "
+    f"{addresses['events_url']}{journal}"
     return Result(data, text + "".join(f"\nwarning: {warning}" for warning in warnings))
 
 
@@ -106,8 +113,10 @@ async def broker_report(invocation: Invocation) -> BrokerReport | None:
     return None
 
 
-def warnings_about(hub: HubReport | None, broker: BrokerReport | None) -> list[str]:
+def warnings_about(invocation: Invocation, hub: HubReport | None, broker: BrokerReport | None) -> list[str]:
     warnings = list(broker.warnings) if broker else ["The broker is not answering."]
+    if hub and (conflict := disagreement(hub, invocation.configuration)):
+        warnings.append(conflict)
     for process in hub.processes if hub else ():
         if process.state == "failing":
             warnings.append(f"The process {process.name!r} keeps dying; last: {process.last_exit}. See the log.")

@@ -11,7 +11,8 @@ from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.cli.program import INTERRUPTED
 from mnemobus.actors.cli.startup import ensure_hub, stop_hub
 from mnemobus.actors.cli.transcript import describe_records, describe_sources
-from mnemobus.actors.interactive import InteractiveLayer, InteractiveMemory
+from mnemobus.actors.interactive import InteractiveLayer
+from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.bus import Bus
 from mnemobus.bus.errors import error_from
 from mnemobus.schemas.conversation import AgentReply, ReplyChunk
@@ -65,7 +66,12 @@ async def _ask(bus: Bus, options: Options, text: str) -> Result:
     status = NO_MATCH if abstained else INTERRUPTED if reply.status == "cancelled" else 0
     if client.streamed and not shown + sources:
         print()
-    return Result({**data, "status": reply.status, "agent": reply.agent}, shown + sources, status)
+    return Result(
+        {**data, "status": reply.status, "agent": reply.agent, "notice": reply.notice},
+        shown + sources,
+        status,
+        reply.notice or "",
+    )
 
 
 async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
