@@ -17,6 +17,7 @@ from mnemobus.actors.text.tokens import estimate_tokens
 
 Figures = Iterator[tuple[str, Iterable[float]]]
 LANGUAGES = ("en", "zh")
+SETS = ("tuning", "held-out")
 
 
 def cases(name: str) -> list[dict[str, Any]]:
@@ -91,7 +92,7 @@ def identifiers(system: Installation) -> Figures:
 
 
 def answers(system: Installation) -> Figures:
-    for name in ("tuning", "held-out"):
+    for name in SETS:
         answered, declined = [], []
         for language in LANGUAGES:
             own, user = (
@@ -115,7 +116,7 @@ def answers(system: Installation) -> Figures:
 
 
 def corrections(system: Installation) -> Figures:
-    for name in ("tuning", "held-out"):
+    for name in SETS:
         pairs = cases(f"corrections-{name}")
         # Each pair has its own user, who also holds ten unrelated facts that are later than the first of the pair.
         users = [f"{name}{number}" for number in range(len(pairs))]

@@ -23,6 +23,7 @@ _SHAPE_NAMES = {
     "digits": "number",
 }
 _MEANING_IN_DIALOGUE = 2.0
+_MEANING_OF_A_LONE_WORD = 1.5
 _IDENTIFIER = re.compile(r"[A-Za-z][-_#]?\d{3}|\d{5}")
 
 
@@ -55,7 +56,9 @@ def objection_to(question: Question, passage: Passage, pulls: Mapping[Word, floa
     missing = missing_concepts(question, passage)
     if reason := contradiction(question, passage):
         return reason
-    if question.concepts and not missing and (len(question.concepts) > 1 or question.shape):
+    matched = len(question.concepts) - len(missing)
+    is_alike = passage.meaning is None or passage.meaning > _MEANING_OF_A_LONE_WORD
+    if matched and len(missing) <= question.offers_choice and (matched > 1 or question.shape or is_alike):
         return None
     if passage.meaning is None:
         is_answer = 3 * len(missing) <= len(question.concepts) > 0

@@ -101,7 +101,14 @@ def _style(said: Sequence[Record]) -> Trait | None:
     usual = statistics.median(estimate_tokens(record.text[:2000]) for record in by_length)
     length = "concise" if usual < 18 else "detailed" if usual > 50 else "moderate"
     polite = [
-        record for record in said if is_polite(record.text) or re.search(r"(?i)\bplease\b|\bthank|谢谢|您", record.text)
+        record
+        for record in said
+        if is_polite(record.text)
+        or re.search(
+            r"(?i)\bplease\b|\bthank|谢谢|请问"
+            r"|您",
+            record.text,
+        )
     ]
     middle = by_length[max(0, len(by_length) // 2 - 2) :]
     return _trait(f"{length}, polite", polite) if len(polite) > 0.4 * len(said) else _trait(length, middle)

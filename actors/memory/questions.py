@@ -33,13 +33,14 @@ _ASKS_FOR = [
     )
 ]
 _PAST = re.compile(r"\b(?:used? to|before|previous(?:ly)?|formerly|originally)\b|以前|之前|原来|原先|曾经", re.I)
-_FILLER = word_set(
-    """use using used kind type sort thing get got go going like tell remind recall remember know say said told
-    mention mentioned current currently usual usually normally again anyway need want ok okay right user
-    用 使用 做 干 弄 搞 告诉 知道 记得 说 提到 平时 一般 通常 具体 到底 大概 一共 需要 想 该 用户 种 款 家 里 上 下
-    中 个 位
-    部 台 门 次 一次 东西 事 事情 地方 放 开 走 跑 花 写"""
+_CHOICE = re.compile(r"\bor\b|还是|或", re.IGNORECASE)
+_SAYING = word_set("tell told remind recall remember know say said mention mentioned 告诉 知道 记得 说 提到 做 干")
+_FILLER = _SAYING | word_set(
+    """use using used kind type sort thing get got go going like current currently usual usually normally again anyway
+    need want ok okay right user 用 使用 弄 搞 平时 一般 通常 具体 到底 大概 一共 需要 想 该 用户 种 款 家 里 上 下 中
+    个 位 部 台 门 次 一次 东西 事 事情 地方 放 开 走 跑 花 写"""
 )
+"""Words that say what a question is about only if nothing else in it does."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,14 @@ class Question:
     shape: str | None
     """What any answer has, such as a number for "how many". See `values_in`."""
     is_about_the_past: bool
+    offers_choice: bool
+    """As in "tea or coffee?", where an answer need name only one."""
 
 
 def read_question(text: str) -> Question:
     shape, asked = next(((shape, match) for shape, asks in _ASKS_FOR if (match := asks.search(text))), (None, None))
     start, end = asked.span() if asked else (0, 0)
     about = [word for word in content_words(text) if word.end <= start or word.start >= end]
-    telling = {word.key: word for word in about if word.text.lower() not in _FILLER}
-    return Question(text, tuple(telling.values()), shape, bool(_PAST.search(text)))
+    telling = [word for word in about if word.text.lower() not in _FILLER]
+    concepts = {word.key: word for word in telling or [word for word in about if word.text.lower() not in _SAYING]}
+    return Question(text, tuple(concepts.values()), shape, bool(_PAST.search(text)), bool(_CHOICE.search(text)))

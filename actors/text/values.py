@@ -27,7 +27,10 @@ _DAY = (
     rf"|\b\d\d?/\d|\d{{4}}-\d\d|{NUMERAL}\s*(?:年(?!级)|月|号(?!线|楼)|日)|(?:周|星期|礼拜)[一二三四五六日天末]"
     r"|[今明昨去前后每][天年晚早]|[上下每]个?[周月]|[年月][底初]|春节|国庆|元旦|中秋"
 )
-_PART_OF_DAY = r"\b(?:morning|afternoon|evening|night|dawn|dusk|sunrise|sunset|lunchtime|bedtime|after|before|during|when(?:ever)?|every)s?\b|傍晚|半夜|时候|[早晚]上|[上中下]午|凌晨|[之以睡饭][前后]"
+_PART_OF_DAY = (
+    r"\b(?:morning|afternoon|evening|night|dawn|dusk|sunrise|sunset|lunchtime|bedtime|after|before|during|when(?:ever)?"
+    r"|every)s?\b|傍晚|半夜|时候|[早晚]上|[上中下]午|凌晨|[之以睡饭][前后]"
+)
 
 SHAPES = {
     name: re.compile(pattern, re.IGNORECASE)

@@ -66,11 +66,9 @@ async def test_a_model_is_told_which_record_was_corrected(model_system, model):
 async def test_two_likes_both_stand(system):
     await say(system, "I like tea", "I like jazz")
 
-    assert {cited.text for cited in (await say(system, "Do I like tea or jazz?")).citations} == {
-        "I like tea",
-        "I like jazz",
-    }
-    assert [(each.kind, each.replaced_by) for each in await system.ask(ListRecords())][1:] == [("preference", None)] * 2
+    for question in ("What do I like?", "Do I like tea or jazz?"):
+        assert {cited.text for cited in (await say(system, question)).citations} == {"I like tea", "I like jazz"}
+    assert [(each.kind, each.replaced_by) for each in await system.ask(ListRecords())][2:] == [("preference", None)] * 2
 
 
 async def test_the_same_key_replaces_the_value_and_keeps_its_history(system):

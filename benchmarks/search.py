@@ -1,0 +1,136 @@
+"""Search speed and vector recall as memory grows: uv run -m benchmarks.search [SIZE...]
+
+Embedding a million texts would take an hour, so each record joins two of 9,000 real sentences and
+is given the weighted mean of their real vectors. It is written through memory's own writer.
+"""
+
+import json
+import statistics
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+import anyio
+import numpy as np
+
+from benchmarks import locomo
+from benchmarks.harness import DATA, Installation, hardware, installation
+from mnemobus.actors.memory import sql
+from mnemobus.actors.store.database import opened
+from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
+from mnemobus.actors.store.index import HybridIndex
+from mnemobus.actors.store.search import Search
+from mnemobus.bus import Bus, connect
+from mnemobus.schemas import EmbedPassages, Record, SearchMemory
+
+USER, QUERIES, BATCH, SESSION_LENGTH = "default", 200, 5000, 25
+
+
+def sentences() -> tuple[list[str], list[str]]:
+    """Return the sentences that records are made of, and queries that are not among them."""
+    clinc, talks = json.loads((DATA / "clinc150" / "data_full.json").read_text()), locomo.conversations()
+    short = [text for text, _ in clinc["train"][::2]]
+    spoken = [turn["text"][:120] for talk in talks for turn in talk.turns][:1500]
+    questions = [text for talk in talks for text, _ in talk.questions]
+    return short + spoken, [text for text, _ in clinc["val"][::30]] + questions[::7][: QUERIES // 2]
+
+
+async def embed(bus: Bus, texts: list[str]) -> Embedded:
+    replies = [
+        await bus.ask(EmbedPassages(texts=tuple(texts[at : at + 500])), timeout=600) for at in range(0, len(texts), 500)
+    ]
+    vectors = np.frombuffer(b"".join(reply.vectors for reply in replies), "<f4")
+    return Embedded(replies[0].model, vectors.reshape(len(texts), -1))
+
+
+class Corpus:
+    def __init__(self, texts: list[str], base: Embedded, queries: Embedded) -> None:
+        self.texts, self.base, self.queries = texts, base, queries
+        self.size = 0
+        self.tenth_best = np.full((len(queries.vectors), 10), -1.0)
+        """Each query's ten best cosines so far, worst first."""
+        self._rng = np.random.default_rng(1)
+
+    async def grow(self, index: HybridIndex, size: int) -> None:
+        lengths, start = np.array([len(text) for text in self.texts])[:, None], datetime(2025, 1, 1, tzinfo=UTC)
+        while self.size < size:
+            first, second = self._rng.integers(len(self.texts), size=(2, min(BATCH, size - self.size)))
+            vectors = (self.base.vectors[first] * lengths[first] + self.base.vectors[second] * lengths[second]).astype(
+                "<f4"
+            )
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+            records = [
+                Record(
+                    id=f"{n:08}",
+                    kind="message",
+                    text=f"{self.texts[a]}. {self.texts[b]}",
+                    time=start + timedelta(seconds=30 * n),
+                    origin="import",
+                    role=("user", "agent")[n % 2],
+                    session=f"s{n // SESSION_LENGTH}",
+                )
+                for n, (a, b) in enumerate(zip(first, second, strict=True), self.size)
+            ]
+            async with index.db.transaction() as writer:
+                rows = await sql.insert(writer, USER, [sql.Entry(record=record, event="") for record in records])
+                rows.sort(key=lambda row: row.n)
+                await index.add(writer, USER, [(row.n, row.record.text) for row in rows])
+            await index.store_vectors([row.n for row in rows], Embedded(self.base.model, vectors))
+            self.tenth_best = np.sort(np.hstack([self.tenth_best, self.queries.vectors @ vectors.T]))[:, -10:]
+            self.size += len(records)
+
+    async def vector_recall(self, index: HybridIndex) -> float:
+        """The share of the exact ten nearest that the index finds."""
+        shares = []
+        for vector, best in zip(self.queries.vectors, self.tenth_best, strict=True):
+            search = await Search.begin(index, USER, [], vector)
+            matches = await search.score(await search.nearest(10))
+            shares.append(sum(match.cosine >= best[0] - 1e-5 for match in matches.values()) / 10)
+        return statistics.fmean(shares)
+
+
+async def timed_searches(system: Installation, queries: list[str]) -> list[float]:
+    async with connect(system.home) as bus:
+        await bus.ask(SearchMemory(text="warm up"), timeout=120)
+        durations = []
+        for text in queries:
+            began = time.perf_counter()
+            await bus.ask(SearchMemory(text=text))
+            durations.append(1000 * (time.perf_counter() - began))
+    return sorted(durations)
+
+
+async def main(sizes: list[int]) -> None:
+    texts, queries = sentences()
+    with installation(memory__idle_minutes=1e6) as system:
+        system.json("memory", "index")
+        async with connect(system.home) as bus:
+            began = time.perf_counter()
+            await embed(bus, texts[:7000:7])
+            print(f"{hardware()}\n\n1,000 short texts embedded in {time.perf_counter() - began:.1f} s\n")
+            corpus, path = (
+                Corpus(texts, await embed(bus, texts), await embed(bus, queries)),
+                bus.home.database("memory"),
+            )
+        print(
+            "| Records | Median, ms | 95th percentile, ms | Of the exact ten nearest | Disk, MB "
+            "|\n" + "| --- " * 5 + "|"
+        )
+        for size in sizes:
+            system.json("stop")
+            async with opened(path, sql.MIGRATIONS, sync=False, vectors=True) as db:
+                index = HybridIndex(db, sql.TABLE, EmbeddingClient(bus))
+                await index.open()
+                await corpus.grow(index, size)
+                recall = await corpus.vector_recall(index)
+            system.json("memory", "index")
+            durations = await timed_searches(system, queries)
+            middle, slow = statistics.median(durations), durations[int(0.95 * len(durations))]
+            print(
+                f"| {size:,} | {middle:.0f} | {slow:.0f} | {recall:.3f} | {path.stat().st_size / 1e6:,.0f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    anyio.run(main, [int(size) for size in sys.argv[1:]] or [10_000, 100_000, 1_000_000])
