@@ -1,5 +1,6 @@
 """The child's side of the hub: take the order, report ready or why not, and never outlive the hub."""
 
+import gc
 import os
 import signal
 import sys
@@ -102,7 +103,13 @@ def _run(order: Order, report: Callable[[Readiness], None]) -> None:
         from mnemobus.bus.program import serve
 
         names = tuple(actor.name for actor in actors)
-        anyio.run(serve, actors, home, order.settings, lambda: report(Readiness(actors=names)))
+
+        def actors_ready() -> None:
+            # What was loaded at start-up lives for ever, and the collector need not walk it again.
+            gc.freeze()
+            report(Readiness(actors=names))
+
+        anyio.run(serve, actors, home, order.settings, actors_ready)
     else:
         report(Readiness())
 

@@ -17,7 +17,7 @@ def describe_records(records: Sequence[HistoryRecord]) -> str:
 def describe_sources(reply: AgentReply) -> str:
     """A model's reply only points at its sources, so their text is shown too."""
     return "\n".join(
-        f"source [{cited.number}]: {one_line(cited.source, 200)} (id {one_line(cited.id)})"
+        f"source [{cited.number}] {one_line(cited.id)}: {one_line(cited.source, 200)}"
         + (f"\n    {one_line(cited.text)}" if reply.format == "markdown" else "")
         for cited in reply.citations
     )

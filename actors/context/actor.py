@@ -29,9 +29,8 @@ class ContextEngine(Actor):
         layout = plan.lay_out(summary, (await self.ask(recall)).citations)
         await self.decide(
             "build_context",
-            f"{len(layout.prompt.messages)} messages take about {layout.used:,} of {layout.budget:,} tokens; "
-            f"{len(plan.whole)} records are whole, {len(summary)} lines summarise the rest, "
-            f"and {len(layout.left_out)} did not fit.",
+            f"About {layout.used:,} of {layout.budget:,} tokens. History: {len(plan.whole)} whole, "
+            f"{len(summary)} summary lines. Left out: {len(layout.left_out)}.",
             type="planning",
             output={"budget": layout.budget, "used": layout.used, "left_out_ids": layout.left_out},
         )

@@ -1,5 +1,6 @@
 """Notices that two texts which read alike are about different things. An embedding cannot."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 from mnemobus.actors.text.lexicon import OPPOSITES, RELATIVES
@@ -18,7 +19,12 @@ def relatives_in(text: str) -> dict[str, str]:
 def has_word(text: str, word: Word) -> bool:
     if has_cjk(word.text) and word.text in text:
         return True
-    return any(word.key == each.key for each in words(text)) or (len(word.key) > 3 and fold(word.text) in fold(text))
+    return word.key in _keys(text) or (len(word.key) > 3 and fold(word.text) in fold(text))
+
+
+@lru_cache(maxsize=256)
+def _keys(text: str) -> frozenset[str]:
+    return frozenset(word.key for word in words(text))
 
 
 def opposite_words(one: str, other: str) -> tuple[str, str] | None:

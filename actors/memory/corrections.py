@@ -96,6 +96,11 @@ def announces_change(text: str) -> bool:
     return bool(_CHANGE.search(text)) and any(each.search(text) for each in _SINGLE_VALUED)
 
 
+def is_worth_weighing(later: str, cosine: float | None) -> bool:
+    """A quick test before `confidence`: with no word of change, a correction reads much like the original."""
+    return cosine is None or cosine > _UNKNOWN_COSINE or bool(_CHANGE.search(later) or _PRESENT.search(later))
+
+
 def confidence(earlier: str, later: str, cosine: float | None) -> float:
     """Return the log odds that `later` replaces `earlier`."""
     if are_about_different_things(earlier, later):

@@ -5,9 +5,10 @@ The score is a weighted sum. The weights were fitted on conversations with known
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cache
 
 from mnemobus.actors.memory.sql import Stored
 from mnemobus.actors.memory.understanding import Query
@@ -46,6 +47,10 @@ class Candidate:
     match: Match
     score: float = 0.0
     coverage: float = 0.0
+    implied: float = 0.0
+    """The coverage that its meaning suggests, if it is in the other language."""
+    relevance: float = 0.0
+    voice: str | None = None
     is_on_day: bool = False
     prompt: Stored | None = None
     """What someone else said just before it."""
@@ -68,67 +73,57 @@ class Asking:
 
 def rank(candidates: Sequence[Candidate], asking: Asking) -> list[Candidate]:
     """Set every score, and return the candidates best first."""
-    by_place = {(c.stored.record.session, c.stored.position): c for c in candidates if c.stored.position}
-    best: defaultdict[str | None, float] = defaultdict(float)
-    words: defaultdict[str | None, set[str]] = defaultdict(set)
-    for (session, _), candidate in by_place.items():
-        best[session] = max(best[session], _relevance(candidate, asking))
-        words[session] |= candidate.match.matched
+    share = cache(lambda matched: sum(asking.weights[term] for term in matched))
+    is_chinese = has_cjk(asking.query.text)
+    sessions: defaultdict[str | None, dict[int, Candidate]] = defaultdict(dict)
     for candidate in candidates:
-        session, position = candidate.stored.record.session, candidate.stored.position
-        near = {step: by_place.get((session, position + step)) for step in (-2, -1, 1, 2)} if position else {}
-        candidate.coverage = _share(candidate.match.matched, asking)
-        if any(other and _voice(other) != _voice(candidate) for other in (near.get(-1), near.get(1))):
-            score = _in_dialogue(candidate, near, asking)
-            score += _BEST_OF_SESSION * best[session] + _WORDS_IN_SESSION * _share(words[session], asking)
-        else:
-            score = _alone(candidate, asking)
-        candidate.score = score + _circumstances(candidate, asking)
-    return sorted(candidates, key=lambda c: (c.score, c.stored.record.time, c.stored.n), reverse=True)
+        record = candidate.stored.record
+        candidate.coverage = share(candidate.match.matched)
+        candidate.implied = _implied_share(candidate.match) if has_cjk(record.text[:200]) != is_chinese else 0.0
+        candidate.relevance = candidate.match.relevance + 4 * candidate.implied
+        candidate.voice = record.speaker or record.role
+        candidate.score = _alone(candidate)
+        if candidate.stored.position:
+            sessions[record.session][candidate.stored.position] = candidate
+    for turns in sessions.values():
+        whole = _BEST_OF_SESSION * max(0.0, *(turn.relevance for turn in turns.values()))
+        whole += _WORDS_IN_SESSION * share(frozenset().union(*[turn.match.matched for turn in turns.values()]))
+        for position, turn in turns.items():
+            near = [turns.get(position + step) for step in (-2, -1, 1, 2)]
+            if (near[1] and near[1].voice != turn.voice) or (near[2] and near[2].voice != turn.voice):
+                nearby = turn.match.matched.union(*[other.match.matched for other in near[:3] if other])
+                turn.score = whole + _in_dialogue(turn, near, share(nearby))
+    for candidate in candidates:
+        candidate.score += _circumstances(candidate, asking)
+    return sorted(candidates, key=lambda each: (each.score, each.stored.n), reverse=True)
 
 
-def _voice(candidate: Candidate) -> str | None:
-    return candidate.stored.record.speaker or candidate.stored.record.role
-
-
-def _share(matched: Iterable[str], asking: Asking) -> float:
-    return sum(asking.weights[term] for term in matched)
-
-
-def _implied_share(candidate: Candidate, asking: Asking) -> float:
+def _implied_share(match: Match) -> float:
     """Across languages, a lack of shared words is no evidence, so meaning stands in for them."""
-    if has_cjk(candidate.stored.record.text[:200]) == has_cjk(asking.query.text):
-        return 0.0
-    return min(max(min((candidate.match.meaning - 1) / 3, 3 * (candidate.match.cosine or 0) - 1), 0.0), 1.0)
+    return min(max(min((match.meaning - 1) / 3, 3 * (match.cosine or 0) - 1), 0.0), 1.0)
 
 
-def _relevance(candidate: Candidate | None, asking: Asking) -> float:
-    return candidate.match.relevance + 4 * _implied_share(candidate, asking) if candidate else 0.0
-
-
-def _alone(candidate: Candidate, asking: Asking) -> float:
+def _alone(candidate: Candidate) -> float:
     """Score a record as if it were a whole conversation, so that it compares with turns of one."""
-    share = max(candidate.coverage, _implied_share(candidate, asking))
-    score = (_OWN + _BEST_OF_SESSION + 2 * _NEIGHBOUR) * _relevance(candidate, asking)
+    share = max(candidate.coverage, candidate.implied)
+    score = (_OWN + _BEST_OF_SESSION + 2 * _NEIGHBOUR) * candidate.relevance + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
     # With no context to supply the other words, one word in common is more often chance than evidence.
-    score += (_WORDS_NEARBY + _WORDS_IN_SESSION) * share * (2 * share - 1) + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
+    score += (_WORDS_NEARBY + _WORDS_IN_SESSION) * share * (2 * share - 1)
     return score + (0.0 if candidate.stored.entry.informs else _UNINFORMATIVE)
 
 
-def _in_dialogue(candidate: Candidate, near: Mapping[int, Candidate | None], asking: Asking) -> float:
+def _in_dialogue(candidate: Candidate, near: Sequence[Candidate | None], share_nearby: float) -> float:
     """A turn often makes sense only with those around it: "Yes, last week" repeats no word of its subject."""
-    record, before = candidate.stored.record, near[-1]
-    nearby = candidate.match.matched.union(*(c.match.matched for step in (-2, -1, 1) if (c := near[step])))
-    score = _OWN * _relevance(candidate, asking)
-    score += _WORDS_NEARBY * max(_share(nearby, asking), _implied_share(candidate, asking))
-    score += _NEIGHBOUR * sum(_relevance(near[step], asking) for step in (-2, 1, 2))
+    record, (own_last, before, *after) = candidate.stored.record, near
+    score = _OWN * candidate.relevance + _WORDS_NEARBY * max(share_nearby, candidate.implied)
+    score += _NEIGHBOUR * sum([other.relevance for other in (own_last, *after) if other])
     score += _LENGTH * min(math.log1p(candidate.match.length), _FULL_LENGTH)
     score += _OPENS_SESSION * (candidate.stored.position == 1)
     score += _ENDS_IN_QUESTION * record.text.rstrip().endswith(("?", "？"))
-    if before and _voice(before) != _voice(candidate):
+    if before and before.voice != candidate.voice:
         candidate.prompt = before.stored
         if "?" in before.stored.record.text or "？" in before.stored.record.text:
-            score += _ANSWERS_A_MATCHING_QUESTION * _relevance(before, asking)
+            score += _ANSWERS_A_MATCHING_QUESTION * before.relevance
     return score + (0.0 if candidate.stored.entry.informs or record.speaker else _UNINFORMATIVE)
 
 

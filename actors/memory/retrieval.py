@@ -16,12 +16,12 @@ from mnemobus.actors.text.terms import has_cjk, terms
 from mnemobus.bus import MnemobusError
 from mnemobus.schemas.memory import RecordFilter
 
-_CANDIDATES = 50
-_WITH_NEIGHBOURS = 30
+_CANDIDATES = 35
+_WITH_NEIGHBOURS = 20
 _IDENTIFIER_ROWS = 20
 _LONGEST_QUERY = 4000
-_RERANKED = 30
-_RERANKER_WEIGHT = 0.3
+_RERANKED = 25
+_RERANKER_WEIGHT = 0.4
 
 Rerank = Callable[[str, Sequence[str]], Awaitable[Sequence[float]]]
 
@@ -66,10 +66,10 @@ class Retriever:
             dated = None
         # A date that picks out nothing is matched as words.
         words = terms(query.subject if dated else query.nameless) or terms(query.text)
-        search = await Search.begin(self._index, user, words, query.as_spoken)
+        size = max(_CANDIDATES, count + 10)
+        search = await Search.begin(self._index, user, words, query.as_spoken, 0 if allowed else size)
         if search is None:
             return Found(query)
-        size = max(_CANDIDATES, count + 10)
         numbers = await search.candidates(size, allowed)
         if dated:
             numbers |= await search.candidates(size // 2, dated)

@@ -66,16 +66,13 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """For a fact, a hash that its repetitions share."""
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(msgspec.Struct, frozen=True):
     n: int
     position: int | None
     """Its place among its session's messages."""
     entry: Entry
-
-    @property
-    def record(self) -> Record:
-        return self.entry.record
+    record: Record
+    """The entry's own."""
 
 
 def _stored(row: Row) -> Stored:
@@ -91,7 +88,7 @@ def _stored(row: Row) -> Stored:
         record=record, event=event, turn=turn, searchable=bool(searchable), informs=bool(informs), digest=digest,
         about=(about_start, about_end) if about_start else None,
     )  # fmt: skip
-    return Stored(n, position, entry)
+    return Stored(n, position, entry, record)
 
 
 def _row(entry: Entry, position: int | None) -> Row:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from mnemobus.actors.memory.answering import Passage, contradiction
 from mnemobus.actors.memory.contrasts import has_word
-from mnemobus.actors.memory.corrections import POSSIBLE, confidence, is_statement
+from mnemobus.actors.memory.corrections import POSSIBLE, confidence, is_statement, is_worth_weighing
 from mnemobus.actors.memory.questions import read_question
 from mnemobus.actors.memory.ranking import Candidate
 from mnemobus.actors.store.signatures import Vector
@@ -26,13 +26,14 @@ def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, V
     def may_correct(old: Candidate, new: Candidate) -> bool:
         if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
             return False
-        # A query that has the old value itself is looking for that record.
-        for value in content_words(old.stored.record.text)[-1:]:
-            if has_word(query, value) and not has_word(new.stored.record.text, value) and question.shape is None:
-                return False
         pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
         cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
-        return confidence(old.stored.record.text, new.stored.record.text, cosine) > POSSIBLE and fits(new)
+        earlier, later = old.stored.record.text, new.stored.record.text
+        if not is_worth_weighing(later, cosine) or confidence(earlier, later, cosine) <= POSSIBLE:
+            return False
+        # A query that has the old value itself is looking for that record.
+        seeks_old = any(has_word(query, value) and not has_word(later, value) for value in content_words(earlier)[-1:])
+        return fits(new) and not (seeks_old and question.shape is None)
 
     waiting = [each for each in ranked if each.stored.record.replaced_by] + leading[:1]
     for old in waiting:

@@ -11,9 +11,9 @@ from mnemobus.actors.store.scoring import Match, bm25, term_weights
 from mnemobus.actors.store.signatures import Vector, shortlist_size
 
 _MAX_TERMS = 64
-_POSTINGS_BUDGET = 6000
+_POSTINGS_BUDGET = 2500
 """FTS5 ranks every row that has any term, so the commonest terms are left out past this many."""
-_BACKGROUND_ROWS = 128
+_BACKGROUND_ROWS = 64
 _USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.15, 0.12, 8
 """What a few rows cannot show about the spread of cosines is filled in from these."""
 
@@ -37,6 +37,7 @@ class Search:
         """Each query term's share of the query."""
         self.frequencies: dict[str, int] = {}
         self.vector: Vector | None = None
+        self._unfiltered: dict[int, list[int]] = {}
         self._index = index
         self._db = index.db
         self._table = index.table
@@ -46,15 +47,18 @@ class Search:
 
     @classmethod
     async def begin(
-        cls, index: HybridIndex, user: str, query_terms: Sequence[str], meaning: str | Vector | None
+        cls, index: HybridIndex, user: str, query_terms: Sequence[str], meaning: str | Vector | None, count: int = 0
     ) -> "Search | None":
-        """Look up the terms while the text is embedded. Returns None if the user has no rows."""
+        """Look up the terms while the text is embedded. Returns None if the user has no rows.
+
+        With `count`, the keyword half of `candidates(count)` is also done in that time.
+        """
         part = await index.part_of(user)
         if part is None or not part.entries:
             return None
         search = cls(index, user, part)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(search._weigh, query_terms)
+            tasks.start_soon(search._weigh, query_terms, count)
             if isinstance(meaning, str):
                 await search._embed(meaning)
             else:
@@ -63,7 +67,7 @@ class Search:
             await search._measure_background()
         return search
 
-    async def _weigh(self, query_terms: Sequence[str]) -> None:
+    async def _weigh(self, query_terms: Sequence[str], count: int) -> None:
         distinct = list(dict.fromkeys(query_terms))[: 4 * _MAX_TERMS]
         rows = await self._db.run(
             f"SELECT term, doc FROM json_each(?) CROSS JOIN {self._table}_vocabulary ON term = value",
@@ -75,6 +79,8 @@ class Search:
         kept = sorted(found, key=lambda term: (not found[term], found[term]))[:_MAX_TERMS]
         self.frequencies = {term: found[term] for term in kept}
         self.weights = term_weights(self.frequencies, self._part.entries)
+        if count:
+            self._unfiltered[count] = await self._by_words(count, None)
 
     async def _embed(self, text: str) -> None:
         embedded = await self._index.embedder.queries([text])
@@ -103,7 +109,11 @@ class Search:
             )
             if len(allowed) <= 2 * count:
                 return set(allowed)
-        return {*await self._by_words(count, where), *await self.nearest(count, allowed)}
+        is_done = where is None and count in self._unfiltered
+        return {
+            *(self._unfiltered[count] if is_done else await self._by_words(count, where)),
+            *await self.nearest(count, allowed),
+        }
 
     async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
         if self.vector is None:

@@ -31,7 +31,7 @@ def fold(text: str) -> str:
 
 
 def has_cjk(text: str) -> bool:
-    return _HAS_CJK.search(text) is not None
+    return not text.isascii() and _HAS_CJK.search(text) is not None
 
 
 @lru_cache(maxsize=65_536)
