@@ -37,7 +37,7 @@ class _Version(argparse.Action):
 
 
 def parse(arguments: Sequence[str]) -> Options:
-    return _build().parse_args(arguments, Options(**_EVERYWHERE))
+    return _build(arguments).parse_args(arguments, Options(**_EVERYWHERE))
 
 
 def with_line(options: Options, line: dict[str, Any]) -> Options:
@@ -109,11 +109,8 @@ class _Commands:
             parser.add_argument("--batch", metavar="FILE", help='JSON Lines of {"text": ...}; - is standard input')
         return parser
 
-    def group(self, name: str, summary: str) -> "_Commands":
-        return _Commands(self.add(name, "", summary), self._common, required=True)
 
-
-def _build() -> argparse.ArgumentParser:
+def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
     common = _common()
     root = _Parser(
         prog="mnemobus",
@@ -125,15 +122,24 @@ def _build() -> argparse.ArgumentParser:
     root.set_defaults(command="hub:start", session=None, resume=False, only=None)
     commands = _Commands(root, common, required=False)
     _conversing(commands)
-    _memory(commands.group("memory", "keep, search and forget records"))
-    _conversations(commands.group("conversation", "list and find past conversations"))
-    _tasks(commands.group("task", "record and find tasks"))
-    graph = commands.group("graph", "see why the agent did what it did")
-    explain = graph.add("explain", "graph:explain", "show a turn as a tree of its steps")
-    explain.add_argument("turn", nargs="?", metavar="TURN", type=_name, help="by default the last one")
     _operating(commands)
-    _bus(commands.group("bus", "watch and operate the bus"))
+    for name, summary, fill in (
+        ("memory", "keep, search and forget records", _memory),
+        ("conversation", "list and find past conversations", _conversations),
+        ("task", "record and find tasks", _tasks),
+        ("graph", "see why the agent did what it did", _graph),
+        ("bus", "watch and operate the bus", _bus),
+    ):
+        group = commands.add(name, "", summary)
+        # Building every group's commands would take a tenth of the time that `ask` is allowed.
+        if name in arguments:
+            fill(_Commands(group, common, required=True))
     return root
+
+
+def _graph(commands: _Commands) -> None:
+    explain = commands.add("explain", "graph:explain", "show a turn as a tree of its steps")
+    explain.add_argument("turn", nargs="?", metavar="TURN", type=_name, help="by default the last one")
 
 
 def _conversing(commands: _Commands) -> None:

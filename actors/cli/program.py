@@ -50,6 +50,8 @@ def _run(arguments: list[str], bundled_config: Path | None) -> int:
         gc.enable()
         status: int = asyncio.run(command(Invocation(options, bundled_config))).emit(options.json)
         sys.stdout.flush()
+        # Spares the collection that Python makes on its way out.
+        gc.freeze()
         return status
     except (Exception, BaseExceptionGroup) as raised:
         cause = first_cause(raised)
