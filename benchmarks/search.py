@@ -74,7 +74,7 @@ class Corpus:
             async with index.db.transaction() as writer:
                 rows = await sql.insert(writer, USER, [sql.Entry(record=record, event="") for record in records])
                 rows.sort(key=lambda row: row.n)
-                await index.add(writer, USER, [(row.n, row.record.text) for row in rows])
+                await index.add(writer, USER, [row.n for row in rows])
             await index.store_vectors([row.n for row in rows], Embedded(self.base.model, vectors))
             self.tenth_best = np.sort(np.hstack([self.tenth_best, self.queries.vectors @ vectors.T]))[:, -10:]
             self.size += len(records)

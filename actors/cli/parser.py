@@ -148,10 +148,11 @@ def _conversing(commands: _Commands) -> None:
     history = commands.add("history", "talk:history", "show a session's last records", "-n 20")
     for parser in (chat, ask, history):
         parser.add_argument("--session", metavar="S", type=_name, help="the session's name")
-    for parser in (chat, ask):
-        parser.add_argument(
-            "--resume", "--continue", action="store_true", help="go on with this project's latest session"
-        )
+    latest = "go on with this project's latest session"
+    chat.add_argument(
+        "--resume", "--continue", nargs="?", const=True, type=_name, metavar="S", help=f"{latest}, or with S"
+    )
+    ask.add_argument("--continue", dest="resume", action="store_true", help=latest)
     ask.add_argument("--type", choices=("question", "command", "request", "feedback"), help="by default, guessed")
     history.add_argument("-n", type=_within(1, 1_000_000), default=10, help="how many records (10)")
 

@@ -88,7 +88,8 @@ class InteractiveLayer(ABC):
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
         async with self.bus.listen(ReplyChunk, session=self.session) as chunks:
             self.turn = await self.bus.publish(message, event_id=turn, session=self.session)
-            await self.memory.record(message, sent)
+            with anyio.CancelScope(shield=True):
+                await self.memory.record(message, sent)
             with unwrapped():
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._stream, chunks, turn)
@@ -120,16 +121,15 @@ class InteractiveLayer(ABC):
         forgotten = await self.bus.admin.forgotten(self.bus.user, [record.id for record in window])
         if forgotten:
             await self.memory.erase(forgotten)
-        unanswered = await self.memory.unanswered(window)
-        for turn in unanswered:
+        for turn in await self.memory.unanswered(window):
             # One that the journal no longer has ended long ago, and its reply has been forgotten.
             with suppress(NotFoundError):
                 if await self.bus.has_ended(turn):
                     await self._reply_to(turn)
                 else:
                     running.append(turn)
-        if forgotten or unanswered:
-            await self.memory.load(self.session)
+        # Again, even if nothing was filed here: the hub may have filed a reply since the first read.
+        await self.memory.load(self.session)
         return running
 
     async def wait_for(self, turn: str) -> AgentReply:

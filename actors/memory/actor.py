@@ -23,6 +23,7 @@ from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.store.embedding import EmbeddingClient
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.text.dates import zone_named
+from mnemobus.actors.text.sentences import mood_of_message
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
 from mnemobus.schemas.data import Forget
@@ -101,6 +102,9 @@ class Memory(StoreActor[sql.Entry]):
             project=envelope.project,
         )
         entry = entry_for(record, envelope.id, envelope.turn)
+        if message.message_type == "question" and mood_of_message(message.content) != "question":
+            # Its client says that it asks, though it reads like a statement.
+            entry = msgspec.structs.replace(entry, informs=False)
         if fact:
             await self._writer.add_fact(envelope.user, entry)
         else:

@@ -8,6 +8,7 @@ import re
 
 from mnemobus.actors.memory.contrasts import has_word, opposite_words, relatives_in, sibling_phrases
 from mnemobus.actors.memory.sql import Entry
+from mnemobus.actors.text.sentences import sentences
 from mnemobus.actors.text.terms import has_cjk
 from mnemobus.actors.text.values import values_in
 from mnemobus.actors.text.words import Word, content_words
@@ -34,9 +35,13 @@ _WEIGHTS = {
 """A logistic model, fitted on benchmarks/cases/corrections-tuning.jsonl."""
 SURE = 0.7
 """Above these log odds the earlier record is marked as replaced."""
-POSSIBLE = -2.2
-"""Above these, the later one goes first when both fit a question, and both are given."""
+POSSIBLE = -3.2
+"""Above these, the later one goes first when both fit a question, and both are given.
+
+Low, because a stale answer first misleads more than a related one does.
+"""
 _UNKNOWN_COSINE = 0.45
+_ALIKE_COSINE = 0.35
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -79,6 +84,7 @@ _SINGLE_VALUED = [
         r"\bprefer|偏好|更喜欢",
     )
 ]
+_NEXT_CLAIM = _pattern(r",? (?:and|but) (?=(?:i|we|my|our|the|live|work)\b)|[;；] ?|，(?=我|住|在|[喜爱])")
 _COMPARED_SHAPES = ("clock", "day", "money", "duration", "number", "colour")
 _LONGEST_STATEMENT = 300
 _SUBJECT_WORDS = 3
@@ -91,6 +97,11 @@ def is_statement(entry: Entry) -> bool:
     return is_own and entry.informs and record.speaker is None and len(record.text) <= _LONGEST_STATEMENT
 
 
+def claims_in(text: str) -> list[str]:
+    """Split a statement into the parts that could each be corrected alone."""
+    return [claim for sentence in sentences(text) for claim in _NEXT_CLAIM.split(sentence) if claim] or [text]
+
+
 def announces_change(text: str) -> bool:
     """A quick test for the plainest corrections, such as "I moved to Berlin"."""
     return bool(_CHANGE.search(text)) and any(each.search(text) for each in _SINGLE_VALUED)
@@ -98,7 +109,7 @@ def announces_change(text: str) -> bool:
 
 def is_worth_weighing(later: str, cosine: float | None) -> bool:
     """A quick test before `confidence`: with no word of change, a correction reads much like the original."""
-    return cosine is None or cosine > _UNKNOWN_COSINE or bool(_CHANGE.search(later) or _PRESENT.search(later))
+    return cosine is None or cosine > _ALIKE_COSINE or bool(_CHANGE.search(later) or _PRESENT.search(later))
 
 
 def confidence(earlier: str, later: str, cosine: float | None) -> float:

@@ -1,7 +1,7 @@
 """When a statement is written, finds the earlier one that it plainly corrects."""
 
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.corrections import SURE, confidence, is_statement
+from mnemobus.actors.memory.corrections import SURE, claims_in, confidence, is_statement
 from mnemobus.actors.memory.sql import Stored
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.search import Search
@@ -24,6 +24,8 @@ async def link_correction(index: HybridIndex, user: str, later: Stored) -> None:
         for earlier in await sql.by_numbers(index.db, matches)
         if is_statement(earlier.entry)
         and earlier.record.replaced_by is None
+        # Whatever else it says would be marked as replaced too.
+        and len(claims_in(earlier.record.text)) == 1
         and (earlier.record.time, earlier.n) < (later.record.time, later.n)
     }
     if odds and odds[best := max(odds, key=odds.__getitem__)] > SURE:

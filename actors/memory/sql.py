@@ -20,7 +20,10 @@ MIGRATIONS = [
             text TEXT NOT NULL, time REAL NOT NULL, utc_offset INTEGER NOT NULL, origin TEXT NOT NULL, role TEXT,
             speaker TEXT, session TEXT, project TEXT, key TEXT, category TEXT, sources TEXT, replaced_by TEXT,
             position INTEGER, searchable INTEGER NOT NULL, informs INTEGER NOT NULL, about_start INTEGER,
-            about_end INTEGER, digest TEXT, event TEXT NOT NULL, turn TEXT, UNIQUE (owner, id))""",
+            about_end INTEGER, digest TEXT, event TEXT NOT NULL, turn TEXT,
+            -- A key such as "editor" is often the only word that says what its value is.
+            indexed_text TEXT AS (CASE WHEN key IS NULL OR kind = 'task' THEN text ELSE key || ': ' || text END),
+            UNIQUE (owner, id))""",
         "CREATE INDEX records_by_time ON records (owner, time)",
         "CREATE INDEX records_by_kind ON records (owner, kind, time) WHERE kind <> 'message'",
         "CREATE INDEX records_by_position ON records (owner, session, position) WHERE session IS NOT NULL",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from mnemobus.actors.memory.answering import Passage, contradiction
 from mnemobus.actors.memory.contrasts import has_word
-from mnemobus.actors.memory.corrections import POSSIBLE, confidence, is_statement, is_worth_weighing
+from mnemobus.actors.memory.corrections import POSSIBLE, claims_in, confidence, is_statement, is_worth_weighing
 from mnemobus.actors.memory.questions import read_question
 from mnemobus.actors.memory.ranking import Candidate
 from mnemobus.actors.store.signatures import Vector
@@ -28,7 +28,10 @@ def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, V
             return False
         pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
         cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
-        earlier, later = old.stored.record.text, new.stored.record.text
+        claims, later = claims_in(old.stored.record.text), new.stored.record.text
+        # Of a record that says several things, only the one that is asked about.
+        earlier = max(claims, key=lambda claim: sum(has_word(claim, concept) for concept in question.concepts))
+        cosine = cosine if len(claims) == 1 else None
         if not is_worth_weighing(later, cosine) or confidence(earlier, later, cosine) <= POSSIBLE:
             return False
         # A query that has the old value itself is looking for that record.

@@ -12,7 +12,7 @@ from mnemobus.actors.memory.sql import Entry
 from mnemobus.actors.memory.writing import Writer
 from mnemobus.actors.store.database import Database
 from mnemobus.actors.text.summaries import importance
-from mnemobus.bus import Bus, MnemobusError, StorageError, logs
+from mnemobus.bus import Bus, MnemobusError, logs
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.model import Complete
 from mnemobus.schemas.sessions import SummaryWritten
@@ -43,8 +43,9 @@ class Upkeep:
                 if self._settings.prune_after_days and time.monotonic() >= next_pruning:
                     next_pruning = time.monotonic() + min(_PRUNE_SECONDS, idle_seconds * 10)
                     await self._prune()
-            except StorageError:
-                logs.warning("upkeep is waiting for room on the disk")
+            except Exception as error:
+                # A full disk, most likely. It must not take searching down with it.
+                logs.error("upkeep failed and will run again", error)
             await anyio.sleep(min(idle_seconds / 4, 30))
 
     async def close(self, user: str, session: str) -> None:

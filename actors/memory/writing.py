@@ -100,7 +100,7 @@ class Writer:
                 fresh.append(entry)
         await tombstones.bury(writer, user, forgotten)
         new = await sql.insert(writer, user, fresh) if fresh else []
-        await self._index.add(writer, user, [(each.n, each.record.text) for each in new if each.entry.searchable])
+        await self._index.add(writer, user, [each.n for each in new if each.entry.searchable])
         return Written(new, known)
 
     async def erase(self, user: str, ids: Collection[str]) -> int:
@@ -136,5 +136,5 @@ class Writer:
             await sql.set_successor(writer, [(older.n, successor)])
             if successor is None and not older.entry.searchable:
                 await sql.set_searchable(writer, [older.n], True)
-                await self._index.add(writer, user, [(older.n, older.record.text)])
+                await self._index.add(writer, user, [older.n])
                 self._index.wake()

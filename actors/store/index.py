@@ -1,7 +1,7 @@
 """The hybrid index: FTS5 for words and sqlite-vec for meaning, over the rows of an actor's own table.
 
-That table has the columns `n` (a row number that is never reused), `owner` and `text`. Its rows are
-the truth; everything here can be rebuilt from them.
+That table has the columns `n` (a row number that is never reused), `owner` and `indexed_text`. Its
+rows are the truth; everything here can be rebuilt from them.
 """
 
 from collections.abc import Collection, Sequence
@@ -71,11 +71,12 @@ class HybridIndex:
         rows = await self.db.run(f"SELECT part, entries, length FROM {self.table}_parts WHERE owner = ?", user)
         return Part(*rows[0]) if rows else None
 
-    async def add(self, writer: Connection, user: str, texts: Sequence[tuple[int, str]]) -> None:
+    async def add(self, writer: Connection, user: str, numbers: Sequence[int]) -> None:
         """Index new rows' words in the caller's transaction. Call `embed` once it is committed."""
-        if not texts:
+        if not numbers:
             return
         table = self.table
+        texts = await writer.run(f"SELECT n, indexed_text FROM {table} WHERE n IN {IN_LIST}", as_list(numbers))
         split = [(n, terms(text)) for n, text in texts]
         [part] = await writer.column(
             f"""INSERT INTO {table}_parts (owner, entries, length) VALUES (?, ?, ?) ON CONFLICT (owner) DO UPDATE
@@ -114,7 +115,7 @@ class HybridIndex:
         self._being_embedded.update(rows)
         try:
             pending = await self.db.run(
-                f"SELECT n, text FROM {self.table}_pending JOIN {self.table} USING (n) WHERE n IN {IN_LIST}",
+                f"SELECT n, indexed_text FROM {self.table}_pending JOIN {self.table} USING (n) WHERE n IN {IN_LIST}",
                 as_list(rows),
             )
             if not pending:

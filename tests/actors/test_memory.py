@@ -191,3 +191,19 @@ async def test_a_turn_is_found_by_the_question_before_it_and_by_its_speaker(home
         result = await bus.ask(SearchMemory(text="What instrument does Bo play?"))
 
     assert (result.hits[0].text, result.notice) == ("The oboe, last spring.", None)
+
+
+async def test_correcting_one_thing_leaves_the_rest_of_a_record_standing(system):
+    await say(system, "I like tea and I live in Paris.", "I moved to Berlin")
+
+    assert (await say(system, "Where do I live?")).citations[0].text == "I moved to Berlin"
+    assert [cited.text for cited in (await say(system, "Do I like tea?")).citations] == [
+        "I like tea and I live in Paris."
+    ]
+
+
+async def test_a_value_is_found_by_its_key(system):
+    await tell(system, *(f"The editorial meeting number {number}" for number in range(80)))
+    await system.ask(AddMemory(text="zed", key="editor"))
+
+    assert [cited.text for cited in (await say(system, "What is my editor?")).citations] == ["zed"]

@@ -8,7 +8,17 @@ from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.bus import ConfigError, InputError, connect
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import open_database
-from mnemobus.schemas import AddMemory, ExplainTurn, ExportData, Forget, ImportData, SearchMemory, Snapshot
+from mnemobus.schemas import (
+    AddMemory,
+    ExplainTurn,
+    ExportData,
+    Forget,
+    ImportData,
+    PlanForget,
+    SearchMemory,
+    Selection,
+    Snapshot,
+)
 from tests.support.disk import files_holding
 from tests.support.system import Client, built_in, running_system, say
 
@@ -87,7 +97,8 @@ async def test_what_a_model_made_of_forgotten_text_goes_with_it(model_system, mo
     model.script = [[("recall", '{"query": "zanzibar 犀鸟"}')], "It starts like zanzibar.", "As I said: zanzibar."]
     await say(model_system, "What is my safe word?", "hello")
 
-    await model_system.ask_all(Forget(ids=(record_id,)))
+    plan = await model_system.ask(PlanForget(selection=Selection(ids=(record_id,))))
+    await model_system.ask_all(Forget(ids=plan.ids))
 
     assert files_holding(home, *CANARY) == []
 

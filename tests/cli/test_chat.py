@@ -79,6 +79,9 @@ def test_slash_commands_and_resuming(cli):
         assert leave(chat) == 0
     with terminal(cli, PROGRAM, "chat", "--resume", "--user", cli.user) as chat:
         assert "app5" in chat.before
+    cli.json("ask", "The oldest topic", "--session", "old")
+    cli.json("ask", "The newest topic")
+    assert "The oldest topic" in cli.run("chat", "--resume", "old").stdout
 
 
 def test_a_reply_streams_as_markdown_and_ctrl_c_cancels_the_turn_not_the_program(model):

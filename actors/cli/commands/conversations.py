@@ -10,7 +10,7 @@ from mnemobus.bus import Bus
 from mnemobus.schemas.sessions import Conversation, ListConversations, SearchConversations, ShowConversation
 
 _SUMMARISING_SECONDS = 300.0
-_RESUME = "Go on with one: mnemobus chat --session S"
+_RESUME = "Go on with one: mnemobus chat --resume S"
 
 
 def _heading(each: Conversation) -> str:

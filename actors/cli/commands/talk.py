@@ -85,6 +85,8 @@ async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
             home, invocation.configuration, may_start=not options.no_start, idle_seconds=idle_seconds
         )
 
+    if isinstance(options.resume, str):
+        options.session = options.resume
     if owns_hub and not home.is_locked("hub"):
         notice("Starting…")
     started = await find_hub()
