@@ -35,7 +35,7 @@ _WEIGHTS = {
 """A logistic model, fitted on benchmarks/cases/corrections-tuning.jsonl."""
 SURE = 0.7
 """Above these log odds the earlier record is marked as replaced."""
-POSSIBLE = -3.2
+POSSIBLE = -2.8
 """Above these, the later one goes first when both fit a question, and both are given.
 
 Low, because a stale answer first misleads more than a related one does.
