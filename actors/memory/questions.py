@@ -58,7 +58,8 @@ class Question:
 def read_question(text: str) -> Question:
     shape, asked = next(((shape, match) for shape, asks in _ASKS_FOR if (match := asks.search(text))), (None, None))
     start, end = asked.span() if asked else (0, 0)
-    about = [word for word in content_words(text) if word.end <= start or word.start >= end]
+    # Blanked before the text is split, or the segmenter would fuse 猫 with the 叫 of 叫什么.
+    about = content_words(text[:start] + " " * (end - start) + text[end:])
     telling = [word for word in about if word.text.lower() not in _FILLER]
     concepts = {word.key: word for word in telling or [word for word in about if word.text.lower() not in _SAYING]}
     return Question(text, tuple(concepts.values()), shape, bool(_PAST.search(text)), bool(_CHOICE.search(text)))

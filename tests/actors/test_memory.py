@@ -99,6 +99,7 @@ async def test_quotations_and_questions_never_become_answers(system):
     [
         ("The wifi is called Heron5", "What is the wifi called?", "What is the wifi password?"),
         ("My uncle's birthday is 2 June", "When is my uncle's birthday?", "When is my aunt's birthday?"),
+        ("My dog is called Rex", "我的狗叫什么？", "我的猫叫什么？"),
         ("前端用 React 写", "前端用什么写？", "后端用什么写？"),
         ("游泳课在城西体育馆", "游泳课在哪里上？", "游泳课多少钱？"),
     ],

@@ -16,7 +16,13 @@ _RESUME = "Go on with one: mnemobus chat --resume S"
 def _heading(each: Conversation) -> str:
     place = f", in {each.project}" if each.project else ""
     topics = f"\n  topics: {one_line(', '.join(each.topics), 200)}" if each.topics else ""
-    return one_line(f"{each.session}  {local_time(each.ended)}, {each.messages:,} messages{place}", 400) + topics
+    return (
+        one_line(
+            f"{each.session}  {local_time(each.ended)}, {each.messages:,} message{'s' * (each.messages != 1)}{place}",
+            400,
+        )
+        + topics
+    )
 
 
 def _briefly(conversations: tuple[Conversation, ...]) -> str:
