@@ -14,12 +14,14 @@ from typing import Any, TypeVar
 
 import psutil
 
+from mnemobus.actors import BUILT_IN
+
 T = TypeVar("T")
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("EVALUATION_DATA", ROOT.parent / "shared" / "data"))
 PROGRAM = str(Path(sys.executable).with_name("mnemobus"))
-BARE = '["agent", "thinking", "context", "model", "memory", "graph", "history", "embedder"]'
+BARE = json.dumps(list(BUILT_IN))
 """For actors.skip: a hub with only its broker and plugins."""
 
 

@@ -55,17 +55,23 @@ def load_actors(plan: ProcessPlan, settings: Settings) -> list[Any]:
     return [resolve_name(target)() for target in plan.classes.values()]
 
 
+def end_group_with_input() -> None:
+    """Have this process's whole group killed once the parent, which holds its input open, has died.
+
+    A separate watcher covers a process too stuck to notice, and whatever that has started.
+    """
+    silence = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
+    os.posix_spawn("/bin/sh", ["sh", "-c", "read _; kill -s KILL 0"], {}, file_actions=silence)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+
 def main() -> int:
     line = sys.stdin.buffer.readline()
     if not line:
         return 1
     order = msgspec.json.decode(line, type=Order)
-    # The hub holds this input open. When it dies, the watcher ends this process's whole group, which
-    # covers a process too stuck to notice and whatever that has started.
-    silence = [(os.POSIX_SPAWN_OPEN, descriptor, os.devnull, os.O_WRONLY, 0) for descriptor in (1, 2)]
     os.set_inheritable(order.report_descriptor, False)
-    os.posix_spawn("/bin/sh", ["sh", "-c", "read _; kill -s KILL 0"], {}, file_actions=silence)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    end_group_with_input()
     logs.configure(order.settings.log.level, order.plan.name)
     with os.fdopen(order.report_descriptor, "wb") as pipe:
 

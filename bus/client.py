@@ -20,7 +20,7 @@ from mnemobus.bus.admin import Admin
 from mnemobus.bus.codec import pack, unpack, unpack_reply
 from mnemobus.bus.config import load_configuration
 from mnemobus.bus.errors import InputError, MnemobusError, NotFoundError, UnavailableError, first_cause
-from mnemobus.bus.handling import Sender, envelope_for, unsend
+from mnemobus.bus.handling import Handling, Sender, current, envelope_for, unsend
 from mnemobus.bus.home import Home
 from mnemobus.bus.link import Link, settle
 from mnemobus.bus.outbox import Outbox
@@ -84,15 +84,12 @@ class Bus:
         Raises InputError for an event over a limit, and StorageError when the disk is full.
         """
         packet = self._pack(event, step, event_id, user, session, turn)
-        if waiting := self._queue(packet):
-            await waiting
-        return packet.envelope.id
-
-    def _queue(self, packet: wire.Packet) -> "asyncio.Future[None] | None":
         kind = packet.envelope.kind
         if kind == "query":
             raise InputError(f"{packet.topic} is a query. Send it with `ask`, which waits for its reply.")
-        return self._outbox.emit(packet) if kind == "signal" else self._outbox.journal(packet)
+        if waiting := self._outbox.emit(packet) if kind == "signal" else self._outbox.journal(packet):
+            await waiting
+        return packet.envelope.id
 
     async def ask(
         self,
@@ -150,6 +147,22 @@ class Bus:
         """Wait for the event that closes a turn, which may have been journaled long ago."""
         packet = wire.decode_packet(await self._link.request(wire.AwaitAnswer(id=turn)))
         return unpack(packet, event_type), packet.envelope
+
+    @asynccontextmanager
+    async def replaying(self, event_id: str, event_type: type[E]) -> AsyncIterator[E]:
+        """In a handler: act within the block as if handling an earlier event again, so that its ids repeat.
+
+        Raises NotFoundError for an event that the journal does not have.
+        """
+        handling = current.get()
+        if handling is None:
+            raise InputError("`replaying` was used outside a handler, where no ids are derived.")
+        packet = wire.decode_packet(await self._link.request(wire.ReadEvent(id=event_id)))
+        token = current.set(Handling(handling.actor, packet.envelope))
+        try:
+            yield unpack(packet, event_type)
+        finally:
+            current.reset(token)
 
     async def has_ended(self, turn: str) -> bool:
         """Raises NotFoundError for a turn that the journal does not have."""

@@ -15,7 +15,9 @@ from mnemobus.schemas.base import Envelope
 # Ids, times and fixed words stay, so that an event keeps its shape and its type.
 _LABELS = frozenset({"id", "ids", "sources", "time", "timestamp", "agent", "actor", "session", "turn"})
 _LABEL_ENDINGS = ("_id", "_ids")
-_ENUMERATIONS = frozenset({"role", "kind", "type", "message_type", "status", "action", "format", "origin", "tool"})
+_ENUMERATIONS = frozenset(
+    {"role", "kind", "type", "message_type", "status", "action", "format", "origin", "tool", "mode", "state", "effects"}
+)
 _FIXED_WORD = re.compile(r"[a-z_]{1,40}")
 
 

@@ -142,6 +142,12 @@ class AwaitAnswer(Op):
     wait: bool = True
 
 
+class ReadEvent(Op):
+    """Asks for an event that the journal still has."""
+
+    id: str
+
+
 class AwaitHandled(Op):
     """Returns once an actor has acknowledged what was journaled before an event, or before now."""
 

@@ -110,7 +110,7 @@ class Supervisor:
             with anyio.CancelScope(shield=True):
                 await process.aclose()
         failure = readiness.failure if readiness else None
-        self.report.last_exit = failure.message if failure else _describe_exit(process.returncode or 0)
+        self.report.last_exit = failure.message if failure else describe_exit(process.returncode or 0)
         if failure and not self.settled.is_set():
             # A name that is taken here is a mistake in the set-up, not a race with another hub.
             self.start_error = (
@@ -179,5 +179,5 @@ async def _end(process: Process) -> None:
     await process.wait()
 
 
-def _describe_exit(status: int) -> str:
+def describe_exit(status: int) -> str:
     return f"killed by {signal.Signals(-status).name}" if status < 0 else f"exit status {status}"

@@ -2,6 +2,7 @@
 
 # Not public, but its topics must be known wherever a pattern or a name is checked.
 from mnemobus.schemas import thinking  # noqa: F401
+from mnemobus.schemas.approvals import AnswerApproval, Approval, ApprovalRequested, ListApprovals
 from mnemobus.schemas.base import Command, Envelope, Event, Failure, Query, RawEvent, Signal
 from mnemobus.schemas.conversation import (
     AgentReply,
@@ -10,6 +11,7 @@ from mnemobus.schemas.conversation import (
     HistoryRecord,
     MessageContext,
     ReplyChunk,
+    SkillRun,
     UserMessage,
 )
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Selection, Snapshot
@@ -31,14 +33,19 @@ from mnemobus.schemas.memory import (
     SearchResult,
 )
 from mnemobus.schemas.operations import DeadLetter
+from mnemobus.schemas.plans import Plan, PlanSkills, TeachSkill
 from mnemobus.schemas.sessions import Conversation, SearchConversations, SessionEnded
 from mnemobus.schemas.settings import Settings
+from mnemobus.schemas.skills import Grant, ListSkills, RunSkill, SkillProgress
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
 __all__ = [
     "AddMemory",
     "AddTask",
     "AgentReply",
+    "AnswerApproval",
+    "Approval",
+    "ApprovalRequested",
     "CancelTurn",
     "Citation",
     "Command",
@@ -57,15 +64,20 @@ __all__ = [
     "FinishTask",
     "Forget",
     "ForgetPlan",
+    "Grant",
     "HistoryRecord",
     "Hit",
     "ImportCounts",
     "ImportData",
     "ImportMessages",
+    "ListApprovals",
+    "ListSkills",
     "MessageContext",
     "Node",
     "PastMessage",
+    "Plan",
     "PlanForget",
+    "PlanSkills",
     "Query",
     "RawEvent",
     "Recall",
@@ -73,6 +85,7 @@ __all__ = [
     "Record",
     "RecordFilter",
     "ReplyChunk",
+    "RunSkill",
     "SearchConversations",
     "SearchMemory",
     "SearchResult",
@@ -81,7 +94,10 @@ __all__ = [
     "SessionEnded",
     "Settings",
     "Signal",
+    "SkillProgress",
+    "SkillRun",
     "Snapshot",
     "Task",
+    "TeachSkill",
     "UserMessage",
 ]

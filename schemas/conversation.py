@@ -11,8 +11,10 @@ MAX_MESSAGE_BYTES = 262_144
 
 Role = Literal["user", "agent", "system"]
 MessageType = Literal["question", "command", "request", "feedback"]
-ReplyStatus = Literal["answered", "noted", "abstained", "cancelled", "failed"]
+ReplyStatus = Literal["answered", "noted", "abstained", "asked", "cancelled", "failed"]
 ReplyFormat = Literal["text", "markdown"]
+Mode = Literal["auto", "supervised", "manual"]
+RunStatus = Literal["ok", "failed", "refused", "unknown", "needs_approval", "denied"]
 
 
 class HistoryRecord(Struct, frozen=True, kw_only=True):
@@ -49,6 +51,10 @@ class UserMessage(Event, frozen=True, kw_only=True):
     working_directory: str | None = None
     time_zone: str | None = None
     """An IANA name such as Asia/Shanghai, or an offset such as +08:00."""
+    mode: Mode | None = None
+    """Which steps need approval. None is `agent.mode`."""
+    skills_only: bool = False
+    """Plan with the router and run skills, even if there is a language model."""
 
 
 class Citation(Struct, frozen=True, kw_only=True):
@@ -58,6 +64,36 @@ class Citation(Struct, frozen=True, kw_only=True):
     text: str
     number: int = 0
     """How a reply's text refers to it, as in [1]."""
+
+
+class Candidate(Struct, frozen=True, kw_only=True):
+    skill: str
+    score: float
+    """From 0 to 1. Below `skills.threshold` it does not run."""
+
+
+class SkillRun(Struct, frozen=True, kw_only=True):
+    """What came of one call."""
+
+    skill: str
+    arguments: dict[str, Any]
+    """As checked: with defaults, and with absolute paths."""
+    status: RunStatus
+    """ "unknown" means that a crash cut it short, and it may or may not have had its effect."""
+    output: Any = None
+    output_type: str = ""
+    text: str = ""
+    """The output for a person to read."""
+    files: tuple[str, ...] = ()
+    """Those that it wrote."""
+    error: str | None = None
+    """Why the status is not "ok"."""
+    truncated: bool = False
+    duration_ms: float = 0.0
+    seal: str | None = None
+    """With "needs_approval": what to put in the grant once a person has agreed."""
+    citations: tuple[Citation, ...] = ()
+    sources: tuple[str, ...] = ()
 
 
 class AgentReply(Event, frozen=True, kw_only=True):
@@ -75,6 +111,10 @@ class AgentReply(Event, frozen=True, kw_only=True):
     error: Failure | None = None
     notice: str | None = None
     """Why the reply may be weaker than usual."""
+    runs: tuple[SkillRun, ...] = ()
+    """The skills that were called, in order."""
+    candidates: tuple[Candidate, ...] = ()
+    """The nearest skills, when something was asked for and none ran."""
     sources: tuple[str, ...] = ()
     """Ids of the records that its text copies or derives from."""
 

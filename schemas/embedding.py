@@ -30,3 +30,14 @@ class Rerank(Query[tuple[float, ...]], frozen=True, kw_only=True):
 
     query: str
     passages: tuple[str, ...]
+
+
+class EmbedLayers(Query[Embeddings], frozen=True, kw_only=True):
+    """For classifying. Each text gets a unit vector from each of several of the model's layers, the usual one last.
+
+    The lower layers keep wording that the last has learnt to ignore. A model that shows none gives one vector.
+    """
+
+    texts: tuple[str, ...]
+    urgent: bool = False
+    """Someone is waiting, as for `embed_queries`."""

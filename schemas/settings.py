@@ -38,7 +38,9 @@ class BusSettings(Section, frozen=True, kw_only=True):
 class ActorSettings(Section, frozen=True, kw_only=True):
     plugins: tuple[FilePath, ...] = ()
     skip: tuple[str, ...] = ()
-    processes: dict[str, tuple[str, ...]] = field(default_factory=lambda: {"embedder": ("embedder",), "core": ("*",)})
+    processes: dict[str, tuple[str, ...]] = field(
+        default_factory=lambda: {"embedder": ("embedder",), "skills": ("skills",), "core": ("*",)}
+    )
 
 
 class HubSettings(Section, frozen=True, kw_only=True):
@@ -53,6 +55,7 @@ class HistorySettings(Section, frozen=True, kw_only=True):
 
 class AgentSettings(Section, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1)] = "mnemobus"
+    mode: Literal["auto", "supervised", "manual"] = "supervised"
     max_steps: Positive = 20
     turn_timeout_seconds: Duration = 900.0
 
@@ -87,6 +90,25 @@ class MemorySettings(Section, frozen=True, kw_only=True):
     prune_after_days: Annotated[float, Meta(ge=0)] = 0.0
 
 
+class SkillSettings(Section, frozen=True, kw_only=True):
+    paths: tuple[FilePath, ...] = ()
+    builtin: bool = True
+    threshold: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    timeout_seconds: Duration = 60.0
+    max_output_bytes: Annotated[int, Meta(ge=1024, le=1_048_576)] = 262_144
+    workers: Positive = 8
+
+
+class EmailSettings(Section, frozen=True, kw_only=True):
+    host: str = ""
+    port: Annotated[int, Meta(ge=1, le=65_535)] = 587
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    sender: str = ""
+    user: str = ""
+    password_env: str = ""
+    ca_file: FilePath = ""
+
+
 class LogSettings(Section, frozen=True, kw_only=True):
     level: Literal["debug", "info", "warning", "error"] = "info"
     max_mb: Duration = 5.0
@@ -102,4 +124,6 @@ class Settings(Section, frozen=True, kw_only=True):
     model: ModelSettings = ModelSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     memory: MemorySettings = MemorySettings()
+    skills: SkillSettings = SkillSettings()
+    email: EmailSettings = EmailSettings()
     log: LogSettings = LogSettings()

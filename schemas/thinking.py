@@ -2,15 +2,19 @@
 
 from msgspec import Struct
 
-from mnemobus.schemas.base import Command, Query
-from mnemobus.schemas.conversation import Citation, HistoryRecord, MessageContext, MessageType, ReplyFormat, ReplyStatus
+from mnemobus.schemas.base import Command, Failure, Query
+from mnemobus.schemas.conversation import (
+    Candidate,
+    Citation,
+    HistoryRecord,
+    MessageContext,
+    MessageType,
+    ReplyFormat,
+    ReplyStatus,
+    SkillRun,
+)
 from mnemobus.schemas.model import PromptMessage, Tool, ToolCall
-
-
-class ToolResult(Struct, frozen=True, kw_only=True):
-    call_id: str
-    error: str | None = None
-    passages: tuple[Citation, ...] = ()
+from mnemobus.schemas.plans import Plan
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -18,7 +22,8 @@ class Step(Struct, frozen=True, kw_only=True):
 
     content: str
     calls: tuple[ToolCall, ...]
-    results: tuple[ToolResult, ...]
+    results: tuple[SkillRun, ...]
+    """One for each call."""
     sources: tuple[str, ...] = ()
 
 
@@ -32,6 +37,10 @@ class Thought(Struct, frozen=True, kw_only=True):
     format: ReplyFormat = "text"
     citations: tuple[Citation, ...] = ()
     notice: str | None = None
+    error: Failure | None = None
+    candidates: tuple[Candidate, ...] = ()
+    plan: Plan | None = None
+    """The router's plan, for the agent to bring back with each later step."""
     sources: tuple[str, ...] = ()
 
 
@@ -42,7 +51,10 @@ class Situation(Struct, frozen=True, kw_only=True):
     message_type: MessageType = "request"
     context: MessageContext | None = None
     conversation_history: tuple[HistoryRecord, ...] = ()
+    working_directory: str | None = None
     time_zone: str | None = None
+    skills_only: bool = False
+    plan: Plan | None = None
     steps: tuple[Step, ...] = ()
     tools: tuple[Tool, ...] = ()
 

@@ -12,8 +12,9 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 
+from mnemobus.actors.cli.asking import confirmed, describe_approval, has_terminal
 from mnemobus.actors.cli.explanation import describe_turn
-from mnemobus.actors.cli.output import inert
+from mnemobus.actors.cli.output import inert, one_line
 from mnemobus.actors.cli.screen import Screen
 from mnemobus.actors.cli.transcript import describe_records, describe_sources
 from mnemobus.actors.interactive import InteractiveLayer
@@ -21,8 +22,10 @@ from mnemobus.actors.interactive.layer import new_session
 from mnemobus.bus import Bus, InputError, MnemobusError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.errors import did_you_mean
+from mnemobus.schemas.approvals import Approval
 from mnemobus.schemas.conversation import AgentReply, ReplyChunk
 from mnemobus.schemas.graph import ExplainTurn
+from mnemobus.schemas.skills import SkillProgress
 
 _COMMANDS = {
     "/why": "explain the last reply",
@@ -42,9 +45,25 @@ class Chat(InteractiveLayer):
         self._find_hub = find_hub
         self._screen = Screen()
         self._last_notice: str | None = None
+        self.approves_all = False
 
     async def show_chunk(self, chunk: ReplyChunk) -> None:
         self._screen.stream(chunk.text, chunk.restart)
+
+    async def show_progress(self, progress: SkillProgress) -> None:
+        self._screen.progress(f"{progress.skill}{': ' * bool(progress.text)}{one_line(progress.text)}")
+
+    async def decide(self, approval: Approval) -> bool:
+        if self.approves_all:
+            return True
+        self._screen.end_waiting()
+        self._screen.say(describe_approval(approval), "yellow")
+        if not has_terminal():
+            raise InputError(f"There is no terminal to ask on. Run `mnemobus approve {approval.id}`.")
+        try:
+            return await confirmed("Run it?")
+        finally:
+            self._screen.begin_waiting()
 
     async def show(self, reply: AgentReply) -> None:
         draft = self._screen.end_waiting()

@@ -48,6 +48,14 @@ def _headline(node: Node) -> str:
             return f"reply ({_field(node.output, 'status')}): {_brief(_field(node.output, 'content'))}"
         case "search_memory":
             return f"search memory: {_brief(_field(node.input, 'query'))}"
+        case "route":
+            return "route"
+        case "run_skill":
+            return f"run {_brief(_field(node.input, 'skill'))}{timing}: {_brief(_field(node.input, 'arguments'))}"
+        case "approval_requested":
+            return f"ask for approval of {_brief(_field(_field(node.input, 'approval'), 'skill'))}"
+        case "approval_answered":
+            return "{} was {} by {}".format(*(_brief(_field(node.input, name)) for name in ("skill", "state", "by")))
         case "think":
             return f"think{timing}"
         case "complete":
@@ -66,6 +74,14 @@ def _details(node: Node) -> Iterator[str]:
     if node.action == "search_memory":
         yield from _hits("kept  ", _field(node.output, "kept") or ())
         yield from _hits("passed", _field(node.output, "passed_over") or ())
+    elif node.action == "route":
+        candidates = _field(node.output, "candidates") or ()
+        yield "candidates: " + ", ".join(
+            f"{_brief(_field(each, 'skill'))} {_field(each, 'score') or 0:.2f}" for each in candidates
+        )
+    elif node.action == "run_skill":
+        if node.output is not None and not node.error:
+            yield f"→ {_brief(_field(node.output, 'text') or _field(node.output, 'error') or 'done')}"
     elif node.action == "think":
         for call in _field(node.output, "calls") or ():
             yield f"call {_brief(_field(call, 'tool'))} {_brief(_field(call, 'arguments'))}"

@@ -13,6 +13,7 @@ import msgspec
 from mnemobus.bus.errors import MnemobusError
 
 NO_MATCH = 3
+APPROVAL_NEEDED = 4
 
 # Control characters drive a terminal, and the bidirectional overrides reorder what it shows.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -57,6 +57,11 @@ class Screen:
         if self._live is not None:
             self._live.update(_Reply(self._draft, is_growing=True))
 
+    def progress(self, text: str) -> None:
+        self._draft = ""
+        if self._live is not None:
+            self._live.update(Spinner("dots", Text(inert(text), "dim")))
+
     def end_waiting(self) -> str:
         """Clear what was drawn while waiting, and return the text that had been streamed."""
         if self._live is not None:

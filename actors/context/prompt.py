@@ -115,11 +115,15 @@ class _Fitter:
         """Return a call with its results. They are never parted: results shrink instead."""
         self.room -= _cost(step.content) + sum(3 * _MESSAGE_OVERHEAD + _cost(call.arguments) for call in step.calls)
         messages = [PromptMessage(role="assistant", content=step.content, calls=step.calls, sources=step.sources)]
-        for result in step.results:
-            found, sources = self.passages(result.passages, self.room // 3)
-            content = f"Error: {result.error}" if result.error else found if sources else "Nothing was found."
-            sources += step.sources if result.error else ()
-            messages.append(PromptMessage(role="tool", content=content, call_id=result.call_id, sources=sources))
+        for call, run in zip(step.calls, step.results, strict=True):
+            content, sources = self.passages(run.citations, self.room // 3)
+            if not run.citations:
+                content, sources = (
+                    (run.text if run.status == "ok" else f"Error: {run.error}")[: max(200, self.room)],
+                    run.sources,
+                )
+                self.room -= _cost(content)
+            messages.append(PromptMessage(role="tool", content=content, call_id=call.id, sources=sources))
         return messages
 
 

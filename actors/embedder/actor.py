@@ -9,7 +9,7 @@ import numpy as np
 from mnemobus.actors.embedder.encoder import Encoder, Reranker, Vectors
 from mnemobus.actors.embedder.files import locate
 from mnemobus.bus import Actor, MnemobusError, UnavailableError, logs, on
-from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries, Rerank
+from mnemobus.schemas.embedding import Embeddings, EmbedLayers, EmbedPassages, EmbedQueries, Rerank
 from mnemobus.schemas.settings import EmbeddingSettings
 
 if TYPE_CHECKING:
@@ -58,6 +58,10 @@ class Embedder(Actor):
         return await self._embed(query.texts, self._passage_thread)
 
     @on
+    async def embed_layers(self, query: EmbedLayers) -> Embeddings:
+        return await self._embed(query.texts, self._query_thread if query.urgent else self._passage_thread, True)
+
+    @on
     async def rerank(self, query: Rerank) -> tuple[float, ...]:
         def score() -> tuple[float, ...]:
             return tuple(self._loaded_reranker().score(query.query, query.passages))
@@ -71,10 +75,10 @@ class Embedder(Actor):
         )
         return self._reranker
 
-    async def _embed(self, texts: Sequence[str], thread: anyio.CapacityLimiter) -> Embeddings:
+    async def _embed(self, texts: Sequence[str], thread: anyio.CapacityLimiter, layered: bool = False) -> Embeddings:
         if self._encoder is not None:
             try:
-                return await _embed_locally(self._encoder, texts, thread)
+                return await _embed_locally(self._encoder, texts, self._encoder.layers if layered else 1, thread)
             except Exception as error:
                 if self._remote is None:
                     raise
@@ -86,10 +90,13 @@ class Embedder(Actor):
         return await self._remote.embed(texts)
 
 
-async def _embed_locally(encoder: Encoder, texts: Sequence[str], thread: anyio.CapacityLimiter) -> Embeddings:
-    vectors: Vectors = np.empty((len(texts), encoder.dimensions), dtype="<f4")
+async def _embed_locally(
+    encoder: Encoder, texts: Sequence[str], layers: int, thread: anyio.CapacityLimiter
+) -> Embeddings:
+    vectors: Vectors = np.empty((len(texts), layers, encoder.dimensions), dtype="<f4")
     for numbers in _slices(texts):
-        vectors[numbers] = await anyio.to_thread.run_sync(encoder.embed, [texts[n] for n in numbers], limiter=thread)
+        some = [texts[n] for n in numbers]
+        vectors[numbers] = await anyio.to_thread.run_sync(encoder.embed_layers, some, layers, limiter=thread)
     return Embeddings(model=encoder.identity, dimensions=encoder.dimensions, vectors=vectors.tobytes())
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
+from mnemobus.actors.embedder.files import INNER_LAYER
 from mnemobus.bus.errors import ConfigError
 
 _FUSED = "com.microsoft"
@@ -17,7 +18,8 @@ _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 def build_graph(folder: Path, target: Path, *, quantise: bool = True) -> None:
-    """Write a model that gives `last_hidden_state`, or `logits` if the checkpoint has a classifier.
+    """Write a model that gives `last_hidden_state` and three inner layers,
+    or `logits` if the checkpoint has a classifier.
 
     Quantised, the products are 8-bit. Each token's activations are scaled on their own, so
     a vector never depends on the other texts in its batch.
@@ -52,16 +54,21 @@ class _Graph:
     def build(self) -> onnx.GraphProto:
         hidden = self._embeddings()
         mask = self._op("Cast", "attention_mask", to=TensorProto.INT32)
+        layers = []
         for number in range(self._config["num_hidden_layers"]):
             hidden = self._layer(hidden, mask, f"encoder.layer.{number}")
+            layers.append(hidden)
         output = "last_hidden_state"
+        shown = [layers[max(len(layers) * sixths // 6 - 1, 0)] for sixths in (1, 3, 5)]
+        inner = {f"{INNER_LAYER}{number}": layer for number, layer in enumerate(shown)}
         if "classifier.weight" in self._names:
             first = self._op("Gather", hidden, self._constant(np.array(0)), axis=1)
             pooled = self._op("Tanh", self._affine(first, "pooler.dense"))
-            hidden, output = self._affine(pooled, "classifier"), "logits"
-        self._nodes.append(helper.make_node("Identity", [hidden], [output]))
+            hidden, output, inner = self._affine(pooled, "classifier"), "logits", {}
+        named = {output: hidden, **inner}
+        self._nodes += [helper.make_node("Identity", [value], [name]) for name, value in named.items()]
         inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "tokens"]) for name in _INPUTS]
-        outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in named]
         return helper.make_graph(self._nodes, "bert", inputs, outputs, self._constants)
 
     def _embeddings(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
-from mnemobus.actors.embedder.files import ModelFiles
+from mnemobus.actors.embedder.files import INNER_LAYER, ModelFiles
 from mnemobus.bus.errors import ConfigError, describe
 
 BATCH_TOKENS = 384
@@ -35,16 +35,20 @@ class Network:
                 f"Replace or delete {files.graph} and {files.tokenizer}."
             ) from error
         self._inputs = {each.name for each in self._session.get_inputs()}
+        first, *others = [each.name for each in self._session.get_outputs()]
+        self.outputs = [*(name for name in others if name.startswith(INNER_LAYER)), first]
 
-    def run(self, rows: Sequence[Sequence[int]], types: Sequence[Sequence[int]] = ()) -> tuple[Any, Any]:
-        """Return the model's first output for these token ids, and the mask of those that are real."""
+    def run(
+        self, rows: Sequence[Sequence[int]], types: Sequence[Sequence[int]] = (), layers: int = 1
+    ) -> tuple[Any, Any]:
+        """Return the last `layers` of the outputs for these token ids, and the mask of those that are real."""
         ids, mask, segments = np.zeros((3, len(rows), max(map(len, rows))), dtype=np.int64)
         for number, row in enumerate(rows):
             ids[number, : len(row)], mask[number, : len(row)] = row, 1
         for number, row in enumerate(types):
             segments[number, : len(row)] = row
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
-        return self._session.run(None, {name: feed[name] for name in self._inputs})[0], mask
+        return self._session.run(self.outputs[-layers:], {name: feed[name] for name in self._inputs}), mask
 
 
 def _open_session(graph: str, threads: int) -> Any:
@@ -64,7 +68,8 @@ class Encoder:
     def __init__(self, files: ModelFiles, threads: int = 0) -> None:
         self.identity = files.identity
         self._network = Network(files, threads)
-        self.dimensions = int(self.embed_rows(self.tokenize(["ready"])[0]).shape[1])
+        self.dimensions = int(self.embed_rows(self.tokenize(["ready"])[0]).shape[-1])
+        self.layers = len(self._network.outputs)
 
     def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:
         """Return rows of token ids, and which text each belongs to. A long text takes several rows."""
@@ -81,20 +86,24 @@ class Encoder:
                 owners.append(number)
         return rows, owners
 
-    def embed_rows(self, rows: Sequence[Sequence[int]]) -> Vectors:
-        """Return a vector for each row, not yet of unit length."""
-        hidden, mask = self._network.run(rows)
-        if hidden.ndim == 3:
-            hidden = hidden[:, 0] if self._network.files.pooling == "first" else np.einsum("btd,bt->bd", hidden, mask)
-        return np.asarray(hidden, dtype=np.float32)
+    def embed_rows(self, rows: Sequence[Sequence[int]], layers: int = 1) -> Vectors:
+        """Return a vector for each row and layer, not yet of unit length."""
+        (*inner, last), mask = self._network.run(rows, layers=layers)
+        if last.ndim == 3:
+            last = last[:, 0] if self._network.files.pooling == "first" else np.einsum("btd,bt->bd", last, mask)
+        return np.stack([*(np.einsum("btd,bt->bd", each, mask) for each in inner), last], 1).astype(np.float32)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return a unit vector for each text."""
+        return self.embed_layers(texts, 1)[:, 0]
+
+    def embed_layers(self, texts: Sequence[str], layers: int) -> Vectors:
+        """Return for each text a unit vector from each of the last `layers` of those that the model shows."""
         rows, owners = self.tokenize(texts)
-        totals = np.zeros((len(texts), self.dimensions), dtype=np.float32)
+        totals = np.zeros((len(texts), layers, self.dimensions), dtype=np.float32)
         for batch in batches_by_length(rows):
-            np.add.at(totals, [owners[row] for row in batch], self.embed_rows([rows[row] for row in batch]))
-        totals /= np.maximum(np.linalg.norm(totals, axis=1, keepdims=True), 1e-12)
+            np.add.at(totals, [owners[row] for row in batch], self.embed_rows([rows[row] for row in batch], layers))
+        totals /= np.maximum(np.linalg.norm(totals, axis=2, keepdims=True), 1e-12)
         return totals
 
 
@@ -107,7 +116,7 @@ class Reranker:
         pairs = self._network.tokenizer.encode_batch([(query, each) for each in passages], padding=None, truncation=cut)
         rows, scores = [pair.ids for pair in pairs], [0.0] * len(pairs)
         for batch in batches_by_length(rows):
-            logits, _ = self._network.run([rows[n] for n in batch], [pairs[n].type_ids for n in batch])
+            [logits], _ = self._network.run([rows[n] for n in batch], [pairs[n].type_ids for n in batch])
             for number, logit in zip(batch, logits[:, -1].tolist(), strict=True):
                 scores[number] = logit
         return scores

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.traces import traces_among
 from mnemobus.actors.graph.tree import build_tree
-from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
+from mnemobus.actors.store.actor import StoreActor
 from mnemobus.actors.store.database import GroupWriter
 from mnemobus.bus import NotFoundError, on
 from mnemobus.schemas.base import RawEvent
@@ -57,11 +57,8 @@ class GraphRecorder(StoreActor[RawEvent]):
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         return await sql.erase(self.db, user, ids)
 
-    async def export_rows(self, user: str) -> AsyncIterator[Sequence[RawEvent]]:
-        after = 0
-        while rows := await sql.page(self.db, user, after, PAGE_ROWS):
-            after = rows[-1][0]
-            yield [event for _, event in rows]
+    def export_rows(self, user: str) -> AsyncIterator[Sequence[RawEvent]]:
+        return self.pages(sql.page, user)
 
     async def import_rows(self, user: str, rows: Sequence[RawEvent]) -> int:
         return await sql.add(self.db, [replace(row, envelope=replace(row.envelope, user=user)) for row in rows])

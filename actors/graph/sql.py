@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_list
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list
 from mnemobus.bus.forgetting import erase_event, erased_envelope, named_ids
 from mnemobus.schemas.base import REPLY_TOPIC, Envelope, RawEvent
 
@@ -40,10 +40,6 @@ _REPEATED_LISTS = (
 """Each turn repeats most of these items from the turn before, so every item is stored once."""
 _COLUMNS = "n, topic, envelope, body, lists"
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 async def add(db: Database, events: Sequence[RawEvent]) -> int:
@@ -103,7 +99,7 @@ async def _pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> li
         for path in _REPEATED_LISTS:
             holder = _holder(body, path)
             if isinstance(items := holder.get(path[-1]), list) and items:
-                contents = [_json(item) for item in items]
+                contents = [as_json(item) for item in items]
                 digests = [blake2b(content.encode(), digest_size=12).hexdigest() for content in contents]
                 blocks.update(zip(digests, contents, strict=True))
                 lists[".".join(path)], holder[path[-1]] = digests, []
@@ -120,9 +116,9 @@ async def _pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> li
         numbers = {digest: n for digest, n in rows}  # noqa: C416
     return [
         (
-            _json(envelope),
-            _json(body),
-            _json({path: [numbers[d] for d in lists[path]] for path in lists}) if lists else None,
+            as_json(envelope),
+            as_json(body),
+            as_json({path: [numbers[d] for d in lists[path]] for path in lists}) if lists else None,
         )
         for envelope, body, lists in split
     ]

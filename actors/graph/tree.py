@@ -80,10 +80,14 @@ def _node(event: RawEvent) -> Node:
 def _answered(node: Node, reply: RawEvent) -> Node:
     value = reply.body.get("value")
     reasoning = value.get("reasoning") if isinstance(value, dict) else None
+    error = reply.body.get("error")
+    if node.action == "run_skill" and isinstance(value, dict):
+        error = None if value.get("status") == "needs_approval" else value.get("error")
+        node = replace(node, type="file_op" if value.get("files") else node.type)
     return replace(
         node,
         output=value,
-        error=_message_of(reply.body.get("error")),
+        error=_message_of(error),
         reason=reasoning if isinstance(reasoning, str) else node.reason,
         latency_ms=round(((reply.envelope.time or node.time) - node.time).total_seconds() * 1000, 1),
     )

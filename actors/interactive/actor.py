@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 
 from mnemobus.actors.interactive import sql
-from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
+from mnemobus.actors.store.actor import StoreActor
 from mnemobus.bus import on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
 
@@ -23,11 +23,8 @@ class HistoryKeeper(StoreActor[sql.Line]):
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         return await sql.erase(self.db, user, ids)
 
-    async def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Line]]:
-        after = 0
-        while rows := await sql.page(self.db, user, after, PAGE_ROWS):
-            after = rows[-1][0]
-            yield [line for _, line in rows]
+    def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Line]]:
+        return self.pages(sql.page, user)
 
     async def import_rows(self, user: str, rows: Sequence[sql.Line]) -> int:
         return await sql.add(self.db, user, rows)

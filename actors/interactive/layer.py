@@ -2,20 +2,21 @@
 
 import os
 from abc import ABC, abstractmethod
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.actors.text.sentences import is_polite, mood_of_message
-from mnemobus.bus import Bus, InputError, NotFoundError
+from mnemobus.bus import Bus, InputError, NotFoundError, UnavailableError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.ids import new_id
-from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.approvals import AnswerApproval, Approval, ApprovalAnswered, ApprovalRequested, ListApprovals
+from mnemobus.schemas.base import Envelope, Message
 from mnemobus.schemas.conversation import (
     MAX_MESSAGE_BYTES,
     AgentReply,
@@ -23,10 +24,14 @@ from mnemobus.schemas.conversation import (
     HistoryRecord,
     MessageContext,
     MessageType,
+    Mode,
     ReplyChunk,
     UserMessage,
 )
 from mnemobus.schemas.sessions import SessionEnded
+from mnemobus.schemas.skills import SkillProgress
+
+_RECHECK_SECONDS = 3.0
 
 
 class InteractiveLayer(ABC):
@@ -40,6 +45,8 @@ class InteractiveLayer(ABC):
         self.session = session or new_session()
         self.turn: str | None = None
         """The id of the latest turn sent."""
+        self.mode: Mode | None = None
+        """Which steps need approval. None is `agent.mode`."""
         self._resources = AsyncExitStack()
 
     @abstractmethod
@@ -48,6 +55,13 @@ class InteractiveLayer(ABC):
 
     async def show_chunk(self, chunk: ReplyChunk) -> None:  # noqa: B027
         """Override to present a reply while it is being written. `show` still gets the whole."""
+
+    async def show_progress(self, progress: SkillProgress) -> None:  # noqa: B027
+        """Override to say what a skill is doing. The text is empty when it starts."""
+
+    async def decide(self, approval: Approval) -> bool | None:
+        """Override to put a step to the person. With None, the turn waits for another client's answer."""
+        return None
 
     async def __aenter__(self) -> Self:
         opening = InteractiveMemory.open(self.bus.home, self.bus.user, self.bus.settings)
@@ -67,9 +81,16 @@ class InteractiveLayer(ABC):
         await self._resources.aclose()
 
     async def send(
-        self, content: str, message_type: MessageType | None = None, context: MessageContext | None = None
+        self,
+        content: str,
+        message_type: MessageType | None = None,
+        context: MessageContext | None = None,
+        *,
+        skills_only: bool = False,
     ) -> AgentReply:
         """Send a message with the session's history, wait for its reply, and show it.
+
+        With `skills_only`, the router plans and runs skills even if there is a language model.
 
         Raises InputError for a message that is empty, not valid text, or over 256 KiB. A turn that
         fails does not raise: its reply has the error.
@@ -83,20 +104,16 @@ class InteractiveLayer(ABC):
             conversation_history=self.memory.window,
             working_directory=working_directory(),
             time_zone=local_zone(),
+            mode=self.mode,
+            skills_only=skills_only,
         )
         turn = new_id()
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
-        async with self.bus.listen(ReplyChunk, session=self.session) as chunks:
+        async with self._listening() as events:
             self.turn = await self.bus.publish(message, event_id=turn, session=self.session)
             with anyio.CancelScope(shield=True):
                 await self.memory.record(message, sent)
-            with unwrapped():
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._stream, chunks, turn)
-                    reply = await self._reply_to(turn)
-                    tasks.cancel_scope.cancel()
-        await self.show(reply)
-        return reply
+            return await self._attend(turn, events, _RECHECK_SECONDS)
 
     async def history(self, count: int = 10) -> list[HistoryRecord]:
         """Return the session's last records, oldest first."""
@@ -135,19 +152,57 @@ class InteractiveLayer(ABC):
     async def wait_for(self, turn: str) -> AgentReply:
         """Wait for a turn that `catch_up` found running, and show its reply."""
         self.turn = turn
-        reply = await self._reply_to(turn)
+        async with self._listening() as events:
+            return await self._attend(turn, events, 0)
+
+    def _listening(self) -> AbstractAsyncContextManager[MemoryObjectReceiveStream[Any]]:
+        topics: tuple[type[Message], ...] = (ReplyChunk, SkillProgress, ApprovalRequested, ApprovalAnswered)
+        return self.bus.listen(*topics, session=self.session)
+
+    async def _attend(self, turn: str, events: MemoryObjectReceiveStream[Any], first_check: float) -> AgentReply:
+        asked: dict[str, anyio.CancelScope] = {}
+
+        def put(approval: Approval) -> None:
+            if approval.turn == turn and approval.id not in asked:
+                asked[approval.id] = anyio.CancelScope()
+                tasks.start_soon(self._put, approval, asked[approval.id])
+
+        async def relay() -> None:
+            async for event in events:
+                if isinstance(event, ApprovalRequested):
+                    put(event.approval)
+                elif isinstance(event, ApprovalAnswered):
+                    asked.setdefault(event.approval_id, anyio.CancelScope()).cancel()
+                elif event.turn == turn:
+                    await (self.show_chunk(event) if isinstance(event, ReplyChunk) else self.show_progress(event))
+
+        async def recheck() -> None:
+            """What passes while the broker restarts is not heard."""
+            await anyio.sleep(first_check)
+            while True:
+                with suppress(UnavailableError):
+                    for approval in await self.bus.ask(ListApprovals(turn=turn)):
+                        put(approval)
+                await anyio.sleep(_RECHECK_SECONDS)
+
+        with unwrapped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(relay)
+                tasks.start_soon(recheck)
+                reply = await self._reply_to(turn)
+                tasks.cancel_scope.cancel()
         await self.show(reply)
         return reply
+
+    async def _put(self, approval: Approval, until_answered: anyio.CancelScope) -> None:
+        with until_answered:
+            if (answer := await self.decide(approval)) is not None:
+                await self.bus.ask(AnswerApproval(approval_id=approval.id, approve=answer))
 
     async def _reply_to(self, turn: str) -> AgentReply:
         reply, envelope = await self.bus.end_of_turn(turn, AgentReply)
         await self.memory.record(reply, envelope)
         return reply
-
-    async def _stream(self, chunks: MemoryObjectReceiveStream[ReplyChunk], turn: str) -> None:
-        async for chunk in chunks:
-            if chunk.turn == turn:
-                await self.show_chunk(chunk)
 
 
 def check_text(text: str, what: str) -> None:

@@ -3,7 +3,7 @@
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -55,6 +55,15 @@ class StoreActor(Actor, ABC, Generic[T]):
     @abstractmethod
     async def import_rows(self, user: str, rows: Sequence[T]) -> int:
         """Add those of the rows that are neither here already nor forgotten, and count them."""
+
+    async def pages(
+        self, page: Callable[[Database, str, int, int], Awaitable[list[tuple[int, T]]]], user: str
+    ) -> AsyncIterator[Sequence[T]]:
+        """Yield all that `page` gives. It takes the last row's number and a count, and returns numbered rows."""
+        after = 0
+        while rows := await page(self.db, user, after, PAGE_ROWS):
+            after = rows[-1][0]
+            yield [row for _, row in rows]
 
     @on(timeout=math.inf)
     async def forget(self, command: Forget) -> int:

@@ -22,8 +22,12 @@ IN_LIST = "(SELECT value FROM json_each(?))"
 _OUT_OF_ROOM = ("disk is full", "disk I/O error", "readonly database")
 
 
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
 def as_list(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
+    return as_json(list(values))
 
 
 class Connection:

@@ -1,14 +1,15 @@
 """Asks the embedder for vectors, and does without them while it is down."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 import numpy as np
 from numpy.typing import NDArray
 
 from mnemobus.bus import Bus, MnemobusError
-from mnemobus.schemas.embedding import EmbedPassages, EmbedQueries
+from mnemobus.schemas.embedding import EmbedLayers, EmbedPassages, EmbedQueries
 
 _QUERY_SECONDS = 8.0
 _PASSAGE_SECONDS = 120.0
@@ -37,12 +38,18 @@ class EmbeddingClient:
         seconds = min(_QUERY_SECONDS + len(texts), _PASSAGE_SECONDS)
         return None if self._is_down else await self._ask(EmbedPassages, texts, seconds)
 
+    async def layers(self, texts: Sequence[str], *, urgent: bool) -> Embedded | None:
+        """Return vectors by text, layer and dimension. It always tries, as nothing else would notice a recovery."""
+        seconds = min(_QUERY_SECONDS + len(texts) * (not urgent), _PASSAGE_SECONDS)
+        found = await self._ask(partial(EmbedLayers, urgent=urgent), texts, 0.5 if self._is_down else seconds)
+        return found and Embedded(found.model, found.vectors.reshape(len(texts), -1, found.vectors.shape[1]))
+
     async def probe(self) -> Embedded | None:
         """Try even if it is down. This is what notices that it is back."""
         return await self._ask(EmbedQueries, ["ready"], _PASSAGE_SECONDS)
 
     async def _ask(
-        self, request: type[EmbedQueries | EmbedPassages], texts: Sequence[str], seconds: float
+        self, request: Callable[..., EmbedQueries | EmbedPassages | EmbedLayers], texts: Sequence[str], seconds: float
     ) -> Embedded | None:
         started = anyio.current_time()
         try:

@@ -85,7 +85,7 @@ def zone_named(name: str | None) -> tzinfo:
         return UTC
 
 
-def _number(word: str) -> int:
+def number_named(word: str) -> int:
     if word.isdecimal():
         return int(word)
     if word.lower() in _NUMBERS:
@@ -96,7 +96,7 @@ def _number(word: str) -> int:
 
 
 def _month_number(word: str) -> int:
-    return _MONTHS.index(word[:3].lower()) + 1 if word[0].isascii() and word[0].isalpha() else _number(word)
+    return _MONTHS.index(word[:3].lower()) + 1 if word[0].isascii() and word[0].isalpha() else number_named(word)
 
 
 def _months(year: int, month: int, count: int = 1) -> Days:
@@ -120,14 +120,14 @@ def _calendar(match: re.Match[str], today: date) -> Days:
     parts = {name: value for name, value in match.groupdict().items() if value}
     year = int(parts["year"]) if "year" in parts else today.year + _YEARS.get(parts.get("near", ""), 0)
     if "quarter" in parts:
-        month, length = 3 * _number(parts["quarter"]) - 2, 3
+        month, length = 3 * number_named(parts["quarter"]) - 2, 3
     elif "season" in parts:
         month, length = _SEASONS[parts["season"].lower()], 3
     elif "month" in parts:
         month, length = _month_number(parts["month"]), 1
     else:
         return _months(year, 1, 12)
-    first = date(year, month, _number(parts.get("day", "1")))
+    first = date(year, month, number_named(parts.get("day", "1")))
     if "year" not in parts and "near" not in parts:
         shift = _SHIFTS.get(parts.get("shift", "").lower())
         has_ended = _months(year, month, length)[1] <= today
@@ -158,7 +158,7 @@ def _weekday(match: re.Match[str], today: date) -> Days:
 
 def _recent(match: re.Match[str], today: date) -> Days:
     unit = _UNITS.get(match["unit"], match["unit"].lower())
-    days = _number(match["count"]) * {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}[unit]
+    days = number_named(match["count"]) * {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}[unit]
     return today - timedelta(days - 1), today + timedelta(1)
 
 
@@ -167,7 +167,7 @@ def _shifted(match: re.Match[str], today: date) -> Days:
 
 
 def _ago(match: re.Match[str], today: date) -> Days:
-    return _period(match["unit"], -_number(match["count"]), today)
+    return _period(match["unit"], -number_named(match["count"]), today)
 
 
 def _named_day(match: re.Match[str], today: date) -> Days:

@@ -6,10 +6,13 @@ import re
 from msgspec.structs import replace
 
 from mnemobus.actors.text.sentences import mood_of, mood_of_message, sentences
+from mnemobus.actors.text.terms import has_cjk
+from mnemobus.actors.thinking.following import claim_of, follow, nearest
 from mnemobus.actors.thinking.quoting import acknowledge, quote
-from mnemobus.bus import Actor, ModelError, on
+from mnemobus.bus import Actor, ModelError, UnavailableError, on
 from mnemobus.schemas.memory import Recall
-from mnemobus.schemas.model import Complete, Completion
+from mnemobus.schemas.model import Complete, Completion, Tool
+from mnemobus.schemas.plans import PLANNING_SECONDS, FindTools, Plan, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
 
 
@@ -23,21 +26,55 @@ class ThinkingOrchestrator(Actor):
     @on(timeout=math.inf)
     async def think(self, command: Think) -> Thought:
         model, situation = self.bus.settings.model, command.situation
+        if situation.plan is not None:
+            return follow(situation, situation.plan)
+        if situation.skills_only:
+            return follow(situation, await self._plan(situation))
         if model.provider == "none":
             return await self._without_model(situation)
-        if not model.tools:
-            situation = replace(situation, tools=())
-        prompt = await self.ask(BuildContext(situation=situation))
-        completion = await self.ask(Complete(messages=prompt.messages, tools=situation.tools, stream=True))
+        tools = await self._tools(situation) if model.tools else ()
+        prompt = await self.ask(BuildContext(situation=replace(situation, tools=tools)))
+        completion = await self.ask(Complete(messages=prompt.messages, tools=tools, stream=True))
         return thought_from(completion, prompt)
+
+    async def _plan(self, situation: Situation) -> Plan:
+        request = PlanSkills(
+            text=situation.content, working_directory=situation.working_directory, time_zone=situation.time_zone
+        )
+        return await self.ask(request, timeout=PLANNING_SECONDS)
+
+    async def _tools(self, situation: Situation) -> tuple[Tool, ...]:
+        try:
+            return await self.ask(FindTools(text=situation.content), timeout=PLANNING_SECONDS)
+        except UnavailableError:
+            return ()
 
     async def _without_model(self, situation: Situation) -> Thought:
         content = situation.content
         mood = "question" if situation.message_type == "question" else mood_of_message(content)
+        try:
+            plan = await self._plan(situation)
+        except UnavailableError:
+            plan = None
+        claim = claim_of(plan, mood)
+        if plan and claim == "first":
+            return follow(situation, plan)
         if mood != "question":
-            return acknowledge(content, mood)
+            thought = acknowledge(content, mood)
+            if plan and mood == "instruction":
+                thought = replace(
+                    thought,
+                    content=f"{thought.content}\n{nearest(plan, has_cjk(content))}".strip(),
+                    candidates=plan.candidates,
+                )
+            return thought
         question = " ".join(each for each in sentences(content) if mood_of(each) == "question") or content
-        return quote(content, await self.ask(Recall(text=question, time_zone=situation.time_zone)))
+        found = await self.ask(Recall(text=question, time_zone=situation.time_zone))
+        return (
+            follow(situation, plan)
+            if plan and claim == "after memory" and not found.citations
+            else quote(content, found)
+        )
 
 
 def thought_from(completion: Completion, prompt: Prompt) -> Thought:

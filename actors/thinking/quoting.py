@@ -15,8 +15,9 @@ _WORDING = {
     ),
     "statement": ("Noted.", "记下了。"),
     "instruction": (
-        "I can't do that: no language model is configured (see [model] in the settings). I have kept the message.",
-        "我做不到：没有配置语言模型（见设置中的 [model]）。这条消息已经记下。",
+        "I can't do that: no skill fits, and no language model is configured (see [model] in the settings). "
+        "I have kept the message.",
+        "我做不到：没有合适的技能，也没有配置语言模型（见设置中的 [model]）。这条消息已经记下。",
     ),
     "chatter": (
         "I have no language model, so I don't chat. Tell me something to remember, or ask about it.",

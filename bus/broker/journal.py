@@ -235,6 +235,12 @@ class Journal:
         row = self.db.execute("SELECT topic FROM events WHERE id = ?", (event_id,)).fetchone()
         return row[0] if row else None
 
+    def event(self, event_id: str) -> bytes:
+        row = self.db.execute("SELECT packet FROM events WHERE id = ?", (event_id,)).fetchone()
+        if row is None:
+            raise NotFoundError(f"The journal has no event {event_id!r}: it is past retention, or was replaced.")
+        return bytes(row[0])
+
     def answers_to(self, event_id: str) -> list[bytes]:
         rows = self.db.execute("SELECT packet FROM events WHERE answers = ? ORDER BY seq", (event_id,))
         return [row[0] for row in rows]

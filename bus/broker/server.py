@@ -11,6 +11,7 @@ from threading import Event
 from typing import Any, Union
 
 import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
 from mnemobus.bus import logs
@@ -176,6 +177,8 @@ class Broker:
                 return self._begun[op.actor, op.id]
             case wire.Discard():
                 return self._journal.discard(op.id)
+            case wire.ReadEvent():
+                return Raw(self._journal.event(op.id))
             case wire.ListServers():
                 return self._queries.servers(op.topic)
             case wire.ListForgotten():

@@ -1,20 +1,19 @@
 """`memory forget`: preview, ask, erase."""
 
-import signal
 import sys
 
 from msgspec.structs import replace
 
+from mnemobus.actors.cli.asking import confirmed
 from mnemobus.actors.cli.commands.memory import describe_record
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, notice
+from mnemobus.actors.cli.output import APPROVAL_NEEDED, NO_MATCH, Result, notice
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import Bus, InputError, UnavailableError
 from mnemobus.schemas.data import Forget, Selection
 from mnemobus.schemas.graph import FindTraces
 from mnemobus.schemas.memory import ForgetPlan, PlanForget
 
-_APPROVAL_NEEDED = 4
 _IDS_IN_A_COMMAND = 100_000
 _PLAN_SECONDS = 3600.0
 
@@ -38,9 +37,9 @@ async def forget(invocation: Invocation) -> Result:
             if options.json or not sys.stdin.isatty():
                 message = "Nothing was forgotten yet. Add --yes to go ahead."
                 refusal = {"error": {"code": "approval_needed", "message": message, "approvals": []}, "approvals": []}
-                return Result({**refusal, **data}, _preview(plan, len(traces)), _APPROVAL_NEEDED, message)
+                return Result({**refusal, **data}, _preview(plan, len(traces)), APPROVAL_NEEDED, message)
             notice(_preview(plan, len(traces)))
-            if not _confirmed():
+            if not await confirmed("Forget them for good?"):
                 return Result(data, "Nothing was forgotten.")
         ids = (*plan.ids, *traces)
         for start in range(0, len(ids), _IDS_IN_A_COMMAND):
@@ -69,13 +68,3 @@ def _preview(plan: ForgetPlan, events: int) -> str:
     lines = [describe_record(record) for record in plan.preview]
     lines += [f"… and {plan.count - len(plan.preview):,} more"] * (plan.count > len(plan.preview))
     return "\n".join([*lines, f"This erases {_amount(plan, events)}, with every copy and every reply made from them."])
-
-
-def _confirmed() -> bool:
-    # The event loop's own handler would swallow the first Ctrl-C.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        print("Forget them for good? [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -1,44 +1,16 @@
 """`ask`, `chat` and `history`."""
 
-import asyncio
-import sys
-
-import anyio
-
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, failed, inert, notice
+from mnemobus.actors.cli.one_turn import OneTurn
+from mnemobus.actors.cli.output import Result, notice
 from mnemobus.actors.cli.parser import Options
-from mnemobus.actors.cli.program import INTERRUPTED
 from mnemobus.actors.cli.startup import ensure_hub, stop_hub
-from mnemobus.actors.cli.transcript import describe_records, describe_sources
-from mnemobus.actors.interactive import InteractiveLayer
+from mnemobus.actors.cli.transcript import describe_records
 from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.bus import Bus
-from mnemobus.bus.errors import error_from
-from mnemobus.schemas.conversation import AgentReply, ReplyChunk
 
 _OWNED_HUB_IDLE_SECONDS = 20.0
 """For a chat that is killed before it can stop the hub that it started."""
-
-
-class _OneTurn(InteractiveLayer):
-    """Streams to a terminal. Everything else is left to the command's result."""
-
-    streams = False
-    streamed = ""
-
-    async def show(self, reply: AgentReply) -> None:
-        if self.streamed and not reply.content.startswith(self.streamed):
-            self.streamed = ""
-            print()
-
-    async def show_chunk(self, chunk: ReplyChunk) -> None:
-        if self.streams:
-            if chunk.restart and self.streamed:
-                self.streamed = ""
-                print()
-            self.streamed += chunk.text
-            print(inert(chunk.text), end="", flush=True)
 
 
 async def ask(invocation: Invocation) -> Result:
@@ -46,32 +18,9 @@ async def ask(invocation: Invocation) -> Result:
 
 
 async def _ask(bus: Bus, options: Options, text: str) -> Result:
-    async with _OneTurn(bus, options.session) as client:
-        client.streams = not options.json and sys.stdout.isatty()
-        if options.resume and not options.session:
-            client.session = await client.memory.latest_session(bus.project) or client.session
-        try:
-            reply = await client.send(text, options.type)
-        except asyncio.CancelledError:
-            with anyio.move_on_after(2, shield=True):
-                await client.cancel()
-            raise
-    where = {"turn": client.turn, "session": client.session}
-    if reply.error is not None:
-        return failed(error_from(reply.error), **where)
-    abstained = reply.status == "abstained"
-    data = {**where, "text": reply.content, "abstained": abstained, "citations": reply.citations}
-    shown = reply.content.removeprefix(client.streamed)
-    sources = f"\n\n{describe_sources(reply)}" if reply.citations else ""
-    status = NO_MATCH if abstained else INTERRUPTED if reply.status == "cancelled" else 0
-    if client.streamed and not shown + sources:
-        print()
-    return Result(
-        {**data, "status": reply.status, "agent": reply.agent, "notice": reply.notice},
-        shown + sources,
-        status,
-        reply.notice or "",
-    )
+    async with OneTurn(bus, options) as client:
+        await client.find_session()
+        return await client.result_of(client.send(text, options.type))
 
 
 async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
@@ -94,6 +43,7 @@ async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
         if options.resume and not options.session:
             latest = await client.memory.latest_session(bus.project) or await client.memory.latest_session()
             client.session = latest or client.session
+        client.mode, client.approves_all = options.mode, options.yes
         await client.run()
         if home.is_locked("broker") or invocation.settings.bus.url:
             await client.end_session()
@@ -112,7 +62,7 @@ async def history(invocation: Invocation) -> Result:
             return Result({"session": None, "records": []}, note="There is no history yet.")
         records = await memory.latest(session, options.n)
         if await memory.unanswered(records[-1:]) and not options.no_start:
-            async with invocation.bus() as bus, _OneTurn(bus, session) as client:
+            async with invocation.bus() as bus, OneTurn(bus, options, session) as client:
                 await client.catch_up()
             records = await memory.latest(session, options.n)
     note = f"session {session}" if records else f"The session {session!r} has no records."

@@ -1,0 +1,90 @@
+"""Has one tool call carried out, asking a person first where the skills actor says so."""
+
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from mnemobus.actors.agent import sql
+from mnemobus.actors.store.database import Database
+from mnemobus.bus import Bus
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.approvals import Approval, ApprovalRequested
+from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.conversation import SkillRun, UserMessage
+from mnemobus.schemas.model import ToolCall
+from mnemobus.schemas.skills import Grant, RunSkill
+
+_GRANT_SECONDS = 86_400.0
+"""A step that a crash left waiting for longer than this is no longer what anyone expects to happen."""
+
+
+class Parked(Exception):
+    """The turn waits for a person. Its handler ends, and the answer resumes it by replay."""
+
+
+class Withdrawn(Exception):
+    """The question was taken back, so the turn is over."""
+
+
+class Caller:
+    def __init__(self, bus: Bus, db: Database, envelope: Envelope, message: UserMessage) -> None:
+        self._bus = bus
+        self._db = db
+        self._envelope = envelope
+        self._message = message
+
+    async def call(self, call: ToolCall, step: str, sources: tuple[str, ...]) -> SkillRun:
+        """The model's own mistakes come back as the result, for it to correct."""
+        try:
+            arguments = msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            problem = f"The arguments do not fit the schema: {error}. Give one JSON object."
+            return SkillRun(skill=call.tool, arguments={}, status="failed", error=problem, sources=sources)
+        message = self._message
+        grant = Grant(
+            root=self._envelope.project or message.working_directory,
+            mode=message.mode or self._bus.settings.agent.mode,
+            expires=time.time() + _GRANT_SECONDS,
+        )
+        command = RunSkill(
+            skill=call.tool,
+            arguments=arguments,
+            grant=grant,
+            working_directory=message.working_directory,
+            time_zone=message.time_zone,
+            sources=sources,
+        )
+        run = await self._bus.ask(command, step=step)
+        # More than once only if a path has come to lead elsewhere since it was approved.
+        while run.status == "needs_approval":
+            step = derived_id(self._envelope.id, step, "approval")
+            if not await self._is_approved(step, run):
+                return replace(run, status="denied", error="The user did not approve it.", seal=None)
+            run = await self._bus.ask(
+                replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal)), step=step
+            )
+        return run
+
+    async def _is_approved(self, approval_id: str, run: SkillRun) -> bool:
+        envelope = self._envelope
+        wanted = Approval(
+            id=approval_id,
+            turn=envelope.turn or envelope.id,
+            session=envelope.session,
+            skill=run.skill,
+            arguments=run.arguments,
+            reason=run.error or "",
+            time=datetime.now(UTC),
+            sources=run.sources,
+        )
+        await sql.add_approvals(self._db, envelope.user, [wanted])
+        approval = await sql.approval(self._db, envelope.user, approval_id)
+        if approval is None or approval.state == "withdrawn":
+            raise Withdrawn
+        await self._bus.publish(ApprovalRequested(approval=wanted), event_id=approval_id)
+        if approval.state == "waiting":
+            raise Parked
+        return approval.state == "approved"

@@ -1,0 +1,19 @@
+"""Write a skill with `@skill`, and list its file in `skills.paths`."""
+
+from mnemobus.actors.skills.context import SkillContext
+from mnemobus.actors.skills.declaring import EmailAddress, OutputPath, RequestText, SkillError, Url, skill
+from mnemobus.actors.skills.provider import SkillProvider
+from mnemobus.schemas.skills import DateRange, Hint
+
+__all__ = [
+    "DateRange",
+    "EmailAddress",
+    "Hint",
+    "OutputPath",
+    "RequestText",
+    "SkillContext",
+    "SkillError",
+    "SkillProvider",
+    "Url",
+    "skill",
+]

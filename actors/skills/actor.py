@@ -1,0 +1,159 @@
+"""The skills actor's handlers."""
+
+import math
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+from msgspec.structs import replace
+
+from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.desk import Desk, read
+from mnemobus.actors.skills.learning import Learning
+from mnemobus.actors.skills.planning.choosing import texts_to_score
+from mnemobus.actors.skills.planning.wiring import links_of
+from mnemobus.actors.skills.registry import Registry, tool_name
+from mnemobus.actors.skills.running.runner import Runner
+from mnemobus.actors.skills.running.workers import Workers
+from mnemobus.actors.store.actor import StoreActor
+from mnemobus.actors.store.embedding import EmbeddingClient
+from mnemobus.bus import InputError, NotFoundError, on
+from mnemobus.schemas.base import DEFAULT_USER
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.model import Tool
+from mnemobus.schemas.plans import FindTools, ListRoutings, Plan, PlanSkills, RateRouting, Routing, TeachSkill
+from mnemobus.schemas.skills import Catalogue, ListSkills, RunSkill, SkillInfo, SkillsOffered
+
+_KEPT_CHARACTERS = 4000
+
+
+class Skills(StoreActor[sql.Entry]):
+    concurrency = 128
+    migrations = sql.MIGRATIONS
+    row_type = sql.Entry  # type: ignore[assignment]
+
+    async def setup(self) -> None:
+        await super().setup()
+        settings = self.bus.settings.skills
+        workers = Workers(settings.workers)
+        self.resources.push_async_callback(workers.close)
+        self._registry = Registry(settings, workers, self.spawn)
+        for offer in await sql.offers(self.db):
+            self._registry.offer(offer)
+        self._runner = Runner(self.bus, self.db, self._registry, workers)
+        self._learning = Learning(self.db, EmbeddingClient(self.bus), settings.threshold)
+        self._desk = Desk(self.db, self._learning)
+        self.spawn(workers.retire_idle)
+        self.spawn(self._warm_up)
+
+    @on
+    async def take_offer(self, offer: SkillsOffered) -> None:
+        await sql.keep_offer(self.db, offer)
+        self._registry.offer(offer)
+
+    @on
+    async def list_skills(self, query: ListSkills) -> Catalogue:
+        skills = await self._skills()
+        if query.name is None:
+            return Catalogue(skills=tuple(skills.values()), problems=tuple(self._registry.problems))
+        info = (await self._registry.named(query.name)).info
+        record = (await self._learning.experience(self.envelope.user)).record
+        return Catalogue(skills=(info,), problems=(), links=tuple(links_of(info.name, skills, record)))
+
+    @on(timeout=math.inf)
+    async def plan(self, query: PlanSkills) -> Plan:
+        plan = await self._desk.plan(query, self.envelope, await self._skills())
+        if await self._keep(query.text, plan):
+            steps = [{"skill": step.skill, "score": step.score, "reason": step.reason} for step in plan.steps]
+            output = {"steps": steps, "candidates": plan.candidates}
+            await self.decide("route", plan.reason, type="planning", output=output)
+        return plan
+
+    @on(timeout=math.inf)
+    async def find_tools(self, query: FindTools) -> tuple[Tool, ...]:
+        skills, user = await self._skills(), self.envelope.user
+        names, reading = list(skills), read(PlanSkills(text=query.text), skills)
+        if len(names) > query.k:
+            _, scored, _ = await self._learning.scores(user, skills, texts_to_score(reading))
+            best = np.argsort(-np.max([each.evidence for each in scored.values()], axis=0), kind="stable")
+            names = [names[number] for number in best[: query.k]]
+        await self._keep(query.text, Plan(steps=(), candidates=(), intent=reading.intent, reason="The model chooses."))
+        return tuple(
+            Tool(name=tool_name(info), description=info.description, parameters=info.schema)
+            for info in map(skills.__getitem__, names)
+        )
+
+    @on(timeout=math.inf)
+    async def run(self, command: RunSkill) -> SkillRun:
+        if command.skill not in self._registry.skills:
+            await self._skills()
+        return await self._runner.run(command, self.envelope)
+
+    @on
+    async def teach(self, command: TeachSkill) -> bool:
+        if not command.text.strip():
+            raise InputError("The request to teach is empty. Give it some text.")
+        return await self._teach(command.text, command.steps, None)
+
+    @on
+    async def rate(self, command: RateRouting) -> tuple[str, ...]:
+        user = self.envelope.user
+        routing = await sql.routing(self.db, user, command.turn)
+        if routing is None:
+            raise NotFoundError(
+                f"No routing is kept for the turn {command.turn!r}. `mnemobus skill history` shows them."
+            )
+        if command.good and command.should_be:
+            raise InputError("A good routing needs no --should-be. Say `bad`, or leave that out.")
+        ran = [skill for _, skill, is_ok in await sql.outcomes(self.db, user, routing.turn) if is_ok]
+        steps = (
+            tuple([step.skill for step in routing.plan.steps] or dict.fromkeys(ran))
+            if command.good
+            else command.should_be
+        )
+        await self._teach(routing.text, steps, routing.turn)
+        await sql.keep_routing(self.db, user, replace(routing, feedback="good" if command.good else "bad"))
+        return steps
+
+    @on
+    async def list_routings(self, query: ListRoutings) -> tuple[Routing, ...]:
+        return tuple(await sql.latest_routings(self.db, self.envelope.user, query.limit))
+
+    async def erase(self, user: str, ids: Sequence[str]) -> int:
+        erased = await sql.erase(self.db, user, ids)
+        await self._learning.reload(user)
+        return erased
+
+    def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Entry]]:
+        return self.pages(sql.page, user)
+
+    async def import_rows(self, user: str, rows: Sequence[sql.Entry]) -> int:
+        added = await sql.keep(self.db, user, rows, replacing=False)
+        await self._learning.reload(user)
+        return added
+
+    async def _skills(self) -> dict[str, SkillInfo]:
+        await self.bus.caught_up(self.name, SkillsOffered)
+        await self._registry.refresh()
+        return self._registry.infos
+
+    async def _teach(self, text: str, steps: Sequence[str], turn: str | None) -> bool:
+        names = tuple([(await self._registry.named(name)).info.name for name in steps])
+        lesson = sql.LessonEntry(id=self.envelope.id, turn=turn, text=text[:_KEPT_CHARACTERS], steps=names)
+        return await self._learning.teach(self.envelope.user, lesson)
+
+    async def _keep(self, text: str, plan: Plan) -> bool:
+        """Keep the routing if it is a turn's, and say whether it was."""
+        envelope = self.envelope
+        if envelope.turn is not None:
+            moment = envelope.time or datetime.now(UTC)
+            routing = Routing(
+                turn=envelope.turn, session=envelope.session, time=moment, text=text[:_KEPT_CHARACTERS], plan=plan
+            )
+            await sql.keep_routing(self.db, envelope.user, routing)
+        return envelope.turn is not None
+
+    async def _warm_up(self) -> None:
+        await self._registry.refresh()
+        if self._registry.infos and self.bus.settings.model.provider == "none":
+            await self._learning.scores(DEFAULT_USER, self._registry.infos, ["hello"])

@@ -1,0 +1,30 @@
+"""The skills that come with mnemobus. Their modules import heavy libraries only when they run."""
+
+from collections.abc import Callable
+from typing import Any
+
+__all__: list[str] = []
+
+BUILT_IN_SOURCE = "built-in"
+
+
+def built_in_functions() -> list[Callable[..., Any]]:
+    from mnemobus.actors.skills.builtin import data, files, git, mail, memory
+
+    return [
+        data.data_analyzer,
+        data.report_gen,
+        mail.email,
+        files.file_read,
+        files.file_list,
+        files.file_search,
+        files.file_write,
+        git.git_commit,
+        memory.remember,
+        memory.recall,
+    ]
+
+
+def phrases(text: str) -> tuple[str, ...]:
+    """Split a block of examples, which end at a bar or with their line."""
+    return tuple(each.strip() for line in text.strip().splitlines() for each in line.split(" | "))

@@ -1,0 +1,222 @@
+"""Reading, listing, searching and writing files inside the project."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from mnemobus.actors.skills.builtin import phrases
+from mnemobus.actors.skills.builtin.saving import save
+from mnemobus.actors.skills.context import SkillContext
+from mnemobus.actors.skills.declaring import OutputPath, SkillError, skill
+from mnemobus.actors.store.files import is_secret, walk
+from mnemobus.actors.text.decoding import decode_text, encoding_of
+from mnemobus.schemas.skills import Hint
+
+_MOST_LINES = 500
+_LARGEST_SEARCHED = 10 << 20
+_LINE_CHARACTERS = 300
+
+
+def _bytes_of(path: Path, limit: int = -1) -> bytes:
+    if path.exists() and not path.is_file():
+        raise SkillError(f"{path} is not a file. Name a file, or ask to list the folder.")
+    try:
+        with path.open("rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        raise SkillError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+@skill(
+    effects="read",
+    examples=phrases(
+        """read file.txt | open file.txt | show me file.txt | cat file.txt | print the contents of file.py
+        what does file.txt say | what is in file.txt | display file.toml | let me see file.txt | pull up file.txt
+        take a look at the text of file.txt | show the first lines of data.csv
+        读取file.txt | 打开file.txt | 看看file.txt | 显示file.py的内容 | file.txt里写了什么 | 读一下file.txt
+        查看file.toml | 把file.txt的内容给我看看 | 念一下file.txt"""
+    ),
+)
+def file_read(context: SkillContext, path: Path) -> str:
+    """Read a text file in the project and show its content."""
+    text = decode_text(_bytes_of(path, 4 * context.settings.skills.max_output_bytes + 4))
+    if text is None:
+        raise SkillError(f"{path} is not a text file. For a table, ask to analyze it.")
+    return text.replace("\r\n", "\n")
+
+
+@skill(
+    effects="read",
+    examples=phrases(
+        """list the files | list the files in folder/ | ls | ls folder/
+        what files are here | what's in the folder/ directory
+        show me everything in this folder | which files does the project have | give me a directory listing
+        what is inside folder/ | list all files under folder/ | get the file names in folder/
+        列出文件 | 列一下folder/里的文件 | 这个目录下有哪些文件
+        folder/里面有什么 | 看看当前文件夹有什么 | 显示目录内容
+        folder/文件夹都有些啥 | 给我一份文件清单 | 看下folder/目录"""
+    ),
+)
+def file_list(
+    path: Path = Path(),
+    recursive: Annotated[bool, Hint(when=("recursive", "recursively", "subfolders", "递归", "子目录"))] = False,
+) -> str:
+    """List the files in a folder of the project."""
+    if not path.is_dir():
+        raise SkillError(f"{path} is not a folder. Check the path.")
+    if recursive:
+        return _capped(str(each.relative_to(path)) for each in walk(path)) or "The folder is empty."
+    entries = sorted(each.name + "/" * each.is_dir() for each in path.iterdir() if each.name != ".git")
+    return _capped(iter(entries)) or "The folder is empty."
+
+
+_SEARCHED = Hint(
+    after=(
+        *(
+            "for",
+            "grep",
+            "find",
+            "every",
+            "all",
+            "mentions",
+            "mention",
+            "mentions of",
+            "containing",
+            "contain",
+            "contains",
+        ),
+        *("occurrences of", "uses of", "references to", "where is", "where does", "where we use", "search"),
+        *(
+            "搜索",
+            "搜一下",
+            "搜下",
+            "搜搜",
+            "搜",
+            "查找",
+            "找一下",
+            "找找",
+            "找出",
+            "包含",
+            "含有",
+            "用了",
+            "用到了",
+            "出现了",
+            "提到了",
+            "提到",
+            "所有的",
+        ),
+    ),
+    before=("in", "under", "across", "appear", "appears", "used", "defined", "to", "into", "的", "在", "出现", "这个"),
+)
+
+
+@skill(
+    effects="read",
+    examples=phrases(
+        """search the project for "x" | grep "x" | grep for timeout in folder/
+        find "x" in the files | find all TODO comments
+        which files mention "x" | where is load_config used in the code | look for "x" in the repo | search for "x"
+        find every occurrence of api_key in the source | look through the codebase for FIXME | scan folder/ for "x"
+        在项目里搜索“x” | 搜一下“x” | 查找包含“x”的文件
+        代码里哪里用到了load_config | 找找哪些文件提到了“x” | 全局搜索TODO
+        在folder/里找“x” | 找出代码中所有的FIXME | “x”出现在哪些文件里 | 查一下源码里有没有“x”"""
+    ),
+)
+def file_search(context: SkillContext, query: Annotated[str, _SEARCHED], path: Path = Path()) -> str:
+    """Search the project's files for a piece of text, and show the lines that have it."""
+    if not path.exists():
+        raise SkillError(f"{path} does not exist. Check the path.")
+    return _capped(_matches(query.casefold(), path, context.root)) or f"No file has {query!r}."
+
+
+def _matches(query: str, top: Path, root: Path) -> Iterator[str]:
+    for path in walk(top):
+        try:
+            if is_secret(path) or not path.resolve().is_relative_to(root) or path.stat().st_size > _LARGEST_SEARCHED:
+                continue
+            text = decode_text(path.read_bytes()) or ""
+        except OSError:
+            continue
+        if query in text.casefold():
+            for number, line in enumerate(text.split("\n"), 1):
+                if query in line.casefold():
+                    yield f"{path.relative_to(root)}:{number}: {line.strip()[:_LINE_CHARACTERS]}"
+
+
+def _capped(lines: Iterator[str]) -> str:
+    shown = list(islice(lines, _MOST_LINES))
+    return "\n".join(
+        shown + [f"… and more; only the first {_MOST_LINES} are shown."] * any(True for _ in islice(lines, 1))
+    )
+
+
+_CONTENT = Hint(
+    piped=True,
+    after=(
+        "containing",
+        "saying",
+        "with the text",
+        "with the content",
+        "write",
+        "append",
+        "add",
+        "put",
+        "内容是",
+        "内容为",
+        "内容",
+        "写上",
+        "加上",
+        "加一行",
+        "追加",
+        "写入",
+        "把",
+    ),
+    before=("to", "into", "in", "at the end", "写到", "写入", "写进", "追加到", "加到", "存到", "保存到", "记到"),
+)
+
+
+@skill(
+    effects="write",
+    examples=phrases(
+        """write "x" to file.txt | append "x" to file.txt | save it to file.txt | save the output as file.txt
+        put that in file.txt | add a line "x" to file.txt
+        create file.txt containing "x" | dump the results into file.txt
+        store them in file.txt | add the matches to the end of file.txt
+        write hello world into file.txt | jot "x" down in file.txt
+        make a new file file.txt with the text "x" | overwrite file.txt with "x" | copy it into file.txt
+        把“x”写入file.txt | 保存到file.txt | 结果写到file.txt里 | 追加到file.txt
+        在file.txt里加上“x” | 新建file.txt写上“x”
+        存成file.txt | 把内容写进file.txt | 往file.txt末尾添一句“x”
+        把“x”记到file.txt | 输出到file.txt | 创建file.txt内容为“x”"""
+    ),
+)
+def file_write(
+    path: OutputPath,
+    content: Annotated[str, _CONTENT],
+    append: Annotated[
+        bool, Hint(when=("append", "appending", "add", "adding", "end of", "追加", "加", "末尾", "添", "记到"))
+    ] = False,
+) -> Path:
+    """Write text to a file in the project, or append it."""
+    earlier = _bytes_of(path) if append and path.exists() else b""
+    text = content if content.endswith("\n") else content + "\n"
+    if not earlier:
+        save(path, text.encode())
+        return path
+    # Added text follows the file's own encoding and line ends.
+    encoding = encoding_of(earlier)
+    if encoding is None:
+        raise SkillError(f"{path} is not a text file, so nothing was added to it.")
+    held = earlier.decode(encoding, errors="replace")
+    text = ("" if held.endswith("\n") else "\n") + text
+    without_mark = {"utf-8-sig": "utf-8", "utf_16": "utf-16-be" if earlier[0] == 0xFE else "utf-16-le"}
+    try:
+        save(
+            path,
+            earlier
+            + text.replace("\n", "\r\n" if "\r\n" in held else "\n").encode(without_mark.get(encoding, encoding)),
+        )
+    except UnicodeError as error:
+        raise SkillError(f"{path} is in {encoding}, which cannot hold this text. Convert it to UTF-8.") from error
+    return path

@@ -1,0 +1,54 @@
+#let report = json(bytes(sys.inputs.report))
+#let blue = rgb("#1f5fa8")
+#let grey = luma(105)
+
+#set document(title: report.title)
+#set text(font: report.font, size: 9.5pt, lang: report.language)
+#set page(paper: "a4", margin: (x: 18mm, y: 18mm), footer: context text(8pt, grey)[
+  #report.subtitle #h(1fr) #counter(page).display("1 / 1", both: true)
+])
+#show heading: it => block(above: 16pt, below: 8pt, sticky: true, text(12pt, blue, it.body))
+
+#let figures(section) = table(
+  columns: (1fr, ..section.header.slice(1).map(_ => auto)),
+  align: (x, _) => horizon + if x == 0 { left } else { right },
+  inset: (x: 7pt, y: 4.5pt),
+  stroke: (_, y) => (bottom: if y == 0 { 0.8pt + blue } else { 0.3pt + luma(215) }),
+  table.header(..section.header.map(name => text(8.5pt, blue, name))),
+  ..section.rows.flatten(),
+)
+#let remarks(part) = if part.lines.len() > 0 {
+  heading(part.heading)
+  list(spacing: 7pt, tight: false, ..part.lines)
+}
+
+#text(17pt, blue, report.title)
+#v(-9pt)
+#text(grey, report.subtitle)
+
+#grid(
+  columns: report.figures.map(_ => 1fr),
+  column-gutter: 6pt,
+  inset: 9pt,
+  fill: rgb("#eef3fa"),
+  ..report.figures.map(each => layout(cell => {
+    let colour = if each.sign > 0 { rgb("#1a7f4b") } else if each.sign < 0 { rgb("#b3261e") } else { black }
+    let width = measure(text(16pt, each.value)).width
+    stack(spacing: 8pt, text(16pt * calc.min(1, cell.width / width), colour, each.value), text(8pt, grey, each.name))
+  })),
+)
+
+#remarks(report.findings)
+
+#for section in report.sections {
+  heading(section.heading)
+  let chart = if section.chart != none { image(bytes(section.chart), format: "svg", width: 100%) }
+  if section.kind == "bar" {
+    block(breakable: section.rows.len() > 25, grid(columns: (1fr, 1fr), column-gutter: 10pt, figures(section), chart))
+  } else {
+    chart
+    block(breakable: section.rows.len() > 15, figures(section))
+  }
+}
+
+#remarks(report.notes)

@@ -1,0 +1,3 @@
+"""Reads tables as people save them, and analyses them."""
+
+__all__: list[str] = []

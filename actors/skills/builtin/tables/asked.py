@@ -1,0 +1,200 @@
+"""Reads what a question asks of a table: which figure, grouped how, and for which rows."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from mnemobus.actors.skills.builtin.tables.analysis import Aggregate, Filter, Grain, Request
+from mnemobus.actors.skills.builtin.tables.table import Table
+from mnemobus.actors.skills.declaring import SkillError
+from mnemobus.actors.text.entities import find_entities, with_entities_as
+from mnemobus.actors.text.glossary import concepts, split_name
+from mnemobus.actors.text.terms import fold
+
+_MEASURES = ("sales", "amount", "total", "paid", "expense", "profit", "cost", "salary", "quantity", "value", "visit")
+_LABELS = ("region", "product", "category", "store", "channel", "department", "customer", "city", "rep", "brand")
+_NOT_ADDED = re.compile(
+    r"price|temp|score|rat(?:e|io|ing)|percent|pct|avg|average|mean|\bage\b|speed|wind|humid|latency|%|价$|温|率|分数|成绩|平均|年龄|湿度",
+    re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(
+    r"\b(?:id|no|nr|number|code|zip|phone|index|sku|year|month|day|week)\b\W*$|^#$|[号码]$|id$|^[年月]份?$",
+    re.IGNORECASE,
+)
+_MEAN = re.compile(r"\b(?:average|mean|avg)\b|平均|均值")
+_COUNT = re.compile(
+    r"\b(?:how many|number of|count(?: of| the)?) (?:rows|records|orders|entries|days|tickets)\b"
+    r"|多少[条笔单天行]|[条笔单行]数"
+)
+_LOWEST = re.compile(r"\b(?:bottom|worst|lowest|least|smallest|fewest)\b|最[低少差小]|倒数|后\s*[\d三五十]")
+_GRAINS: dict[Grain, str] = {
+    "day": r"daily|(?:by|per|each) day|[按每逐][天日]",
+    "week": r"weekly|(?:by|per|each|over) week|[按每逐]周",
+    "month": r"monthly|(?:by|per|each|over) month|[按每逐各]个?月|月度",
+    "quarter": r"quarterly|(?:by|per|each|over) quarter|[按每各]个?季",
+    "year": r"yearly|annual|(?:by|per|each) year|[按每逐历各]年",
+}
+_EXCEPT = re.compile(
+    r"(?:\b(?:except|excluding|exclude|without|not|other than)(?: for| the| in)?|除了?|排除|不含|不包括|去掉)\s*$"
+)
+_MOST_VALUES = 5000
+_GROUPINGS = 3
+
+
+@dataclass(frozen=True)
+class Asked:
+    measure: str | None
+    aggregate: Aggregate
+    figures: list[str]
+    """The columns of numbers that are amounts, and not codes."""
+    date_column: str | None
+    group_by: list[str]
+    filters: list[Filter]
+    grain: Grain | None
+    lowest_first: bool
+
+
+def without_names(question: str, today: date) -> str:
+    """A file's name or an address says nothing of columns, nor of the asker's language."""
+    entities = find_entities(question, today)
+    return with_entities_as(question, entities, lambda each: each.text if each.type in ("quote", "number") else " ")
+
+
+def read_question(table: Table, request: Request, question: str) -> Asked:
+    words = fold(question)
+    figures = [name for name in table.numbers if not _IDENTIFIER.search(split_name(name))]
+    measure = _given(request.measure, table.numbers, "numbers") or _best_measure(table, figures, question)
+    aggregate: Aggregate = "sum"
+    if measure is None or _COUNT.search(words):
+        measure, aggregate = None, "count"
+    elif _MEAN.search(words) or _NOT_ADDED.search(split_name(measure) + table.units.get(measure, "")):
+        aggregate = "sum" if re.search(r"\b(?:total|sum)\b|总和|合计", words) else "mean"
+    by_fit = sorted(
+        table.dates, key=lambda name: (-_mention(name, question), -table.dates[name].count(), table.dates[name].min())
+    )
+    codes = {
+        name: table.numbers[name] for name in table.numbers if name not in figures and _mention(name, question) > 0.5
+    }
+    table.texts |= {name: values.cast(pl.String).str.strip_suffix(".0") for name, values in codes.items()}
+    group_by = _given(request.group_by, table.texts, "labels")
+    return Asked(
+        measure=measure,
+        aggregate=aggregate,
+        figures=figures,
+        date_column=_given(request.date_column, table.dates, "dates") or next(iter(by_fit), None),
+        group_by=[group_by] if group_by else _best_groupings(table, question),
+        filters=_filters(table, words, concepts(f"{table.name} {' '.join(figures)}")),
+        grain=next((grain for grain, pattern in _GRAINS.items() if re.search(pattern, words)), None),
+        lowest_first=_LOWEST.search(words) is not None,
+    )
+
+
+def _given(name: str | None, columns: Collection[str], kind: str) -> str | None:
+    if name is None:
+        return None
+    found = next((each for each in columns if fold(each) == fold(name)), None)
+    if found is None:
+        raise SkillError(f"No column of {kind} is named {name!r}. There are: {', '.join(columns) or 'none'}.")
+    return found
+
+
+def _position(phrase: str, words: str) -> int | None:
+    found = re.search(
+        rf"(?<![a-z0-9]){re.escape(phrase)}(?![a-z0-9])" if phrase.isascii() else re.escape(phrase), words
+    )
+    return found.start() if found else None
+
+
+def _mention(name: str, question: str) -> float:
+    """Return 0 for a column that the question does not name, and more the more exactly it does."""
+    own = concepts(name)
+    shared = len(own & concepts(question))
+    is_spelled = len(name) > 1 and _position(fold(split_name(name)), fold(split_name(question))) is not None
+    return shared / max(len(own), 1) + shared / 100 + is_spelled
+
+
+def _rank(name: str, preferred: tuple[str, ...]) -> int:
+    own = concepts(name)
+    return next((place for place, concept in enumerate(preferred) if concept in own), len(preferred))
+
+
+def _best_measure(table: Table, figures: list[str], question: str) -> str | None:
+    having = {concept: name for name in reversed(figures) for concept in concepts(name)}
+    if (
+        {"quantity", "price"} <= having.keys()
+        and having["quantity"] != having["price"]
+        and not having.keys() & _MEASURES[:4]
+    ):
+        quantity, price = having["quantity"], having["price"]
+        takings = f"{quantity} × {price}"
+        table.numbers[takings], table.units[takings] = (
+            table.numbers[quantity] * table.numbers[price],
+            table.units.get(price, ""),
+        )
+        if doubt := table.doubts.get(price) or table.doubts.get(quantity):
+            table.doubts[takings] = doubt
+        if not any(_mention(name, question) for name in figures):
+            return takings
+
+    def merit(name: str) -> tuple[float, ...]:
+        # "Sales data" names the table. It does not pick "sales tax" over "amount".
+        mention = _mention(name, question)
+        is_named = mention >= 1 or (mention > 0 and concepts(name) & concepts(question) != {"sales"})
+        size = float(table.numbers[name].abs().sum())
+        return (
+            mention * is_named,
+            -bool(_NOT_ADDED.search(name) or concepts(name) & {"tax", "discount", "refund"}),
+            -_rank(name, _MEASURES),
+            size,
+        )
+
+    return max(figures, key=merit, default=None)
+
+
+def _best_groupings(table: Table, question: str) -> list[str]:
+    counts = {name: values.n_unique() for name, values in table.texts.items()}
+    named = [
+        name
+        for name in counts
+        if _mention(name, question) >= 0.5 and not (counts[name] == table.rows and _IDENTIFIER.search(split_name(name)))
+    ]
+    useful = [
+        name
+        for name, count in counts.items()
+        if count > 1 and (count <= max(12, table.rows // 2) or _rank(name, _LABELS) < len(_LABELS))
+    ]
+    useful = [name for name in useful if counts[name] < table.rows or not _IDENTIFIER.search(split_name(name))]
+    useful = [name for name in useful if 2 * table.texts[name].count() > table.rows]
+    if not useful and not table.dates:
+        useful = [name for name, count in counts.items() if count > 1][:1]
+    ranked = sorted(
+        {*named, *useful},
+        key=lambda name: (-_mention(name, question) * (name in named), _rank(name, _LABELS), counts[name], name),
+    )
+    return ranked[: max(_GROUPINGS, len(named))]
+
+
+def _filters(table: Table, words: str, topics: set[str]) -> list[Filter]:
+    """A label that the question names keeps only its rows, or after "except" drops them."""
+    found: dict[tuple[str, bool], list[str]] = {}
+    taken: list[range] = []
+    columns = concepts(" ".join(table.texts))
+    labels = [
+        (name, value)
+        for name, cells in table.texts.items()
+        if len(values := cells.drop_nulls().unique()) <= _MOST_VALUES
+        for value in values
+    ]
+    for name, value in sorted(labels, key=lambda label: (-len(label[1]), label)):
+        at = _position(fold(value), words) if len(value) > 1 and fold(value) in words else None
+        # "Sales" is a department too, and "by region" is not a label.
+        if at is None or any(at in span for span in taken) or not concepts(value) - topics - columns:
+            continue
+        taken.append(range(at, at + len(value)))
+        found.setdefault((name, _EXCEPT.search(words, 0, at) is not None), []).append(value)
+    excluded = {name for name, is_out in found if is_out}
+    merged = {name: [value for key, values in found.items() if key[0] == name for value in values] for name, _ in found}
+    return [Filter(name, tuple(values), name in excluded) for name, values in merged.items()]

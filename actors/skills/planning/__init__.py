@@ -1,0 +1,3 @@
+"""Turns scores into a chain of steps with their arguments."""
+
+__all__: list[str] = []

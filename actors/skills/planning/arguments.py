@@ -1,0 +1,343 @@
+"""Fills each step's arguments from the sentence, earlier steps and the conversation. Nothing is invented."""
+
+import mimetypes
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Any
+
+from mnemobus.actors.skills.planning.choosing import Pick
+from mnemobus.actors.skills.planning.cues import any_of, cues_of, led_spans, points_back
+from mnemobus.actors.skills.planning.finding import files_meant
+from mnemobus.actors.skills.planning.intent import Reading, entities_in
+from mnemobus.actors.skills.planning.wiring import is_named_type, takes
+from mnemobus.actors.text.words import words
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Entity
+from mnemobus.schemas.skills import Parameter, SkillInfo
+
+ENTITY_FOR = {
+    "integer": "number",
+    "number": "number",
+    "path": "path",
+    "date": "date",
+    "dates": "date",
+    "email": "email",
+    "url": "url",
+}
+_REFERS_BACK = re.compile(
+    r"\b(?:it|that|this|them|those|these|same|the (?:report|results?|file|pdf|analysis|output|findings"
+    r"|spreadsheet))\b(?! (?:week|month|quarter|year))"
+    r"|它|这[个份些]|那[个份些]|刚才|上面|同样|结果|把报[告表]|^\W*报[告表]",
+    re.IGNORECASE,
+)
+_DESTINATION = re.compile(
+    r"(?:\b(?:to|into|in|as|of|named|called|create|overwrite|file)|[到入进为成至在往]|新建|创建)\s*\Z", re.IGNORECASE
+)
+_MISSING: Any = object()
+
+
+@dataclass
+class Surroundings:
+    folder: Path | None
+    earlier: Sequence[tuple[str, SkillRun]] = ()
+    """The session's calls that worked, latest first, each with its turn."""
+    used: list[str] = field(default_factory=list)
+    """The turns and records that arguments were taken from."""
+
+
+class Filler:
+    """One request's entities, each of which goes to the parameter that it fits best."""
+
+    def __init__(self, reading: Reading, skills: Mapping[str, SkillInfo], around: Surroundings) -> None:
+        self.choices: dict[tuple[int, str], list[str]] = {}
+        """For a step and parameter, the files that could be meant."""
+        self._reading = reading
+        self._skills = skills
+        self._around = around
+        forbidden = [part.clause for part in reading.parts if part.stance == "forbids" and len(reading.parts) > 1]
+        self._taken: set[int] = {entity.start for clause in forbidden for entity in entities_in(reading, clause)}
+
+    def is_at_hand(self, pick: Pick, parameter: Parameter) -> bool:
+        """Tell whether a typed input is there without a step to make it."""
+        if parameter.kind != "structure":
+            return any(_fits(parameter, entity) for entity in self._reading.intent.entities)
+        info = self._skills[pick.skill]
+        names_new_data = any(
+            entity.type == "date"
+            or (
+                entity.type == "path"
+                and not any(_fits(each, entity) and self._is_destination(entity) for each in info.parameters)
+            )
+            for entity in entities_in(self._reading, pick.clause)
+        )
+        return not names_new_data and any(run.output_type == parameter.type_name for _, run in self._around.earlier)
+
+    def fill(self, picks: Sequence[Pick]) -> list[dict[str, Any]]:
+        steps: list[dict[str, Any]] = [{} for _ in picks]
+
+        def each(
+            source: Callable[[int, Parameter], Any], wanted: Callable[[Parameter], object] = lambda _: True
+        ) -> None:
+            for number, pick in enumerate(picks):
+                for parameter in filter(wanted, self._skills[pick.skill].parameters):
+                    if parameter.name not in steps[number] and (value := source(number, parameter)) is not _MISSING:
+                        steps[number][parameter.name] = value
+
+        def own(number: int) -> list[Entity]:
+            return entities_in(self._reading, picks[number].clause)
+
+        # The surer a source, the sooner it claims its entity.
+        each(lambda n, p: self._spelled_out(picks[n], p))
+        each(lambda n, p: self._led(picks[n], p, only_entities=True))
+        each(
+            lambda n, p: self._entity(p, [e for e in own(n) if self._is_destination(e)][::-1]), lambda p: p.hint.writes
+        )
+        each(lambda n, p: self._entity(p, own(n)), lambda p: p.required and p.kind != "string")
+        each(lambda n, p: self._entity(p, own(n)), lambda p: p.kind != "string" and not p.hint.after)
+        each(lambda n, p: self._worded(picks[n], p, own(n), steps[n], n > 0))
+        each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: not p.hint.piped)
+        each(
+            lambda n, p: self._entity(p, self._reading.intent.entities),
+            lambda p: p.kind != "string" and (p.required or p.kind in ("date", "dates")),
+        )
+        each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: p.hint.piped)
+        each(lambda n, p: self._from_conversation(picks[n], p, steps[n]) if n == 0 or is_named_type(p) else _MISSING)
+        each(lambda n, p: self._found(n, p), lambda p: p.required and p.hint.finds and not p.hint.writes)
+        anywhere = [replace(pick, clause=self._reading.whole.clause) for pick in picks]
+        each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
+        each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
+        return steps
+
+    def _claim(self, entity: Entity, parameter: Parameter) -> Any:
+        self._taken.add(entity.start)
+        return value_for(parameter, entity)
+
+    def _is_destination(self, entity: Entity) -> bool:
+        return (
+            entity.type == "path"
+            and _DESTINATION.search(self._reading.text, max(0, entity.start - 12), entity.start) is not None
+        )
+
+    def _spelled_out(self, pick: Pick, parameter: Parameter) -> Any:
+        """`name=value` settles any parameter."""
+        reading = self._reading
+        found = re.search(rf"(?<![A-Za-z_]){re.escape(parameter.name)} ?= ?(\ue000+|[^\s,，;；]+)", reading.hidden)
+        if found is None:
+            return _MISSING
+        inner = [entity for entity in reading.intent.entities if found.start(1) <= entity.start < found.end(1)]
+        self._taken.update(entity.start for entity in inner)
+        return parsed(parameter, reading.text[found.start(1) : found.end(1)], inner)
+
+    def _led(self, pick: Pick, parameter: Parameter, only_entities: bool) -> Any:
+        reading, (after, before) = self._reading, cues_of(self._skills[pick.skill], parameter)
+        end = len(reading.text) if pick.clause.end == reading.whole.clause.end else pick.clause.end
+        spans = led_spans(reading.hidden, pick.clause.start, end, after, before)
+        for start, _ in spans:
+            entity = next(
+                (each for each in reading.intent.entities if each.start == start and each.start not in self._taken),
+                None,
+            )
+            if entity and _fits(parameter, entity):
+                return self._claim(entity, parameter)
+            # Though it looks like a path, it is text if it is in quotation marks or must be the argument.
+            is_text = entity and (entity.text != entity.value or (parameter.required and not parameter.hint.piped))
+            if (
+                entity
+                and is_text
+                and parameter.kind == "string"
+                and entity.type == "path"
+                and not self._is_destination(entity)
+            ):
+                return self._claim(entity, parameter)
+        for start, stop in [] if only_entities else spans:
+            inner = [each for each in reading.intent.entities if start <= each.start < stop]
+            value = reading.text[start:stop].strip()
+            if not points_back(value) and not any(
+                each.start in self._taken and each.type in ("path", "email") for each in inner
+            ):
+                self._taken.update(each.start for each in inner)
+                return value
+        return _MISSING
+
+    def _entity(self, parameter: Parameter, entities: Sequence[Entity]) -> Any:
+        if parameter.kind == "boolean":
+            return _MISSING
+        free = [each for each in entities if each.start not in self._taken and _fits(parameter, each)]
+        values = [self._claim(each, parameter) for each in free[: None if parameter.many else 1]]
+        return _MISSING if not values else values if parameter.many else values[0]
+
+    def _worded(
+        self, pick: Pick, parameter: Parameter, entities: Sequence[Entity], filled: Mapping[str, Any], follows: bool
+    ) -> Any:
+        reading, clause = self._reading, pick.clause
+        if parameter.kind == "request":
+            return reading.text[: reading.whole.clause.end]
+        if parameter.kind == "boolean":
+            # Looked for in the whole request, since "day first" is a clause of its own.
+            scope = (
+                (clause.start, clause.end) if self._skills[pick.skill].effects != "read" else (0, len(reading.hidden))
+            )
+            return True if any_of(parameter.hint.when).search(reading.hidden, *scope) else _MISSING
+        if parameter.choices:
+            named = [each.value for each in entities if each.type == "format"]
+            named += [PurePath(value).suffix[1:].lower() for value in filled.values() if isinstance(value, str)]
+            named += [
+                each
+                for each in parameter.choices
+                if any_of((str(each),)).search(reading.hidden, clause.start, clause.end)
+            ]
+            return next((each for each in named if each in parameter.choices), _MISSING)
+        if parameter.kind != "string" or (is_named_type(parameter) and follows):
+            return _MISSING
+        if (parameter.required or parameter.hint.piped) and (
+            quoted := self._entity(parameter, entities)
+        ) is not _MISSING:
+            return quoted
+        value = self._led(pick, parameter, only_entities=False)
+        # "Write the revenue by region to notes.txt" names the earlier step's output, and dictates nothing.
+        describes_output = (
+            follows
+            and parameter.hint.piped
+            and value is not _MISSING
+            and _REFERS_BACK.search(value)
+            and len(value) < 30
+        )
+        return _MISSING if describes_output else [value] if parameter.many and value is not _MISSING else value
+
+    def _from_step(self, picks: Sequence[Pick], number: int, parameter: Parameter, filled: dict[str, Any]) -> Any:
+        for earlier in reversed(range(number)):
+            source = self._skills[picks[earlier].skill]
+            is_last = earlier == number - 1
+            if _references(filled, earlier + 1):
+                continue
+            if parameter.hint.piped and is_last and (parameter.required or not self._has_enough(picks[number], filled)):
+                return {TEXT_OF: earlier + 1}
+            is_wanted = parameter.required or (
+                is_last and parameter.many and parameter.name in self._skills[picks[number].skill].needs_any
+            )
+            if (
+                takes(parameter, source)
+                and is_wanted
+                and (parameter.kind != "string" or is_named_type(parameter) or not parameter.hint.after)
+            ):
+                return [{OUTPUT_OF: earlier + 1}] if parameter.many else {OUTPUT_OF: earlier + 1}
+        return _MISSING
+
+    def _has_enough(self, pick: Pick, filled: Mapping[str, Any]) -> bool:
+        return any(name in filled for name in self._skills[pick.skill].needs_any)
+
+    def _from_conversation(self, pick: Pick, parameter: Parameter, filled: Mapping[str, Any]) -> Any:
+        info = self._skills[pick.skill]
+        is_needed = parameter.required or (parameter.name in info.needs_any and not self._has_enough(pick, filled))
+        refers_back = _REFERS_BACK.search(self._reading.hidden[pick.clause.start : pick.clause.end])
+        if not is_needed or not (refers_back or parameter.kind == "structure"):
+            return _MISSING
+        for age, (turn, run) in enumerate(self._around.earlier):
+            value: Any = _MISSING
+            if is_named_type(parameter):
+                value = run.output if run.output_type == parameter.type_name else _MISSING
+            elif parameter.kind == "path" and not parameter.hint.writes:
+                used = [each for each in run.arguments.values() if isinstance(each, str) and each.startswith("/")]
+                paths = [each for each in (*run.files, *used * parameter.required) if _has_extension(parameter, each)]
+                value = (
+                    _MISSING if not paths or (age and not parameter.required) else paths if parameter.many else paths[0]
+                )
+            elif parameter.hint.piped and age == 0 and not (run.files and info.needs_any):
+                value = run.text
+            if value is not _MISSING:
+                self._around.used += [turn, *run.sources]
+                return value
+        return _MISSING
+
+    def _found(self, number: int, parameter: Parameter) -> Any:
+        folder, entities = self._around.folder, self._reading.intent.entities
+        if folder is None:
+            return _MISSING
+        inside = next(
+            (folder / each.value for each in entities if each.type == "path" and (folder / each.value).is_dir()), folder
+        )
+        period = next((each.value for each in entities if each.type == "date"), None)
+        request = " ".join(part.routed for part in self._reading.parts).replace("name@example.com", "")
+        found = files_meant(request, period, inside, parameter.hint.finds)
+        names = [str(path.relative_to(folder)) if path.is_relative_to(folder) else str(path) for path in found]
+        self.choices[number, parameter.name] = names
+        return names[0] if len(names) == 1 else _MISSING
+
+    def _only_name(self, pick: Pick, parameter: Parameter) -> Any:
+        """A skill's one text parameter takes the clause's one proper name, as in "the weather in Paris"."""
+        info, text = self._skills[pick.skill], self._reading.hidden[pick.clause.start : pick.clause.end]
+        if parameter.hint.after or sum(each.required and each.kind == "string" for each in info.parameters) > 1:
+            return _MISSING
+        dated = [
+            (each.start - pick.clause.start, each.end - pick.clause.start)
+            for each in entities_in(self._reading, pick.clause)
+        ]
+        spans: list[list[int]] = []
+        for word in words(text):
+            if (
+                word.word_class == "name"
+                and word.text.lower() not in f"{info.name} {info.description}".lower()
+                and not any(a <= word.start < b for a, b in dated)
+            ):
+                if spans and not text[spans[-1][1] : word.start].strip():
+                    spans[-1][1] = word.end
+                else:
+                    spans.append([word.start, word.end])
+        return text[slice(*spans[0])] if len(spans) == 1 else _MISSING
+
+
+def _references(filled: Mapping[str, Any], step: int) -> bool:
+    return any(value in ({OUTPUT_OF: step}, [{OUTPUT_OF: step}], {TEXT_OF: step}) for value in filled.values())
+
+
+def _has_extension(parameter: Parameter, path: str) -> bool:
+    return not parameter.hint.finds or PurePath(path).suffix[1:].lower() in (
+        each.lstrip(".") for each in parameter.hint.finds
+    )
+
+
+def _fits(parameter: Parameter, entity: Entity) -> bool:
+    if parameter.choices:
+        return entity.type in ("format", "number", "quote") and entity.value in parameter.choices
+    if entity.type != ("quote" if parameter.kind == "string" else ENTITY_FOR.get(parameter.kind)):
+        return False
+    if entity.type == "path" and is_named_type(parameter):
+        # A type called Image, Audio or Video takes only files of that kind.
+        major = (mimetypes.guess_type(entity.value)[0] or "").partition("/")[0]
+        return parameter.type_name.lower() in (major, PurePath(entity.value).suffix[1:].lower()) or bool(
+            parameter.hint.finds and _has_extension(parameter, entity.value)
+        )
+    if entity.type == "path":
+        return _has_extension(parameter, entity.value) or (
+            not parameter.hint.writes and PurePath(entity.value).suffix.lower() in (".txt", ".dat")
+        )
+    return parameter.kind != "integer" or entity.value == int(entity.value)
+
+
+def value_for(parameter: Parameter, entity: Entity) -> Any:
+    return (
+        entity.value["start"]
+        if parameter.kind == "date"
+        else int(entity.value)
+        if parameter.kind == "integer"
+        else entity.value
+    )
+
+
+def parsed(parameter: Parameter, text: str, entities: Sequence[Entity]) -> Any:
+    """Read a value that was given outright. One that does not fit is returned as text, for the check to name."""
+    values = [value_for(parameter, entity) for entity in entities if _fits(parameter, entity)]
+    if parameter.kind == "boolean":
+        values = [
+            {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}.get(text.lower(), text)
+        ]
+    if parameter.kind == "string" and not (len(entities) == 1 and entities[0].text == text):
+        values = []
+    values = values or [
+        entities[0].value
+        if len(entities) == 1 and entities[0].type in ("path", "quote") and entities[0].text == text
+        else text
+    ]
+    return values if parameter.many else values[0]

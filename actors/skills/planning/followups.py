@@ -1,0 +1,120 @@
+"""Requests that lean on the turn before: an answer to its question, or a change such as "now as Excel"."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from mnemobus.actors.skills.planning.arguments import ENTITY_FOR, parsed, value_for
+from mnemobus.actors.skills.planning.intent import Reading
+from mnemobus.actors.skills.planning.questions import chosen
+from mnemobus.actors.text.entities import with_entities_as
+from mnemobus.actors.text.sentences import mood_of_message
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep
+from mnemobus.schemas.skills import Parameter, SkillInfo
+
+_ONLY_FILLER = re.compile(
+    r"(?:\b(?:now|and|also|as|in|for|an?|the|same|again|but|instead|too|please|what|how|about|make|do|give|me|it|that|one|thing|version"
+    r"|format|file|ok|okay|use|with|to|just|only|top|can|i|get|have|you|try|on|of|copy)\b"
+    r"|现在|再|也|那么?|[换改][成为用]|来|一[份个次下]|要|给我|格式|版本?|的|呢|吧|用|只看|看看?|同样|前|[\W_])*+",
+    re.IGNORECASE,
+)
+_DECLINES = re.compile(
+    r"\W*(?:no|nope|none|neither|cancel|never ?mind|forget it|stop|算了|取消|不用了?|都不是|不要了?)\W*", re.IGNORECASE
+)
+
+
+def declines(text: str) -> bool:
+    return _DECLINES.fullmatch(text) is not None
+
+
+def answered(
+    plan: Plan, reading: Reading, skills: Mapping[str, SkillInfo], is_request: bool
+) -> list[PlannedStep] | None:
+    """Return the steps with the answer filled in, or None if the message is about something else."""
+    question, text = plan.question, reading.text.strip()
+    if question is None or question.step is None or not all(step.skill in skills for step in plan.steps):
+        return None
+    step = plan.steps[question.step]
+    parameter = next((each for each in skills[step.skill].parameters if each.name == question.parameter), None)
+    if parameter is None:
+        return None
+    entities, name = reading.intent.entities, parameter.name
+    files = [
+        each
+        for each in skills[step.skill].parameters
+        if each.kind == "path" and each.name in skills[step.skill].needs_any
+    ]
+    if question.choices and (choice := chosen(text, question.choices)):
+        value = next((each for each in parameter.choices if str(each) == choice), choice)
+    elif (
+        name in skills[step.skill].needs_any
+        and files
+        and [each.type for each in entities] == ["path"]
+        and _is_bare(reading)
+    ):
+        name, value = files[0].name, parsed(files[0], text, entities)
+    elif parameter.kind in ENTITY_FOR:
+        has_one = any(each.type == ENTITY_FOR[parameter.kind] for each in entities)
+        if not (has_one and (_is_bare(reading) or not is_request or parameter.kind == "email")) and (
+            is_request or " " in text or not text.isascii()
+        ):
+            return None
+        value = parsed(parameter, text, entities)
+    elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(reading)):
+        return None
+    else:
+        value = parsed(parameter, text, entities)
+    return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
+
+
+def _is_bare(reading: Reading) -> bool:
+    return (
+        len(reading.text) < 300
+        and _ONLY_FILLER.fullmatch(with_entities_as(reading.text, reading.intent.entities, lambda _: " ")) is not None
+    )
+
+
+def revised(runs: Sequence[SkillRun], reading: Reading, skills: Mapping[str, SkillInfo]) -> list[PlannedStep] | None:
+    """Repeat the last chain from the first step that the new entities change. Nothing is sent or changed again."""
+    entities = reading.intent.entities
+    if not entities or not _is_bare(reading) or not all(run.skill in skills for run in runs):
+        return None
+    steps: list[PlannedStep] = []
+    outputs: list[object] = []
+    left = list(entities)
+    for run in runs:
+        info = skills[run.skill]
+        makes_only_new = info.effects == "write" and any(each.hint.new_name for each in info.parameters)
+        if info.effects not in ("none", "read") and not makes_only_new:
+            break
+        changes = {}
+        for parameter in info.parameters:
+            if entity := next((each for each in left if _changes(parameter, each)), None):
+                left.remove(entity)
+                changes[parameter.name] = value_for(parameter, entity)
+        if changes or steps:
+            kept = {
+                each.name: {OUTPUT_OF: outputs.index(value) + 1} if value in outputs else value
+                for each in info.parameters
+                if (value := run.arguments.get(each.name)) not in (None, each.default)
+                and not each.hint.new_name
+                and not (each.kind == "dates" and changes and any(e.type == "date" for e in entities))
+            }
+            steps.append(
+                PlannedStep(
+                    skill=run.skill,
+                    arguments=kept | changes,
+                    score=1.0,
+                    reason="It repeats the last request, with a change.",
+                )
+            )
+            outputs.append(run.output)
+    return steps if steps and not left else None
+
+
+def _changes(parameter: Parameter, entity: Entity) -> bool:
+    if parameter.choices:
+        return entity.value in parameter.choices
+    return ENTITY_FOR.get(parameter.kind) == entity.type and not parameter.hint.writes and not parameter.many

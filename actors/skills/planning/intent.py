@@ -1,0 +1,85 @@
+"""Reads a request: its entities, its action and its clauses."""
+
+import re
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from mnemobus.actors.skills.planning.clauses import Clause, dictated_from, masked, split_clauses
+from mnemobus.actors.skills.planning.stance import Stance, stance_of
+from mnemobus.actors.skills.routing.examples import stand_in, tidied
+from mnemobus.actors.text.entities import find_entities, with_entities_as
+from mnemobus.schemas.plans import Action, Entity, Intent
+
+_ACTIONS: dict[Action, str] = {
+    "analyze": (
+        r"\b(?:analy[sz]|summari[sz]|compar|trend|break ?down|statistic|top \d)|分析|统计|汇总|对比|比较|趋势"
+        r"|[同环]比"
+    ),
+    "generate": (
+        r"\b(?:generat|creat|make|build|produc|export|writ|draft|render)"
+        r"|生成|创建|新建|导出|制作|做[个一成]|写"
+    ),
+    "commit": r"\bcommit|\bcheck in\b|提交",
+    "query": (
+        r"\b(?:what|which|who|where|when|how|find|search|show|list|read|look|recall|grep|check)\b|[查搜找看读列]"
+        r"|什么|哪|多少|回忆"
+    ),
+    "send": r"\b(?:send|e-?mail|mail|forward|notify)\b|发[送给到邮封一]|通知|寄",
+}
+_ACTION = re.compile("|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items()), re.IGNORECASE)
+_READ_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Part:
+    """One clause of a request."""
+
+    clause: Clause
+    routed: str
+    """As the router sees it."""
+    stance: Stance
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    intent: Intent
+    hidden: str
+    """The text, character for character, with what is quoted or named hidden."""
+    parts: tuple[Part, ...]
+    whole: Part
+    """The request without the clauses that forbid something, if any others are left."""
+
+
+def read_request(
+    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Iterable[str]
+) -> Reading:
+    head = text[:_READ_CHARACTERS]
+    entities = find_entities(head, today, exists)
+    hidden = masked(head, entities)
+    action = _ACTION.search(hidden)
+    template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
+    intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
+
+    def part(clause: Clause) -> Part:
+        own = hidden[clause.start : clause.end]
+        # "Remember that I never drink coffee" forbids nothing.
+        framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
+        routed = tidied(with_entities_as(head, entities, stand_in, clause.start, clause.end))
+        return Part(clause, routed, stance_of(framing, skill_names))
+
+    parts = tuple(map(part, split_clauses(hidden, verbs)))
+    wanted = [each for each in parts if each.stance != "forbids"]
+    routed = tidied(with_entities_as(head, entities, stand_in))
+    if 0 < len(wanted) < len(parts):
+        routed = tidied(", ".join(each.routed for each in wanted))
+    first = min(wanted or parts, key=lambda each: each.clause.start)
+    # The last clause may run on past what was read, as a long text to be saved does.
+    return Reading(
+        text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, first.stance)
+    )
+
+
+def entities_in(reading: Reading, clause: Clause) -> list[Entity]:
+    return [each for each in reading.intent.entities if clause.start <= each.start and each.end <= clause.end]

@@ -1,0 +1,73 @@
+"""The vectors of the router's examples, each embedded once."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.routing.examples import Example
+from mnemobus.actors.skills.routing.features import Array
+from mnemobus.actors.store.database import Database
+from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
+from mnemobus.bus.ids import derived_id
+
+_BATCH = 256
+
+
+class ExampleVectors:
+    def __init__(self, db: Database, embedder: EmbeddingClient) -> None:
+        self._db = db
+        self._embedder = embedder
+
+    async def of(self, examples: Sequence[Example], like: Embedded) -> Array | None:
+        """Return a vector for each example, comparable with `like`, or None if the embedder fails."""
+        shipped = sorted({each.text for each in examples if each.is_shipped})
+        own = sorted({each.text for each in examples}.difference(shipped))
+        first, second = await self._shared(shipped, like), await self._stored(own, like)
+        if first is None or second is None:
+            return None
+        rows = {text: row for row, text in enumerate([*shipped, *own])}
+        return np.concatenate([first, second]).astype(np.float32)[[rows[each.text] for each in examples]]
+
+    async def _shared(self, texts: list[str], like: Embedded) -> Array | None:
+        """What ships with mnemobus is the same for every home, so it is kept beside the models."""
+        path = user_cache_path("mnemobus") / "examples" / derived_id(like.model, *texts)
+        with suppress(OSError, ValueError):
+            return _as_array(path.read_bytes(), len(texts), like)
+        found = await self._embedded(texts, like)
+        if found is None:
+            return None
+        data = b"".join(found)
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_bytes(data)
+            partial.replace(path)
+        return _as_array(data, len(texts), like)
+
+    async def _stored(self, texts: list[str], like: Embedded) -> Array | None:
+        digests = list(map(derived_id, texts))
+        known = await sql.vectors(self._db, like.model, digests)
+        missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}
+        found = await self._embedded(list(missing.values()), like)
+        if found is None:
+            return None
+        if new := dict(zip(missing, found, strict=True)):
+            await sql.keep_vectors(self._db, like.model, new)
+        return _as_array(b"".join(new.get(digest) or known[digest] for digest in digests), len(texts), like)
+
+    async def _embedded(self, texts: list[str], like: Embedded) -> list[bytes] | None:
+        found: list[bytes] = []
+        for start in range(0, len(texts), _BATCH):
+            batch = await self._embedder.layers(texts[start : start + _BATCH], urgent=False)
+            if batch is None or batch.model != like.model:
+                return None
+            found += [vector.astype("<f2").tobytes() for vector in batch.vectors]
+        return found
+
+
+def _as_array(data: bytes, count: int, like: Embedded) -> Array:
+    return np.frombuffer(data, "<f2").reshape(count, *like.vectors.shape[1:]).astype(np.float32)

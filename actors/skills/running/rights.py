@@ -1,0 +1,127 @@
+"""Checks a call's arguments, and what its grant allows."""
+
+import os
+import re
+import time
+from collections.abc import Container, Iterator, Mapping
+from datetime import date
+from fnmatch import fnmatchcase
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mnemobus.bus import InputError
+from mnemobus.bus.errors import did_you_mean
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.skills import Grant, Parameter, SkillInfo
+
+
+class Refused(Exception):
+    """The grant does not allow this, and no approval could."""
+
+
+def check_grant(name: str, grant: Grant) -> None:
+    if grant.expires is not None and time.time() > grant.expires:
+        raise Refused("The permission for this step has expired. Ask again.")
+    if not permits(name, grant.allowed, grant.denied):
+        raise Refused(f"The skill {name} is not allowed here.")
+
+
+def permits(name: str, allowed: tuple[str, ...], denied: tuple[str, ...]) -> bool:
+    def among(patterns: tuple[str, ...]) -> bool:
+        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+    return among(allowed) and not among(denied)
+
+
+def check_types(info: SkillInfo, arguments: Mapping[str, Any], *, complete: bool = True) -> None:
+    """Raise InputError unless the arguments fit the skill's schema."""
+    names = [parameter.name for parameter in info.parameters]
+    for name in arguments:
+        if name not in names:
+            known = f" It takes {', '.join(names)}." if names else " It takes none."
+            raise InputError(f"{info.name} has no parameter {name!r}.{did_you_mean(name, names)}{known}")
+    missing = [each.name for each in info.parameters if each.required and each.name not in arguments]
+    if complete and (missing or (info.needs_any and not any(map(arguments.get, info.needs_any)))):
+        raise InputError(f"{info.name} needs {' and '.join(missing) or ' or '.join(info.needs_any)}.")
+    if arguments:
+        from jsonschema import Draft202012Validator as Validator
+        from jsonschema.exceptions import best_match
+
+        validator = Validator({**info.schema, "required": []}, format_checker=Validator.FORMAT_CHECKER)
+        if error := best_match(validator.iter_errors(dict(arguments))):
+            place = ".".join(map(str, error.absolute_path))
+            raise InputError(f"The argument {place} of {info.name} does not fit: {error.message[:300]}.")
+
+
+def settled(
+    info: SkillInfo, given: Mapping[str, Any], root: str | None, folder: str | None, today: date, taken: Container[str]
+) -> dict[str, Any]:
+    """Return the arguments as they will run: with defaults, names for new files, and real paths inside the root."""
+    arguments = {each.name: given.get(each.name, each.default) for each in info.parameters}
+    for parameter in info.parameters:
+        name = parameter.name
+        if parameter.hint.new_name and arguments[name] is None:
+            values = {**arguments, "today": today.isoformat()}
+            wanted = re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], "")), parameter.hint.new_name)  # noqa: B023
+            arguments[name] = _free_name(Path(inside(wanted, root, folder, follow=False)), taken)
+        if parameter.kind == "path" and arguments[name] is not None:
+            paths = [inside(each, root, folder) for each in _values(parameter, arguments)]
+            arguments[name] = paths if parameter.many else paths[0]
+    return arguments
+
+
+def inside(path: str, root: str | None, folder: str | None, *, follow: bool = True) -> str:
+    """Return where a path really leads. Raises Refused if that is outside the root."""
+    if root is None:
+        raise Refused("This request came from no folder, so it may use no path. Send it from inside a project.")
+    try:
+        whole = Path(folder or root) / os.path.expanduser(path)  # noqa: PTH111
+        real = Path(os.path.realpath(whole)) if follow else Path(os.path.realpath(whole.parent)) / whole.name
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path!r:.200} is not a usable path: {error}.") from error
+    if not real.is_relative_to(os.path.realpath(root)):
+        link = f", which leads to {real}," if real != Path(os.path.abspath(whole)) else ""  # noqa: PTH100
+        raise Refused(f"{path}{link} is outside the project {root}. Use a path inside it, or copy the file in.")
+    return str(real)
+
+
+def _free_name(wanted: Path, taken: Container[str]) -> str:
+    names = (str(wanted.with_stem(wanted.stem + f"-{number}" * (number > 1))) for number in count(1))
+    return next(name for name in names if name not in taken and not os.path.lexists(name))
+
+
+def _values(parameter: Parameter, arguments: Mapping[str, Any]) -> list[str]:
+    value = arguments.get(parameter.name)
+    return [] if value is None else list(value) if parameter.many else [value]
+
+
+def written_paths(info: SkillInfo, arguments: Mapping[str, Any]) -> Iterator[str]:
+    for parameter in info.parameters:
+        if parameter.kind == "path" and parameter.hint.writes:
+            yield from _values(parameter, arguments)
+
+
+def why_ask(info: SkillInfo, arguments: Mapping[str, Any], grant: Grant, taken: Container[str]) -> str | None:
+    """Return why a person must approve this call, or None if nobody need."""
+    if info.effects == "external":
+        return "It has an effect outside this project."
+    if grant.mode == "manual":
+        return "In manual mode every step is approved."
+    if info.effects != "write" or grant.mode == "auto":
+        return None
+    paths = list(written_paths(info, arguments))
+    for path in paths:
+        if os.path.lexists(path) or path in taken:
+            return f"It changes {path}, which exists."
+        # A new file there, such as a hook, is code that git would run.
+        if ".git" in map(str.lower, Path(path).parts):
+            return f"It writes {path}, among git's own files."
+    return None if paths or info.only_adds else "It changes something that exists."
+
+
+def seal_of(name: str, arguments: Mapping[str, Any], folder: str | None, turn: str | None) -> str:
+    """Return what binds an approval to one call."""
+    return derived_id(name, msgspec.json.encode(arguments, order="sorted").decode(), folder or "", turn or "")

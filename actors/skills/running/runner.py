@@ -1,0 +1,174 @@
+"""Carries out `run_skill`: at most once, within its grant and its limits."""
+
+import os
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import anyio
+import msgspec
+from msgspec.structs import asdict, replace
+
+from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.context import REQUESTS
+from mnemobus.actors.skills.provider import call_type
+from mnemobus.actors.skills.registry import Registry, Skill
+from mnemobus.actors.skills.running import messages, rights
+from mnemobus.actors.skills.running.workers import Worker, WorkerDied, Workers
+from mnemobus.actors.store.database import Database
+from mnemobus.actors.text.dates import zone_named
+from mnemobus.bus import Bus, InputError, MnemobusError, NotFoundError, UnavailableError
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.base import Envelope, topic_of
+from mnemobus.schemas.conversation import RunStatus, SkillRun
+from mnemobus.schemas.skills import Call, CallOutcome, RunSkill, SkillInfo, SkillProgress
+
+_UNKNOWN = "A crash cut it short, so it may or may not have had its effect. Check, and ask again if it did not."
+_PROGRESS_SECONDS = 0.05
+_LOADING_SECONDS = 20.0
+"""Beyond a skill's own limit, for its process to start."""
+
+
+class Runner:
+    def __init__(self, bus: Bus, db: Database, registry: Registry, workers: Workers) -> None:
+        self._bus = bus
+        self._db = db
+        self._registry = registry
+        self._workers = workers
+        self._being_written: set[str] = set()
+
+    async def run(self, command: RunSkill, envelope: Envelope) -> SkillRun:
+        """Every entry point comes through here."""
+        earlier = await sql.call(self._db, envelope.user, envelope.id)
+        if earlier is not None and earlier.status != "unknown":
+            return earlier
+
+        def stopped(status: RunStatus, why: str) -> SkillRun:
+            return SkillRun(
+                skill=command.skill, arguments=command.arguments, status=status, error=why, sources=command.sources
+            )
+
+        try:
+            skill = await self._registry.named(command.skill)
+            if earlier is not None and not skill.info.repeatable:
+                return earlier
+            rights.check_grant(skill.info.name, command.grant)
+            arguments = earlier.arguments if earlier else await self._arguments(skill.info, command, envelope)
+        except rights.Refused as refusal:
+            return earlier or stopped("refused", str(refusal))
+        except (InputError, NotFoundError) as error:
+            return earlier or stopped("failed", str(error))
+        started = replace(
+            stopped("unknown", _UNKNOWN), skill=skill.info.name, arguments=arguments, output_type=skill.info.output
+        )
+        why = None if earlier else rights.why_ask(skill.info, arguments, command.grant, self._being_written)
+        seal = rights.seal_of(skill.info.name, arguments, command.working_directory, envelope.turn)
+        if why and command.grant.approval != seal:
+            return replace(started, status="needs_approval", error=why, seal=seal)
+        paths = set(rights.written_paths(skill.info, arguments)) - self._being_written
+        self._being_written |= paths
+        try:
+            await sql.keep_call(self._db, envelope, started)
+            finished = await self._finish(skill, started, command, envelope)
+            await sql.keep_call(self._db, envelope, finished)
+            return finished
+        finally:
+            self._being_written -= paths
+
+    async def _arguments(self, info: SkillInfo, command: RunSkill, envelope: Envelope) -> dict[str, Any]:
+        defaults = {each.name: each.default for each in info.parameters if not each.required}
+        # Models write null for "not given", and an approved call comes back with its defaults in.
+        given = {
+            name: value
+            for name, value in command.arguments.items()
+            if name not in defaults or value not in (None, defaults[name])
+        }
+        for parameter in info.parameters:
+            if parameter.required and parameter.kind == "structure" and parameter.name not in given:
+                runs = await sql.latest_calls(self._db, envelope.user, envelope.session)
+                outputs = [
+                    run.output for _, run in runs if run.status == "ok" and run.output_type == parameter.type_name
+                ]
+                given |= {parameter.name: outputs[0]} if outputs else {}
+        rights.check_types(info, given)
+        today = datetime.now(UTC).astimezone(zone_named(command.time_zone)).date()
+        return rights.settled(info, given, command.grant.root, command.working_directory, today, self._being_written)
+
+    async def _finish(self, skill: Skill, started: SkillRun, command: RunSkill, envelope: Envelope) -> SkillRun:
+        settings = self._bus.settings.skills
+        call = Call(
+            call_id=envelope.id,
+            skill=started.skill,
+            arguments=started.arguments,
+            root=command.grant.root and os.path.realpath(command.grant.root),
+            working_directory=command.working_directory and os.path.realpath(command.working_directory),
+            time_zone=command.time_zone,
+            timeout_seconds=skill.info.timeout_seconds or settings.timeout_seconds,
+            max_output_bytes=settings.max_output_bytes,
+        )
+
+        async def show(text: str) -> None:
+            await self._bus.publish(SkillProgress(skill=call.skill, text=text, turn=envelope.turn))
+
+        await show("")
+        began = anyio.current_time()
+        outcome: CallOutcome | None = CallOutcome(error="It was stopped, because the turn ended.")
+        async with self._bus.until_end_of(envelope.turn):
+            outcome = await (self._in_actor(skill, call) if skill.actor else self._in_worker(skill, call, show))
+        if outcome is None:
+            return started
+        files = [path for path in rights.written_paths(skill.info, call.arguments) if Path(path).exists()]
+        return replace(
+            started,
+            **{**asdict(outcome), "sources": (*command.sources, *outcome.sources)},
+            status="ok" if outcome.error is None else "failed",
+            files=tuple(files) if outcome.error is None else (),
+            duration_ms=round((anyio.current_time() - began) * 1000, 1),
+        )
+
+    async def _in_actor(self, skill: Skill, call: Call) -> CallOutcome | None:
+        assert skill.actor is not None
+        request = call_type(skill.actor)(call=call, instance=str(skill.version))
+        try:
+            outcome: CallOutcome | None = await self._bus.ask(request, timeout=call.timeout_seconds + _LOADING_SECONDS)
+        except UnavailableError as error:
+            return CallOutcome(error=f"The actor {skill.actor}, which offers it, did not answer. {error}")
+        return outcome
+
+    async def _in_worker(self, skill: Skill, call: Call, show: Callable[[str], Awaitable[None]]) -> CallOutcome:
+        async with self._workers.borrowed((skill.info.source, skill.version)) as worker:
+            with anyio.move_on_after(call.timeout_seconds + _LOADING_SECONDS) as limit:
+                await worker.send(messages.Run(call, skill.info.source, self._bus.settings, skill.command))
+                shown_at = 0.0
+                while True:
+                    try:
+                        message = await worker.receive()
+                    except WorkerDied as death:
+                        return CallOutcome(error=f"Its process died ({death}).")
+                    if isinstance(message, messages.Finished):
+                        worker.is_reusable = not message.is_bloated
+                        return message.outcome
+                    if isinstance(message, messages.Started):
+                        limit.deadline = anyio.current_time() + call.timeout_seconds
+                    elif isinstance(message, messages.Request):
+                        await self._answer(worker, message, call)
+                    elif isinstance(message, messages.Progress) and anyio.current_time() > shown_at + _PROGRESS_SECONDS:
+                        shown_at = anyio.current_time()
+                        await show(message.text)
+        return CallOutcome(
+            error=f"It was stopped after {call.timeout_seconds:g} s. Raise its timeout, or skills.timeout_seconds."
+        )
+
+    async def _answer(self, worker: Worker, request: messages.Request, call: Call) -> None:
+        [request_type] = [each for each in REQUESTS if topic_of(each) == request.topic]
+        try:
+            event_id = derived_id(call.call_id, repr(request.body)) if request.topic == "add_memory" else None
+            answer = messages.Answer(
+                await self._bus.ask(msgspec.convert(request.body, request_type), event_id=event_id)
+            )
+        except msgspec.ValidationError as error:
+            answer = messages.Answer(error=InputError(str(error)).as_failure())
+        except MnemobusError as error:
+            answer = messages.Answer(error=error.as_failure())
+        await worker.send(answer)

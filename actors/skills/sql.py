@@ -1,0 +1,184 @@
+"""The skills actor's tables: calls, routings, lessons, offers, and the vectors of examples."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mnemobus.actors.store import tombstones
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_json, as_list
+from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.plans import Routing
+from mnemobus.schemas.skills import SkillsOffered
+
+MIGRATIONS = [
+    [
+        """CREATE TABLE entries (
+            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, session TEXT, turn TEXT,
+            skill TEXT, status TEXT, entry TEXT NOT NULL, UNIQUE (owner, kind, id))""",
+        "CREATE INDEX entries_by_kind ON entries (owner, kind, n)",
+        "CREATE INDEX entries_by_session ON entries (owner, session, kind, n)",
+        "CREATE INDEX entries_by_turn ON entries (owner, turn, kind, n)",
+        "CREATE TABLE offers (actor TEXT PRIMARY KEY, offer TEXT NOT NULL)",
+        "CREATE TABLE example_vectors (model TEXT NOT NULL, digest TEXT NOT NULL, vector BLOB NOT NULL, "
+        "PRIMARY KEY (model, digest))",
+        tombstones.TABLE,
+    ]
+]
+
+_SESSION_CALLS = 20
+_COUNTED_CALLS = 1000
+
+
+class _Entry(Struct, frozen=True, kw_only=True, tag_field="kind", tag=lambda name: name.removesuffix("Entry").lower()):
+    id: str
+    session: str | None = None
+    turn: str | None = None
+
+
+class CallEntry(_Entry, frozen=True, kw_only=True):
+    run: SkillRun
+
+
+class RoutingEntry(_Entry, frozen=True, kw_only=True):
+    routing: Routing
+
+
+class LessonEntry(_Entry, frozen=True, kw_only=True):
+    text: str
+    steps: tuple[str, ...]
+
+
+Entry = CallEntry | RoutingEntry | LessonEntry
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+def _names(entry: Entry) -> list[str | None]:
+    """Return the ids whose forgetting takes this entry."""
+    if isinstance(entry, LessonEntry):
+        return [entry.id, entry.turn]
+    return [entry.id, entry.turn, *(entry.run if isinstance(entry, CallEntry) else entry.routing.plan).sources]
+
+
+async def keep(db: Database, user: str, entries: Sequence[Entry], *, replacing: bool = True) -> int:
+    """Store the entries that derive from nothing forgotten, and count them."""
+    conflict = "UPDATE SET status = excluded.status, entry = excluded.entry" if replacing else "NOTHING"
+    kept = 0
+    async with db.transaction() as writer:
+        forgotten = await tombstones.among(writer, user, [name for entry in entries for name in _names(entry)])
+        for entry in entries:
+            if forgotten.isdisjoint(_names(entry)):
+                call = (entry.run.skill, entry.run.status) if isinstance(entry, CallEntry) else (None, None)
+                rows = await writer.run(
+                    f"""INSERT INTO entries (owner, kind, id, session, turn, skill, status, entry)
+                        VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (owner, kind, id) DO {conflict} RETURNING n""",
+                    *(user, entry.__struct_config__.tag, entry.id, entry.session, entry.turn, *call, as_json(entry)),
+                )
+                kept += len(rows)
+    return kept
+
+
+async def _select(db: Connection, user: str, kind: str, rest: str, *parameters: object) -> list[Any]:
+    rows = await db.column(f"SELECT entry FROM entries WHERE owner = ? AND kind = ? {rest}", user, kind, *parameters)
+    return list(map(_decode, rows))
+
+
+async def keep_call(db: Database, envelope: Envelope, run: SkillRun) -> None:
+    await keep(db, envelope.user, [CallEntry(id=envelope.id, session=envelope.session, turn=envelope.turn, run=run)])
+
+
+async def call(db: Connection, user: str, call_id: str) -> SkillRun | None:
+    return next((each.run for each in await _select(db, user, "call", "AND id = ?", call_id)), None)
+
+
+async def latest_calls(db: Connection, user: str, session: str | None) -> list[tuple[str, SkillRun]]:
+    """Return a session's last calls, latest first, each with its turn."""
+    found = await _select(db, user, "call", "AND session = ? ORDER BY n DESC LIMIT ?", session, _SESSION_CALLS)
+    return [(each.turn or each.id, each.run) for each in found]
+
+
+async def outcomes(db: Connection, user: str, turn: str | None = None) -> list[tuple[str, str, bool]]:
+    """Return the turn, skill and success of one turn's calls or of the latest, oldest first."""
+    within, parameters = ("AND turn = ?", [turn]) if turn else ("", [])
+    rows = await db.run(
+        f"""SELECT coalesce(turn, id), skill, status FROM entries
+            WHERE owner = ? AND kind = 'call' {within} ORDER BY n DESC LIMIT ?""",
+        *(user, *parameters, _COUNTED_CALLS),
+    )
+    return [(turn, skill, status == "ok") for turn, skill, status in reversed(rows)]
+
+
+async def keep_routing(db: Database, user: str, routing: Routing) -> None:
+    await keep(db, user, [RoutingEntry(id=routing.turn, session=routing.session, turn=routing.turn, routing=routing)])
+
+
+async def routing(db: Connection, user: str, turn: str) -> Routing | None:
+    return next((each.routing for each in await _select(db, user, "routing", "AND id = ?", turn)), None)
+
+
+async def previous_routing(db: Connection, envelope: Envelope) -> Routing | None:
+    rest = "AND session = ? AND id <> ? ORDER BY n DESC LIMIT 1"
+    found = await _select(db, envelope.user, "routing", rest, envelope.session, envelope.turn or "")
+    return found[0].routing if found else None
+
+
+async def latest_routings(db: Connection, user: str, limit: int) -> list[Routing]:
+    routings = []
+    for entry in await _select(db, user, "routing", "ORDER BY n DESC LIMIT ?", limit):
+        worked = [is_ok for _, _, is_ok in await outcomes(db, user, entry.id)]
+        routings.append(replace(entry.routing, outcome="not run" if not worked else "ok" if all(worked) else "failed"))
+    return routings
+
+
+async def lessons(db: Connection, user: str) -> list[LessonEntry]:
+    return await _select(db, user, "lesson", "ORDER BY n")
+
+
+async def keep_offer(db: Database, offer: SkillsOffered) -> None:
+    async with db.transaction() as writer:
+        await writer.run(
+            "INSERT INTO offers VALUES (?, ?) ON CONFLICT (actor) DO UPDATE SET offer = excluded.offer",
+            offer.actor,
+            as_json(offer),
+        )
+
+
+async def offers(db: Connection) -> list[SkillsOffered]:
+    return [msgspec.json.decode(each, type=SkillsOffered) for each in await db.column("SELECT offer FROM offers")]
+
+
+async def vectors(db: Connection, model: str, digests: Sequence[str]) -> dict[str, bytes]:
+    rows = await db.run(
+        f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest IN {IN_LIST}", model, as_list(digests)
+    )
+    return {digest: bytes(vector) for digest, vector in rows}
+
+
+async def keep_vectors(db: Database, model: str, found: dict[str, bytes]) -> None:
+    async with db.transaction() as writer:
+        await writer.run_many(
+            "INSERT INTO example_vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+            [(model, *each) for each in found.items()],
+        )
+
+
+async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, Entry]]:
+    rows = await db.run("SELECT n, entry FROM entries WHERE owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count)
+    return [(n, _decode(entry)) for n, entry in rows]
+
+
+async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
+    forgotten, after = set(ids), 0
+    doomed: dict[int, Entry] = {}
+    async with db.transaction() as writer:
+        while rows := await page(writer, user, after, 500):
+            after = rows[-1][0]
+            doomed |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_names(entry))}
+        await writer.run(f"DELETE FROM entries WHERE n IN {IN_LIST}", as_list(doomed))
+        if any(isinstance(entry, LessonEntry) for entry in doomed.values()):
+            await writer.run("DELETE FROM example_vectors")
+        await tombstones.bury(writer, user, forgotten)
+    return len(doomed)

@@ -1,0 +1,103 @@
+"""Walks a project's files as git would see them."""
+
+import os
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+_NEVER = frozenset(
+    {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
+)
+SECRET_FILES = (
+    *(
+        ".env",
+        ".env.*",
+        "*.env",
+        ".netrc",
+        ".npmrc",
+        ".pypirc",
+        ".pgpass",
+        ".htpasswd",
+        ".git-credentials",
+        "credentials",
+    ),
+    *(
+        "credentials.*",
+        "secrets.json",
+        "secrets.y*ml",
+        "secrets.toml",
+        "*.secret",
+        "id_rsa*",
+        "id_dsa*",
+        "id_ecdsa*",
+        "id_ed25519*",
+    ),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.kdbx"),
+)
+_TEMPLATES = (".example", ".sample", ".template", ".py", ".md", ".js", ".ts", ".go", ".rs", ".java")
+
+Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+
+
+def is_secret(path: Path) -> bool:
+    name = path.name.lower()
+    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in SECRET_FILES)
+
+
+def walk(top: Path, depth: int = 64, ignored: Callable[[Path], object] = lambda _: None) -> Iterator[Path]:
+    """Yield the files under a folder, in order, less what any .gitignore above or within it leaves out.
+
+    Links to folders are not followed. A file is yielded whatever the rules say of it.
+    """
+    if not top.is_dir():
+        yield top
+        return
+    repository = next((folder for folder in (top, *top.parents) if (folder / ".git").exists()), top)
+    rules: Rules = ()
+    for folder in reversed(top.parents):
+        if folder.is_relative_to(repository):
+            rules += _rules_in(str(folder))
+    # A folder that is named outright is wanted, even if it is ignored as a whole.
+    yield from _walk(str(top), () if _is_ignored(f"{top}/", rules) else rules, depth, ignored)
+
+
+def _walk(folder: str, rules: Rules, depth: int, ignored: Callable[[Path], object]) -> Iterator[Path]:
+    rules += _rules_in(folder)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: (entry.is_dir(follow_symlinks=False), entry.name))
+    except OSError:
+        return
+    for entry in entries:
+        is_folder = entry.is_dir(follow_symlinks=False)
+        if entry.name in _NEVER:
+            continue
+        if _is_ignored(entry.path + "/" * is_folder, rules):
+            ignored(Path(entry.path))
+        elif is_folder and depth:
+            yield from _walk(entry.path, rules, depth - 1, ignored)
+        elif entry.is_file():
+            yield Path(entry.path)
+
+
+def _rules_in(folder: str) -> Rules:
+    try:
+        lines = (Path(folder) / ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return ()
+    return ((folder.rstrip("/") + "/", GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
+
+
+def _is_pattern(line: str) -> bool:
+    """Git passes over a line that it cannot read."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+def _is_ignored(path: str, rules: Rules) -> bool:
+    verdicts = (spec.check_file(path[len(base) :]).include for base, spec in reversed(rules))
+    return next((verdict for verdict in verdicts if verdict is not None), False)

@@ -1,0 +1,161 @@
+"""Skills: what they are, and asking for one to run."""
+
+from datetime import date
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from mnemobus.schemas.base import Command, Event, Query, Signal
+from mnemobus.schemas.conversation import Citation, Mode, SkillRun
+
+Effects = Literal["none", "read", "write", "external"]
+ValueKind = Literal[
+    "string", "integer", "number", "boolean", "path", "date", "dates", "email", "url", "request", "structure"
+]
+
+
+class DateRange(Struct, frozen=True):
+    start: date
+    end: date
+    """The last day, which is included."""
+
+
+class Hint(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Says how a parameter is filled from a sentence. Put it in `Annotated`."""
+
+    description: str = ""
+    after: tuple[str, ...] = ()
+    """Words that come before the value, as "message" does in "commit with message fix typo"."""
+    before: tuple[str, ...] = ()
+    """Words that end the value. Without any, it runs to the end of its clause."""
+    when: tuple[str, ...] = ()
+    """For a boolean: words that turn it on."""
+    piped: bool = False
+    """For text: take what the step before printed, whatever the type of its output."""
+    finds: tuple[str, ...] = ()
+    """For a path: extensions of the files to look among when the sentence names none."""
+    writes: bool = False
+    """For a path: the skill creates or changes it."""
+    new_name: str = ""
+    """For a path that it writes: the name to use when none is given, with {today} and {parameters} filled in."""
+
+
+class Parameter(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: ValueKind
+    type_name: str
+    """Outputs are wired to inputs with the same one. For a plain value it is the kind."""
+    many: bool = False
+    required: bool = True
+    default: Any = None
+    choices: tuple[Any, ...] = ()
+    hint: Hint = Hint()
+
+
+class SkillInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    description: str
+    effects: Effects
+    examples: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
+    schema: dict[str, Any] = {}
+    """The JSON Schema of its arguments."""
+    output: str = "string"
+    """The type name of what it returns."""
+    repeatable: bool = False
+    """A call that a crash cut short may run again."""
+    only_adds: bool = False
+    """Its writes change nothing that exists, so they count as new files do."""
+    needs_any: tuple[str, ...] = ()
+    """Optional parameters of which one must be given."""
+    timeout_seconds: float | None = None
+    source: str = ""
+    """ "built-in", a file, or "actor NAME"."""
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """One skill's output fits another's input."""
+
+    source: str
+    target: str
+    worked: int
+    failed: int
+
+
+class Catalogue(Struct, frozen=True, kw_only=True):
+    skills: tuple[SkillInfo, ...]
+    problems: tuple[str, ...]
+    """Why a file's skills are missing."""
+    links: tuple[Link, ...] = ()
+    """Only when one skill was asked for."""
+
+
+class ListSkills(Query[Catalogue], frozen=True, kw_only=True):
+    name: str | None = None
+
+
+class Grant(Struct, frozen=True, kw_only=True):
+    """What one call may do. The skills actor enforces it."""
+
+    root: str | None
+    """No path may lead out of this folder. With none, no path is allowed."""
+    mode: Mode = "supervised"
+    allowed: tuple[str, ...] = ("*",)
+    """Names or patterns."""
+    denied: tuple[str, ...] = ()
+    """These win over `allowed`."""
+    expires: float | None = None
+    """In seconds since 1970."""
+    approval: str | None = None
+    """The `seal` of a run that needed approval. It covers those exact arguments."""
+
+
+class RunSkill(Command[SkillRun], frozen=True, kw_only=True):
+    """Runs one skill, once. A skill's own failure is in the reply, and is not raised."""
+
+    skill: str
+    arguments: dict[str, Any]
+    grant: Grant
+    working_directory: str | None = None
+    time_zone: str | None = None
+    sources: tuple[str, ...] = ()
+
+
+class SkillProgress(Signal, frozen=True, kw_only=True):
+    skill: str
+    text: str
+    turn: str | None = None
+
+
+class SkillsOffered(Event, frozen=True, kw_only=True):
+    """Replaces what an actor offered before."""
+
+    order_by = "actor"
+
+    actor: str
+    instance: str
+    """Changes when the actor restarts."""
+    skills: tuple[SkillInfo, ...]
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    """A checked call, on its way to the process that has the skill."""
+
+    call_id: str
+    skill: str
+    arguments: dict[str, Any]
+    root: str | None
+    working_directory: str | None
+    time_zone: str | None
+    timeout_seconds: float
+    max_output_bytes: int
+
+
+class CallOutcome(Struct, frozen=True, kw_only=True):
+    output: Any = None
+    text: str = ""
+    error: str | None = None
+    truncated: bool = False
+    citations: tuple[Citation, ...] = ()
+    sources: tuple[str, ...] = ()
