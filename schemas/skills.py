@@ -58,6 +58,8 @@ class SkillInfo(Struct, frozen=True, kw_only=True):
     effects: Effects
     examples: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+    """If there are any, a request with none of them is marked down."""
     parameters: tuple[Parameter, ...] = ()
     schema: dict[str, Any] = {}
     """The JSON Schema of its arguments."""

@@ -30,6 +30,7 @@ class Declaration:
     name: str | None
     examples: Sequence[str]
     capabilities: Sequence[str]
+    keywords: Sequence[str]
     effects: Effects
     repeatable: bool | None
     only_adds: bool
@@ -45,6 +46,7 @@ def skill(
     name: str | None = None,
     examples: Sequence[str] = (),
     capabilities: Sequence[str] = (),
+    keywords: Sequence[str] = (),
     effects: Effects = "external",
     repeatable: bool | None = None,
     only_adds: bool = False,
@@ -58,6 +60,7 @@ def skill(
     name: str | None = None,
     examples: Sequence[str] = (),
     capabilities: Sequence[str] = (),
+    keywords: Sequence[str] = (),
     effects: Effects = "external",
     repeatable: bool | None = None,
     only_adds: bool = False,
@@ -70,6 +73,7 @@ def skill(
         name: By default the function's, with hyphens for underscores.
         examples: Requests that should run it. `{parameter}` in one shows where that value stands.
         capabilities: Short phrases for what it can do, each matched by itself.
+        keywords: Words, or their beginnings, of which a request for it nearly always has one.
         effects: A skill that declares none is treated as the most dangerous, and always needs approval.
         repeatable: Whether a call that a crash cut short may run again. By default, if it only reads.
         only_adds: Its writes change nothing that exists, so they need approval only in manual mode.
@@ -81,7 +85,9 @@ def skill(
 
     def mark(marked: F) -> F:
         setattr(
-            marked, MARK, Declaration(name, examples, capabilities, effects, repeatable, only_adds, needs_any, timeout)
+            marked,
+            MARK,
+            Declaration(name, examples, capabilities, keywords, effects, repeatable, only_adds, needs_any, timeout),
         )
         return marked
 

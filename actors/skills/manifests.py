@@ -56,6 +56,7 @@ class _Skill(Struct, kw_only=True, forbid_unknown_fields=True):
     effects: Effects = "external"
     examples: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
     parameters: dict[str, _Parameter] = {}
     output: str = "string"
     repeatable: bool | None = None
@@ -113,7 +114,10 @@ def _program(entry: _Skill, path: Path) -> Program:
     ]
     pairs = [_parameter(name, each) for name, each in declared.items()]
     fields = {
-        **{name: getattr(entry, name) for name in ("name", "description", "effects", "examples", "capabilities")},
+        **{
+            name: getattr(entry, name)
+            for name in ("name", "description", "effects", "examples", "capabilities", "keywords")
+        },
         "output": _ALSO.get(entry.output, entry.output),
         "repeatable": entry.effects in ("none", "read") if entry.repeatable is None else entry.repeatable,
         "only_adds": entry.only_adds,

@@ -75,6 +75,7 @@ def _described(function: Callable[..., Any], declared: Declaration, source: str)
         "effects": declared.effects,
         "examples": declared.examples,
         "capabilities": declared.capabilities,
+        "keywords": declared.keywords,
         "output": returned.type_name,
         "repeatable": declared.effects in ("none", "read") if declared.repeatable is None else declared.repeatable,
         "only_adds": declared.only_adds,

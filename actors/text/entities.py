@@ -60,6 +60,10 @@ _BARE_MONTH = re.compile(
 )
 _BARE_YEAR = re.compile(r"(?:(?<=for )|(?<=with )|(?<=vs )|(?<=the )|(?<=ze )|(?<=are ))(?:19|20)\d\d\b(?![-/.]\d)")
 _YEAR_MONTH = re.compile(r"(?<![\w-])((?:19|20)\d\d)[-/](0?[1-9]|1[0-2])(?![\d/-])", re.ASCII)
+_USUAL_FILE = re.compile(
+    r"(?<![A-Za-z0-9_./-])(?:README|LICEN[CS]E|CHANGELOG|VERSION|NOTICE|AUTHORS|(?:Make|Docker|Proc|Gem)file"
+    r"|\.(?:[a-z]+ignore|[a-z]+rc|editorconfig|env(?:\.[a-z]+)?))(?![A-Za-z0-9_/]|\.\w)"
+)
 _LONGEST_PATH = 200
 _HIDDEN = "\x1f"
 
@@ -82,6 +86,7 @@ def find_entities(text: str, today: date, exists: Callable[[str], bool] = lambda
     take("url", [(*match.span(), match[0]) for match in _URL.finditer(left)])
     take("email", [(*match.span(), match[0]) for match in _EMAIL.finditer(left)])
     take("path", list(_files(left, exists)))
+    take("path", [(*match.span(), match[0]) for match in _USUAL_FILE.finditer(left)])
     take("path", list(_folders(left, exists)))
     take("date", _dates(left, today))
     take(

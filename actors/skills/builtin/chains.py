@@ -3,6 +3,14 @@
 from mnemobus.actors.skills.builtin import phrases
 
 CHAINS = {
+    ("file-write", "git-commit"): phrases(
+        """commit a new file.txt that says "x" | commit once file.txt has been overwritten with 2.0
+        file.txt加一行“x”就提交 | 写好file.txt提交掉"""
+    ),
+    ("file-write", "email"): phrases(
+        """mail a@example.com a new file.txt containing "x" | 把“x”存为file.txt发给a@example.com"""
+    ),
+    ("report-gen", "git-commit"): phrases("commit a Markdown report of data.csv | 把data.csv做成报告提交到仓库"),
     ("report-gen", "email"): phrases(
         """email a@example.com a PDF report of data.csv | send a@example.com an Excel report on this month's orders
         mail a sales report for last week to a@example.com | get a Markdown report about data.csv over to a@example.com
@@ -51,7 +59,8 @@ CHAINS = {
         """remember what file.txt says | memorize the contents of file.txt | 把file.txt的内容记住 | 记住file.txt里写的东西"""
     ),
     ("file-read", "email"): phrases(
-        """paste the text of file.txt into an email to a@example.com | 把file.txt的内容作为正文发给a@example.com"""
+        """paste the text of file.txt into an email to a@example.com
+        把file.txt的内容作为正文发给a@example.com"""
     ),
     ("recall", "email"): phrases(
         """email a@example.com what I told you about the budget

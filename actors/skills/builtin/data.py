@@ -34,7 +34,20 @@ _TABLE = Hint(description="The table.", finds=("csv", "tsv", "xlsx", "xlsm", "xl
         把data.csv按类别分组汇总 | 销量前十的产品是哪些
         找出data.csv里金额最高的客户 | 哪个门店卖得最好 | 看看data.csv的走势
         看一下每个月的销售趋势 | 对比本周和上周的销售额 | 算一下同比和环比 | 上个月的营收是多少 | 算算data.csv的平均值
-        给data.csv做个数据分析 | 看下这张表的整体情况 | 分析一下库存数据 | 给产品销量排个名"""
+        给data.csv做个数据分析 | 看下这张表的整体情况 | 分析一下库存数据 | 给产品销量排个名
+        how does this month stack up against the last in data.csv
+        get the median out of data.csv | tally data.csv by status
+        is data.csv going up or down
+        how did the figures change week over week in data.csv
+        rank the suppliers in data.csv
+        who are the top five in data.csv
+        how many rows of each type are in data.csv | sum it up per month
+        dig into data.csv
+        work out the totals | pivot data.csv by team
+        see what the numbers in data.csv say | run the year on year for data.csv
+        data.csv最近是涨还是跌 | 拿data.csv算个总数 | 瞧瞧data.csv的数据怎么样 | data.csv按月汇总 | 跑一下data.csv的同比
+        求data.csv里各部门的平均数 | data.csv里哪类最多
+        给data.csv里的供应商排个序 | 过一遍data.csv的数据 | 取前五名"""
     ),
 )
 def data_analyzer(
@@ -104,7 +117,14 @@ def data_analyzer(
         convert data.csv into a PDF report | output a Markdown version | report on this quarter's revenue as Excel
         生成PDF报表 | 生成一份报告 | 做个Excel报表 | 导出成PDF | 出一份Markdown报告 | 整理成报告 | 把结果做成Excel
         用data.csv做一份月度报表 | 我要一份上周的销售报告 | 给我出个带图表的PDF | 输出Excel | 把data.csv按产品汇总成报表
-        写一份data.csv的分析报告 | 报告保存为file.pdf | 来一份今天的销售日报 | 转成PDF报告"""
+        写一份data.csv的分析报告 | 报告保存为file.pdf | 来一份今天的销售日报 | 转成PDF报告
+        PDF | Markdown report | Excel please
+        compile a ranking report from data.csv | wrap it up in a PDF
+        render it as Markdown
+        I need a trend report on data.csv | whip up a quick report | draw up a summary report | get me an Excel version
+        依据data.csv编制报告 | 拿data.csv做份趋势报告 | 弄成PDF
+        搞个Markdown版的报告 | 给data.csv出个分析报告 | 形成报表
+        can I get a PDF showing the top five in data.csv | 想要一份PDF，内容是data.csv的排名"""
     ),
 )
 def report_gen(

@@ -35,7 +35,13 @@ def _bytes_of(path: Path, limit: int = -1) -> bytes:
         what does file.txt say | what is in file.txt | display file.toml | let me see file.txt | pull up file.txt
         take a look at the text of file.txt | show the first lines of data.csv
         读取file.txt | 打开file.txt | 看看file.txt | 显示file.py的内容 | file.txt里写了什么 | 读一下file.txt
-        查看file.toml | 把file.txt的内容给我看看 | 念一下file.txt"""
+        查看file.toml | 把file.txt的内容给我看看 | 念一下file.txt
+        open that file | show me the whole file | read the file that matches
+        display it afterwards | print it back | view file.txt
+        get the text out of file.txt | load file.txt | check what file.toml contains | go through file.txt
+        打开那个文件 | 把文件读出来 | 把全文给我看看 | 读一遍命中的文件 | 瞅瞅file.txt
+        读回来确认一下 | 取出file.txt的内容 | 展示file.txt
+        print out file.txt | 把file.txt显示出来"""
     ),
 )
 def file_read(context: SkillContext, path: Path) -> str:
@@ -55,7 +61,12 @@ def file_read(context: SkillContext, path: Path) -> str:
         what is inside folder/ | list all files under folder/ | get the file names in folder/
         列出文件 | 列一下folder/里的文件 | 这个目录下有哪些文件
         folder/里面有什么 | 看看当前文件夹有什么 | 显示目录内容
-        folder/文件夹都有些啥 | 给我一份文件清单 | 看下folder/目录"""
+        folder/文件夹都有些啥 | 给我一份文件清单 | 看下folder/目录
+        give me a rundown of the files here | enumerate the files under src
+        see what the docs folder holds | show the file tree
+        列一下src的文件 | 把文件夹里的文件名列出来 | tests里有哪些文件
+        盘点一下folder/下的文件 | 罗列目录里的东西 | 都有什么文件
+        anything in the uploads dir | 瞅瞅logs目录都有啥"""
     ),
 )
 def file_list(
@@ -120,7 +131,14 @@ _SEARCHED = Hint(
         find every occurrence of api_key in the source | look through the codebase for FIXME | scan folder/ for "x"
         在项目里搜索“x” | 搜一下“x” | 查找包含“x”的文件
         代码里哪里用到了load_config | 找找哪些文件提到了“x” | 全局搜索TODO
-        在folder/里找“x” | 找出代码中所有的FIXME | “x”出现在哪些文件里 | 查一下源码里有没有“x”"""
+        在folder/里找“x” | 找出代码中所有的FIXME | “x”出现在哪些文件里 | 查一下源码里有没有“x”
+        where do we call some_name | where is some_name set | does some_name show up anywhere in src | grep for file.log
+        find all the places the code mentions some_name
+        hunt down every use of "x" | which file defines some_name | locate "x"
+        项目里哪些地方出现了some_name | 哪些文件用到了lodash | 检索所有deprecated
+        找找some_name定义在哪个文件 | grep下some_name
+        翻翻哪些文件里出现过“x” | 把代码中出现“x”的地方都找出来 | 搜FIXME | 谁调用了some_name | 全文检索“x”
+        哪些文件引用了react | 有哪些文件包含“x” | which files import react"""
     ),
 )
 def file_search(context: SkillContext, query: Annotated[str, _SEARCHED], path: Path = Path()) -> str:
@@ -188,7 +206,17 @@ _CONTENT = Hint(
         把“x”写入file.txt | 保存到file.txt | 结果写到file.txt里 | 追加到file.txt
         在file.txt里加上“x” | 新建file.txt写上“x”
         存成file.txt | 把内容写进file.txt | 往file.txt末尾添一句“x”
-        把“x”记到file.txt | 输出到file.txt | 创建file.txt内容为“x”"""
+        把“x”记到file.txt | 输出到file.txt | 创建file.txt内容为“x”
+        put some_name in file.txt | tack DEBUG=1 onto file.toml
+        stick it in file.txt | new file file.txt, contents: "x"
+        results into file.txt | make file.txt with the lines one, two, three
+        add that value to file.txt | log it in file.txt
+        slap "x" at the bottom of file.txt | write them there
+        replace the text of file.txt with 2.0 | record the total in file.txt
+        file.txt加一条：“x” | 建个file.txt，内容是“x” | 补到file.txt后面
+        file.txt塞个folder/进去 | 写上预算和招聘两项 | 写进去
+        整理到file.txt里 | file.toml后面加上timeout=30 | 把1.0写进file.txt
+        往file.txt末尾补上总额 | 存一份到file.txt | 落到file.txt"""
     ),
 )
 def file_write(

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Annotated
 
-from mnemobus.actors.skills.builtin import phrases
+from mnemobus.actors.skills.builtin import keywords, phrases
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import SkillError, skill
 from mnemobus.actors.store.files import is_secret
@@ -15,12 +15,17 @@ _MESSAGE = Hint(after=("message", "msg", "-m", "saying", "提交信息", "信息
 
 @skill(
     effects="write",
+    keywords=keywords("commit git check repo version 提交 仓库 入库"),
     examples=phrases(
         """commit | commit my changes | git commit with message "x" | commit it with the message fix the login bug
         commit everything as "x" | check in the changes | make a commit "x" | commit file.txt | commit that to git
         save my work to git with message "x" | stage and commit, message "x" | commit to the repo
         提交 | 提交代码 | 提交改动，提交信息是“x” | git提交一下 | 把修改提交到仓库 | commit一下，备注“x” | 提交file.txt
-        帮我提交，信息写修复登录问题 | 提交到git | 做一次提交，说明是“x”"""
+        帮我提交，信息写修复登录问题 | 提交到git | 做一次提交，说明是“x”
+        check it in | check it in to git | commit it | git commit
+        commit the file | committing it | get it into version control
+        commit the result | make a git commit of that | 顺手commit了 | 弄好帮忙提交下
+        一块儿提交 | 提交一下 | 提交上去 | 入库提交"""
     ),
 )
 def git_commit(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from mnemobus.actors.skills.builtin import phrases
+from mnemobus.actors.skills.builtin import keywords, phrases
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import EmailAddress, SkillError, skill
 from mnemobus.schemas.settings import EmailSettings
@@ -44,6 +44,7 @@ _BODY = Hint(
 @skill(
     effects="external",
     needs_any=("body", "attachments"),
+    keywords=keywords("mail email e-mail send forward attach inbox @ 邮 发 寄 送 通知 告诉"),
     examples=phrases(
         """email it to a@example.com | send the report to a@example.com | mail the results to a@example.com
         send file.txt to a@example.com | email a@example.com saying "x"
@@ -60,7 +61,18 @@ _BODY = Hint(
         给a@example.com发封邮件，主题是“x” | 邮件发送给a@example.com
         把data.csv发给a@example.com | 发邮件 | 把报表用邮件发给老板
         通知a@example.com会议改期了 | 把内容发给a@example.com
-        转发给a@example.com | 写封邮件告诉a@example.com我下午不在"""
+        转发给a@example.com | 写封邮件告诉a@example.com我下午不在
+        send file.pdf to a@example.com
+        email the existing report file.pdf to a@example.com
+        attach file.pdf and mail it
+        get it to a@example.com | tell a@example.com the outcome
+        email her that the demo has moved | send it there | mail him the link
+        send a@example.com a short welcome | pass it on to a@example.com
+        put it in the inbox of a@example.com | notify a@example.com
+        把file.pdf发给a@example.com | 把做好的file.pdf寄给a@example.com
+        给他发过去 | 邮件通知a@example.com | 丢给a@example.com
+        呈送a@example.com | 发邮件告诉他时间改了 | 抄送a@example.com | 发给他
+        邮件a@example.com | 把file.pdf发给法务 | 发一份给她"""
     ),
 )
 def email(

@@ -1,12 +1,14 @@
 """Decides which skills a request asks for, from the scores of its clauses and of the whole."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mnemobus.actors.skills.builtin import BUILT_IN_SOURCE
 from mnemobus.actors.skills.planning.clauses import Clause
+from mnemobus.actors.skills.planning.cues import any_of
 from mnemobus.actors.skills.planning.intent import Part, Reading
 from mnemobus.actors.skills.planning.stance import Stance, stance_of
 from mnemobus.actors.skills.routing.examples import Chain, key_of
@@ -15,7 +17,13 @@ from mnemobus.actors.skills.routing.router import Router, Scores
 from mnemobus.schemas.conversation import Candidate
 from mnemobus.schemas.skills import SkillInfo
 
-Q = dict(cost=0.35, support=0.4, clause=0.25, tie=0.02, failing=0.15, precedent=0.08)
+_STEP_COST = 0.3
+_CLAUSE_SHARE = 0.6
+_TIE = 0.02
+_FAILING = 0.15
+_NO_KEYWORD = 0.3
+_PLAINLY, _ALSO_IN_WHOLE = 0.85, 0.2
+_HELP_FROM_WHOLE = 0.5
 _REFUSALS: dict[Stance, str] = {
     "forbids": "It says not to do something.",
     "names a skill": "It asks about a skill, and not for one to run.",
@@ -51,18 +59,27 @@ class Chooser:
         self._lessons = {key_of(each.text): each.steps for each in router.examples if each.kind == "lesson"}
         self._taught = set(self._lessons.values())
         self._stances: dict[str, set[Stance]] = {}
+        self._keywords = {
+            router.index[name]: re.compile(
+                "|".join(r"(?<![a-z])" * each[0].isalpha() * each.isascii() + re.escape(each) for each in words),
+                re.IGNORECASE,
+            )
+            for name, info in skills.items()
+            if (words := list(filter(None, info.keywords))) and not any(name in steps for steps in self._taught)
+        }
         self._sizes = router.members.sum(axis=1)
 
     def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
         """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
         router, whole = self.router, reading.whole
+        scored = {text: Scores(each.evidence - self._unworded(text), each.support) for text, each in scored.items()}
         penalty = np.zeros(len(router.names), np.float32)
         for name in marked_down.keys() & router.index.keys():
-            penalty[router.index[name]] = Q["failing"] * marked_down[name]
+            penalty[router.index[name]] = _FAILING * marked_down[name]
         parts = [part for part in reading.parts if part.stance != "forbids"] if len(reading.parts) > 1 else []
         overall = scored[whole.routed].evidence - penalty
         best = np.max([overall, *(scored[part.routed].evidence for part in parts)], axis=0) - penalty * bool(parts)
-        blended = overall + Q["clause"] * (best - overall)
+        blended = overall + _CLAUSE_SHARE * (best - overall)
         taught = self._lessons.get(key_of(whole.routed))
         if taught is not None:
             blended[[router.index[name] for name in taught]] = np.inf
@@ -78,13 +95,11 @@ class Chooser:
                 reason,
             )
         choice = self._decoded(whole, blended, scored[whole.routed].support)
-        if parts and not (len(choice.picks) > 1 and self._is_precedent(choice, parts, scored)):
-            choice = self._composed(parts, scored, penalty, choice)
+        chain = tuple(pick.skill for pick in choice.picks)
+        if parts and len(chain) > 1 and chain in self._taught:
+            choice.picks = self._extended(choice.picks, reading, parts, scored)
         elif parts:
-            choice.picks = [
-                Pick(each.skill, each.score, self._clause_for(each.skill, reading, scored), each.reason)
-                for each in choice.picks
-            ]
+            choice = self._composed(reading.hidden, parts, scored, penalty, choice, overall)
         if forbidden := self._forbidden(reading, scored).intersection(pick.skill for pick in choice.picks):
             choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
             choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
@@ -95,12 +110,18 @@ class Chooser:
         choice.candidates = tuple(sorted(ranked, key=lambda each: -each.score)[:5]) if len(scores) > 1 else candidates
         return choice
 
+    def _unworded(self, text: str) -> Array:
+        penalty = np.zeros(len(self.router.names), np.float32)
+        for number, pattern in self._keywords.items():
+            penalty[number] = 0 if pattern.search(text) else _NO_KEYWORD
+        return penalty
+
     def _decoded(self, part: Part, evidence: Array, support: Array) -> Choice:
         """Take the best of the single skills and the known chains."""
         router = self.router
-        values = router.members @ evidence - Q["cost"] * self._sizes + Q["support"] * support * (self._sizes > 1)
+        values = router.members @ evidence - _STEP_COST * self._sizes + support * (self._sizes > 1)
         singles = len(router.names)
-        values[:singles] += Q["support"] * support[:singles] * (len(router.chains) > singles) * Q.get("single", 1)
+        values[:singles] += support[:singles] * (len(router.chains) > singles)
         # Precedent may bring a harmless step along. One with effects must be asked for in so many words.
         unasked = np.array([info.effects in ("write", "external") for info in self._skills.values()]) & (
             evidence < self._bar
@@ -112,11 +133,23 @@ class Chooser:
             return Choice([], (), "No skill scores high enough.")
         if refusal := self._refusal(part, chain):
             return Choice([], (), refusal)
-        if len(chain) == 1 and others and evidence[others[0]] >= max(self._bar, evidence[first] - Q["tie"]):
+        if (
+            len(chain) == 1
+            and others
+            and not (self._feeds(others[0], first) or self._feeds(first, others[0]))
+            and evidence[others[0]] >= max(self._bar, evidence[first] - _TIE)
+        ):
             return Choice([], (), "Two skills fit about equally.", (router.names[first], router.names[others[0]]))
         reason = "It scores highest." if len(chain) == 1 else "It is part of a known chain that fits."
         picks = [Pick(name, router.confidence(evidence[router.index[name]]), part.clause, reason) for name in chain]
         return Choice(picks, (), "The request matches " + " then ".join(chain) + ".")
+
+    def _feeds(self, source: int, target: int) -> bool:
+        """A skill that needs another's output is no rival of it."""
+        output, wanted = (self._skills[self.router.names[each]] for each in (source, target))
+        return any(
+            each.required and each.kind == "structure" and each.type_name == output.output for each in wanted.parameters
+        )
 
     def _forbidden(self, reading: Reading, scored: Mapping[str, Scores]) -> set[str]:
         """Return the skills with effects that a clause beside the request rules out."""
@@ -128,34 +161,51 @@ class Chooser:
         names = {self.router.names[int(each.argmax())] for each in clauses if each.max() >= self._bar}
         return {name for name in names if self._skills[name].effects in ("write", "external")}
 
-    def _is_precedent(self, choice: Choice, parts: list[Part], scored: Mapping[str, Scores]) -> bool:
-        """A taught chain stands, unless a clause plainly asks for a skill that it lacks."""
-        chain = tuple(pick.skill for pick in choice.picks)
-        tops = [(int(each.argmax()), float(each.max())) for each in (scored[part.routed].evidence for part in parts)]
-        return chain in self._taught and not any(
-            top > Q.get("plain", 0.75) and self.router.names[k] not in chain for k, top in tops
-        )
+    def _extended(
+        self, chain: list[Pick], reading: Reading, parts: list[Part], scored: Mapping[str, Scores]
+    ) -> list[Pick]:
+        """A taught chain stands. A skill that it lacks joins it if a clause plainly asks for that."""
+        router = self.router
+        picks = [replace(each, clause=self._clause_for(each.skill, reading, scored)) for each in chain]
+        for part in parts:
+            evidence = scored[part.routed].evidence
+            name, best = router.names[int(evidence.argmax())], float(evidence.max())
+            is_plain = best > _PLAINLY and scored[reading.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
+            if is_plain and all(pick.skill != name for pick in picks) and not self._refusal(part, (name,)):
+                place = next((n for n, pick in enumerate(picks) if pick.clause.start > part.clause.start), len(picks))
+                picks.insert(place, Pick(name, router.confidence(best), part.clause, "A clause asks for it."))
+        return picks
 
-    def _composed(self, parts: list[Part], scored: Mapping[str, Scores], penalty: Array, whole: Choice) -> Choice:
+    def _composed(
+        self, text: str, parts: list[Part], scored: Mapping[str, Scores], penalty: Array, whole: Choice, overall: Array
+    ) -> Choice:
         picks: list[Pick] = []
         unmatched: list[Clause] = []
         refusal = ""
         for part in parts:
-            own = self._decoded(part, scored[part.routed].evidence - penalty, scored[part.routed].support)
+            evidence = scored[part.routed].evidence - penalty
+            own = self._decoded(part, evidence, scored[part.routed].support)
+            if not own.picks and not own.tied and part.stance == "request":
+                # One step of several is terse. It needs less evidence if the whole request points the same way.
+                own = self._decoded(
+                    part,
+                    evidence + _HELP_FROM_WHOLE * np.minimum(overall, 0.5) * (evidence == evidence.max()),
+                    scored[part.routed].support,
+                )
             if own.tied and not (settled := [pick for pick in whole.picks if pick.skill in own.tied]):
                 return own
             if own.reason in _REFUSALS.values():
                 refusal = own.reason
                 # What follows a condition or a story in the same sentence belongs to it.
                 if part.stance in ("supposes", "asks how") or (
-                    part.stance == "narrates" and self._runs_on(part, parts)
+                    part.stance == "narrates" and self._runs_on(part, parts, text)
                 ):
                     return Choice([], (), refusal)
             elif not own.picks and not own.tied and part.stance == "request":
                 unmatched.append(part.clause)
-            if len(own.picks) > 1 and picks and own.picks[0].skill == picks[-1].skill:
+            if len(own.picks) > 1:
                 # In "read it, then append the contents", the second clause does not ask to read again.
-                del own.picks[0]
+                own.picks[:-1] = [each for each in own.picks[:-1] if all(each.skill != pick.skill for pick in picks)]
             picks += (
                 [Pick(settled[0].skill, settled[0].score, part.clause, settled[0].reason)] if own.tied else own.picks
             )
@@ -166,14 +216,28 @@ class Chooser:
             and not refusal
         ):
             return whole
+        # "Into notes.txt, put the totals": a step that takes text and has none of its own waits for the next.
+        if len(picks) > 1 and self._skills[picks[1].skill].effects == "read" and self._lacks_text(picks[0], text):
+            picks[:2] = picks[1], picks[0]
         names = " then ".join(pick.skill for pick in picks)
         return Choice(
             picks, (), f"Its clauses match {names}." if picks else refusal or whole.reason, unmatched=unmatched
         )
 
+    def _lacks_text(self, pick: Pick, text: str) -> bool:
+        piped = [each for each in self._skills[pick.skill].parameters if each.hint.piped and each.required]
+        return (
+            any(not any_of(each.hint.after).search(text, pick.clause.start, pick.clause.end) for each in piped)
+            and len(re.findall("\ue000+", text[pick.clause.start : pick.clause.end])) < 2
+        )
+
     @staticmethod
-    def _runs_on(part: Part, parts: list[Part]) -> bool:
-        return part is parts[0] and not part.routed.lower().startswith(("the ", "my ", "our ", "thank"))
+    def _runs_on(part: Part, parts: list[Part], text: str) -> bool:
+        """In "I analyzed it and sent it", the second clause is story too. A new sentence, or a "so", ends that."""
+        rest = text[part.clause.end :]
+        return part is parts[0] and not re.search(
+            r"^[.!;。！；]|\b(?:so|please|can you|could you)\b|[你请帮]|麻烦", rest, re.IGNORECASE
+        )
 
     def _refusal(self, part: Part, chain: Chain) -> str | None:
         if part.stance == "request":

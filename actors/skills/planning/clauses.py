@@ -10,7 +10,8 @@ from mnemobus.actors.text.lexicon import word_set
 from mnemobus.schemas.plans import Entity
 
 _VERBS = word_set(
-    """add analyse analyze append attach book break build calculate call cancel cat change check combine commit compare
+    """add analyse check dig enumerate locate overwrite pass retrieve slap tack tally view
+    analyze append attach book break build calculate call cancel cat change check combine commit compare
     compile compute convert copy count create crunch delete deploy display download draft drop dump e-mail email export
     extract fetch figure find fire format forward generate get give grep group jot keep let list log look ls mail make
     memorise memorize merge move note notify open output ping play post prepare print produce publish pull push put rank
@@ -19,16 +20,17 @@ _VERBS = word_set(
 )
 _CHINESE_VERB = re.compile(
     r"发(?!票|布|现|展|生|货)|寄|邮件|通知|告诉|生成|导出|输出|做[成个一份]|出[个一份A-Za-z报]|整理|转成|(?<![息注容明题文])[写存记](?![录者忆])|保存|追加|加[到上一入]|放[到进]|新建|创建|提交(?!信息|说明|消息|备注)|commit"
-    r"|分析(?!结果|报告)|统计(?!结果)|汇总(?!结果)|对比|比较|[算读看找查搜列]|打开|显示|回忆|删|翻译|上传|下载|推送|预[订定约]|设置|提醒|取消|修改|播放|运行|压缩",
+    r"|建个|邮给|补一|塞|补[到上]|丢给|呈送|抄送|转发|检索|翻[出翻]|编制|弄成|瞅瞅|grep|分析(?!结果|报告)|统计(?!结果)|汇总(?!结果)|对比|比较|[算读看找查搜列]|打开|显示|回忆|删|翻译|上传|下载|推送|预[订定约]|设置|提醒|取消|修改|播放|运行|压缩",
     re.IGNORECASE,
 )
 _CHINESE_NO = r"[但也就先]*是?(?:别(?![忘的人])|不要|不用|不必|无需|不需要)"
 _HARD = (
-    r"[;；。！？\n]+|[.!?]+(?:\s+|$)|,?\s*(?:\band )?\b(?:then|after that|afterwards?|finally|lastly)\b,?|->|→|&&"
-    r"|[，,]?\s*(?:然后再?|接着|随后|最后(?![一\d几的])|顺便|另外|完了(?:之后|以后)?)|，\s*(?:再|之后)"
+    r"[;；。！？\n]+|[.!?]+(?:\s+|$)|,?\s*(?:\band )?\b(?:then|after that|afterwards?|finally|lastly)\b,?|->|→"
+    r"|&&|(?:^|(?<=\s))\(?[1-9][).、](?!\d)\s*"
+    r"|[，,]?\s*(?:然后再?|接着|随后|最后(?![一\d几的])|顺[便手]|另外|完了(?:之后|以后)?)|，\s*(?:再|之后)"
 )
 _SOFT = (
-    r",?\s+(?:and|but|plus)\s+|\s*[,，、+&]\s*(?:并且?|同时)?|\s+(?=(?:after|before|once|without)\s)|并且?(?![发行列])|(?<![合])并(?=发[给送到邮])|同时|再"
+    r",?\s+(?:and|but|plus|so)\s+|\s*[,，、+&]\s*(?:并且?|同时)?|\s+(?=(?:after|before|once|without)\s)|并且?(?![发行列])|(?<![合])并(?=发[给送到邮])|同时|再"
     r"|(?<![最然今之以稍午前\ue000])[之以]?后(?=[^\d一二三五十天面台端续])|之前(?=[先，,再])|(?<=[^\x00-\x7f])\s+(?=[^\x00-\x7f])(?![\ue000])(?<![\ue000]\s)"
     r"|(?<=[报告表果])(?=发[给到送]|邮件发)"
 )
@@ -45,7 +47,13 @@ _NEGATIVE = word_set("don't dont do no not never without skip")
 _DICTATION = re.compile(
     r"\b(?:remember|note|mind|forget) that\b(?! (?:in|to|and)\b)|\bsaying\b|\bmessage:?\s+(?![\ue000])"
     r"|[:：](?!\s*\ue000+\s*[,，])"
-    r"|(?:记住|记一下|记下|内容是|内容为|信息是|信息写|(?<![来你我过小])说(?![过的明]))(?![\ue000，,。]|这|结)",
+    r"|(?:记住|记一下|记下|别忘了|内容是|内容为|信息是|信息写|(?<![来你我过小])说(?![过的明]))(?![\ue000，,。]|这|结)",
+    re.IGNORECASE,
+)
+_SURE_DICTATION = re.compile(
+    r"\b(?:remember|note|mind(?: for the future)?|forget)(?: that\b(?! (?:in|to|and|for)\b)|:)(?=.{8})"
+    r"|\b(?:body|contents?|saying):"
+    r"|(?:记住|记一下|别忘了)[：:，,]?(?![\ue000这那结第哪谁])(?=.{5})|(?:正文|内容|一条|一行|一句)[是为]?[：:]",
     re.IGNORECASE,
 )
 _MOST_CLAUSES = 24
@@ -76,9 +84,9 @@ def masked(text: str, entities: Sequence[Entity]) -> str:
     return text
 
 
-def dictated_from(hidden: str) -> int:
+def dictated_from(hidden: str, is_sure: bool = False) -> int:
     """Return where the words that are to be stored or sent begin, or else the end."""
-    found = _DICTATION.search(hidden)
+    found = (_SURE_DICTATION if is_sure else _DICTATION).search(hidden)
     return found.end() if found else len(hidden)
 
 
@@ -104,9 +112,9 @@ def split_clauses(hidden: str, verbs: Container[str]) -> list[Clause]:
         is_dictated = dictated_from(so_far) < len(so_far)
         if not re.search(r"[\w\ue000]", following) and number + 1 < len(boundaries):
             continue
-        is_sentence = boundary["hard"] and boundary[0][-1] in ".!?。！？\n " and not re.search("[a-z]", boundary[0])
+        is_sentence = boundary["hard"] and re.fullmatch(r"[\W\d]+", boundary[0])
         if (is_sentence and not is_dictated and following.strip()) or (
-            _opens(following, verbs) and (boundary["hard"] or not is_dictated)
+            _opens(following, verbs) and (boundary["hard"] or not is_dictated or _is_addressed(boundary[0], following))
         ):
             clauses.append(Clause(start, boundary.start() + 2 * (boundary[0] == "之前")))
             start = boundary.end()
@@ -114,16 +122,32 @@ def split_clauses(hidden: str, verbs: Container[str]) -> list[Clause]:
     return _in_order(clauses, text)
 
 
+def _is_addressed(boundary: str, following: str) -> bool:
+    """Dictation runs on over an "and", unless what follows is a step of its own, with a file or an address."""
+    return re.search(r"[,，]|并", boundary) is not None and (
+        "\ue000" in following or re.search(r"commit|提交", following) is not None
+    )
+
+
 def _opens(text: str, verbs: Container[str]) -> bool:
+    if re.search(r"(?:不要|不用|免)了?\W*$", text):
+        return True
     if re.match(_CHINESE_NO, text) or (not text.replace("\ue000", "").isascii() and _CHINESE_VERB.search(text)):
         return True
+    # In "precision and recall" the second word is a noun. A verb has an object, or is one that needs none.
+    if re.fullmatch(
+        r"\s*(?:recall|record|list|search|note|format|output|total|count|run|work)\W*(?:(?:in|of|are|is)\b.*)?",
+        text,
+        re.IGNORECASE,
+    ):
+        return False
     lead = _LEAD.match(text.replace("’", "'"))
     if lead is None or "\ue000" in lead[0]:
         return False
     word = lead["word"].lower()
     stems = (
         (word, word[:-3], word[:-3] + "e", word[:-4], word[:-2], word[:-1])
-        if lead["order"] and word.endswith(("ing", "ed"))
+        if word.endswith("ing") or (lead["order"] and word.endswith("ed"))
         else (word,)
     )
     return word in _NEGATIVE or any(each in verbs for each in stems)
@@ -135,7 +159,13 @@ def _in_order(clauses: list[Clause], text: str) -> list[Clause]:
     for number, clause in enumerate(clauses):
         words = text[clause.start : clause.end].strip().lower()
         is_last = number + 1 == len(clauses)
-        if not is_last and (words.endswith("之前") or (number == 0 and words.startswith("before "))):
+        if (
+            number
+            and not text[: clauses[number - 1].end].endswith("之前")
+            and re.match(r"(?:不过|但是?)?(?:得|要)?先|(?:but )?first\b", words)
+        ):
+            ordered[number - 1 : number + 1] = ordered[number], ordered[number - 1]
+        elif not is_last and (words.endswith("之前") or (number == 0 and words.startswith("before "))):
             ordered[number : number + 2] = ordered[number + 1], ordered[number]
         elif number and is_last and words.startswith(("after ", "once ")):
             ordered[number - 1 : number + 1] = ordered[number], ordered[number - 1]

@@ -1,12 +1,12 @@
 """Reads a request: its entities, its action and its clauses."""
 
 import re
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Container
+from dataclasses import dataclass, replace
 from datetime import date
 
 from mnemobus.actors.skills.planning.clauses import Clause, dictated_from, masked, split_clauses
-from mnemobus.actors.skills.planning.stance import Stance, stance_of
+from mnemobus.actors.skills.planning.stance import Stance, is_taken_back, stance_of
 from mnemobus.actors.skills.routing.examples import stand_in, tidied
 from mnemobus.actors.text.entities import find_entities, with_entities_as
 from mnemobus.schemas.plans import Action, Entity, Intent
@@ -28,6 +28,7 @@ _ACTIONS: dict[Action, str] = {
     "send": r"\b(?:send|e-?mail|mail|forward|notify)\b|发[送给到邮封一]|通知|寄",
 }
 _ACTION = re.compile("|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items()), re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?<![\w./])[A-Za-z]+(?:_[A-Za-z0-9]+)+(?![\w.])", re.ASCII)
 _READ_CHARACTERS = 4000
 
 
@@ -53,7 +54,7 @@ class Reading:
 
 
 def read_request(
-    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Iterable[str]
+    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Collection[str]
 ) -> Reading:
     head = text[:_READ_CHARACTERS]
     entities = find_entities(head, today, exists)
@@ -62,23 +63,29 @@ def read_request(
     template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
     intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
 
+    def routed_form(clause: Clause) -> str:
+        """What is dictated, and a name in code, could be about anything. Only the words around them ask."""
+        end = clause.start + dictated_from(hidden[clause.start : clause.end], is_sure=True)
+        framing = tidied(with_entities_as(head, entities, stand_in, clause.start, end))
+        framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skill_names else "some_name", framing)
+        return framing + ' "text"' * (end < clause.end)
+
     def part(clause: Clause) -> Part:
         own = hidden[clause.start : clause.end]
         # "Remember that I never drink coffee" forbids nothing.
         framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
-        routed = tidied(with_entities_as(head, entities, stand_in, clause.start, clause.end))
-        return Part(clause, routed, stance_of(framing, skill_names))
+        return Part(clause, routed_form(clause), stance_of(framing, skill_names))
 
     parts = tuple(map(part, split_clauses(hidden, verbs)))
     wanted = [each for each in parts if each.stance != "forbids"]
-    routed = tidied(with_entities_as(head, entities, stand_in))
+    routed = parts[0].routed if len(parts) == 1 else tidied(with_entities_as(head, entities, stand_in))
     if 0 < len(wanted) < len(parts):
         routed = tidied(", ".join(each.routed for each in wanted))
     first = min(wanted or parts, key=lambda each: each.clause.start)
+    stance = "forbids" if is_taken_back(hidden) else first.stance
+    parts = tuple(replace(each, stance="forbids") for each in parts) if is_taken_back(hidden) else parts
     # The last clause may run on past what was read, as a long text to be saved does.
-    return Reading(
-        text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, first.stance)
-    )
+    return Reading(text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, stance))
 
 
 def entities_in(reading: Reading, clause: Clause) -> list[Entity]:

@@ -41,7 +41,11 @@ class Planner:
         filler = Filler(reading, self.skills, self.around)
         fit = {each.skill: each.score for each in choice.candidates}
         picks = wiring.completed(
-            wiring.without_repeats(choice.picks, is_distinct), self.skills, self.record, fit, filler.is_at_hand
+            wiring.without_repeats(choice.picks, self.skills, is_distinct),
+            self.skills,
+            self.record,
+            fit,
+            filler.is_at_hand,
         )
         steps = tuple(
             PlannedStep(skill=pick.skill, arguments=arguments, score=pick.score, reason=pick.reason)

@@ -38,17 +38,25 @@ def reliability(record: Record, source: str, target: str) -> float:
     return (worked + 1) / (worked + failed + 2)
 
 
-def without_repeats(picks: Sequence[Pick], is_distinct: Callable[[Pick, Pick], bool]) -> list[Pick]:
-    """Two clauses in a row for one skill are one step, unless each brings its own arguments."""
+def without_repeats(
+    picks: Sequence[Pick], skills: Mapping[str, SkillInfo], is_distinct: Callable[[Pick, Pick], bool]
+) -> list[Pick]:
+    """Two clauses for one skill are one step, unless each brings its own arguments."""
     kept: list[Pick] = []
     for pick in picks:
-        if kept and kept[-1].skill == pick.skill and not is_distinct(kept[-1], pick):
+        place = next(
+            (n for n, each in enumerate(kept) if each.skill == pick.skill and not is_distinct(each, pick)), None
+        )
+        if place is None:
+            kept.append(pick)
+        elif place == len(kept) - 1:
             first, second = kept[-1].clause, pick.clause
             kept[-1] = replace(
                 kept[-1], clause=replace(first, start=min(first.start, second.start), end=max(first.end, second.end))
             )
-        else:
-            kept.append(pick)
+        elif skills[pick.skill].effects not in ("none", "read"):
+            # Announced first and asked for last, as in "before you commit, update the log, then commit".
+            kept.append(max(kept.pop(place), pick, key=lambda each: each.score))
     return kept
 
 

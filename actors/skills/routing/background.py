@@ -53,4 +53,22 @@ send a text message to Tom | report a bug to the vendor
 把file.txt移动到folder/ | 压缩folder/文件夹 | 打印file.pdf | 把data.csv上传到网盘
 推送到远程分支 | 拉取最新代码 | 合并分支 | 回滚上一次提交
 运行测试 | 安装依赖 | 重启服务器 | 部署到线上 | 修复这个问题 | 重构file.py | 打开浏览器 | 提交请假申请 | 忘掉我刚才说的
+how much can a human memory hold | tips for a better memory
+what are precision and recall | the process is out of memory
+what is the difference between a commit and a push | is Excel better than CSV | what does a data analyst earn
+what is year on year growth | who invented email | how big is a typical PDF | print file.pdf on the office printer
+convert file.pdf to Word | merge these PDFs | sign file.pdf
+open file.pdf in the browser | unsubscribe from this newsletter
+search the web for a recipe | read a bedtime story | write me a poem
+commit to a daily workout | recall the faulty product
+set an alarm for seven | good commit messages matter | analytics is a crowded field | that report was too wordy
+人的记忆能保持多久 | 怎么提高记忆力 | 内存不够用了 | 召回率是什么 | 同比和环比有什么不一样 | 数据分析师的前景怎么样
+Excel比CSV好用 | 这份报告写得太啰嗦 | 提交记录清晰是好习惯 | 邮件是谁发明的 | 定个七点的闹钟 | 把file.pdf转成Word
+合并这几个PDF | 百度一下菜谱 | 读个睡前故事 | 写首诗 | 提交作业 | 查一下快递 | 发个朋友圈 | 给照片修个图 | 查一下汇率
+rename data.csv to data.csv | delete data.csv | move data.csv into folder/
+copy data.csv to the server | encrypt data.csv
+remind me in an hour to call | thanks, that is all for now
+the search on that site is awful | I wish we had committed sooner
+把data.csv重命名为data.csv | 删掉data.csv | 把data.csv移到folder/
+复制一份data.csv | 给data.csv加密 | 这个网站的搜索很难用
 """)

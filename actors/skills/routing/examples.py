@@ -19,7 +19,8 @@ from mnemobus.schemas.skills import SkillInfo
 Chain = tuple[str, ...]
 
 SLOT = re.compile(r"\{(\w+)\}")
-_TABLES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
+_TABLES = (".json", ".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
+_TEXTS = (".txt", ".md", ".rst", ".log", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".py", ".js", ".ts", ".sh")
 _LONGEST = 600
 
 
@@ -35,11 +36,13 @@ def stand_in(entity: Entity) -> str:
     """Which file or address is named says nothing of the skill. That one is named, and of what kind, does."""
     if entity.type == "path":
         suffix = PurePath(entity.value).suffix.lower()
+        if re.search(r"(?:package|config|settings|manifest|composer|lock)\.json$", entity.value):
+            return " file.txt "
         return (
             " data.csv "
             if suffix in _TABLES
             else " file.txt "
-            if suffix in (".md", ".txt")
+            if suffix in _TEXTS or (not suffix and re.match(r"\.\w|[A-Z]{4}|[A-Z]\w+file", entity.value))
             else f" file{suffix} "
             if suffix
             else " folder/ "

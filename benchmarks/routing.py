@@ -1,0 +1,129 @@
+"""Routing and chains through `skill chain`, beside semantic-router on the same embedding model."""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from benchmarks import routing_data
+from benchmarks.harness import as_lines, hardware, installation
+from benchmarks.routing_data import Case, RoutingSet
+from mnemobus.bus import connect
+from mnemobus.schemas import PlanSkills
+
+Outcome = tuple[list[str], list[str]]
+"""The skills that would run, and the best five."""
+_TIMED = 300
+
+
+def ours(data: RoutingSet, timed: bool = False) -> tuple[list[Outcome], float]:
+    with tempfile.TemporaryDirectory() as folder:
+        own = {"skills__paths": f'["{data.write_manifest(Path(folder) / "skills.toml")}"]', "skills__builtin": "false"}
+        with installation(**(own if data.skills else {})) as made:
+            if data.lessons:
+                made.json(
+                    "skill",
+                    "teach",
+                    "-",
+                    stdin=as_lines({"text": text, "steps": steps} for text, steps in data.lessons),
+                )
+            plans = made.batch("skill", "chain", lines=[text for text, _ in data.cases])
+            median = anyio.run(_median_ms, made.home, data.cases[:_TIMED]) if timed else 0.0
+    return [
+        ([step["skill"] for step in plan["steps"]], [each["skill"] for each in plan["candidates"]]) for plan in plans
+    ], median
+
+
+async def _median_ms(home: Path, cases: Sequence[Case]) -> float:
+    times = []
+    async with connect(home) as bus:
+        for text, _ in cases:
+            start = time.perf_counter()
+            await bus.ask(PlanSkills(text=text))
+            times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1000
+
+
+def peer(data: RoutingSet) -> tuple[list[Outcome], float]:
+    """With its default aggregation, and the threshold of its own Hugging Face encoder."""
+    from semantic_router import Route, SemanticRouter
+    from semantic_router.encoders import DenseEncoder
+
+    from mnemobus.actors.embedder.actor import Embedder
+    from mnemobus.schemas.settings import EmbeddingSettings
+
+    model = Embedder.load(EmbeddingSettings())
+
+    class SameModel(DenseEncoder):
+        def __call__(self, docs: list[Any]) -> list[list[float]]:
+            return model.embed(docs).tolist()
+
+    def router(threshold: float, top_k: int) -> Any:
+        routes = [Route(name=name, utterances=[text, *examples]) for name, (text, examples) in data.skills.items()]
+        encoder = SameModel(name="same", score_threshold=threshold)
+        return SemanticRouter(encoder=encoder, routes=routes, auto_sync="local", top_k=top_k)
+
+    deciding, ranking = router(0.5, 5), router(-1.0, 5)
+    outcomes, times = [], []
+    for text, _ in data.cases:
+        start = time.perf_counter()
+        chosen = deciding(text).name
+        times.append(time.perf_counter() - start)
+        best = ranking(text, limit=5)
+        outcomes.append(
+            ([chosen] if chosen else [], [each.name for each in (best if isinstance(best, list) else [best])])
+        )
+    return outcomes, statistics.median(times[:_TIMED]) * 1000
+
+
+def _f1(wanted: list[str], got: list[str]) -> float:
+    return 2 * len(set(wanted) & set(got)) / (len(set(wanted)) + len(set(got)))
+
+
+MEASURES: dict[str, tuple[Callable[[list[str]], bool], Callable[[list[str], Outcome], float]]] = {
+    "right skill first": (bool, lambda wanted, got: got[1][:1] == wanted),
+    "right skill in five": (bool, lambda wanted, got: wanted[0] in got[1]),
+    "right skill runs": (lambda wanted: len(wanted) == 1, lambda wanted, got: got[0] == wanted),
+    "nothing runs": (lambda wanted: not wanted, lambda _, got: not got[0]),
+    "F1 of the skills": (bool, lambda wanted, got: _f1(wanted, got[0])),
+    "exact chain": (lambda wanted: len(wanted) > 1, lambda wanted, got: got[0] == wanted),
+}
+SETS: dict[str, tuple[Callable[[], RoutingSet], tuple[str, ...], bool]] = {
+    "clinc": (routing_data.clinc, ("right skill first", "right skill runs", "nothing runs"), True),
+    "smp": (routing_data.smp, ("right skill first",), True),
+    "toole": (routing_data.toole, ("right skill in five",), True),
+    "ultratool": (routing_data.ultratool, ("F1 of the skills", "exact chain"), False),
+    "tuning": (lambda: routing_data.built_in("tuning"), ("exact chain", "right skill runs", "nothing runs"), False),
+    "held-out": (lambda: routing_data.built_in("held-out"), ("exact chain", "right skill runs", "nothing runs"), False),
+}
+
+
+def measured(measure: str, cases: Sequence[Case], outcomes: Sequence[Outcome]) -> float:
+    applies, score = MEASURES[measure]
+    return statistics.mean(
+        float(score(wanted, got)) for (_, wanted), got in zip(cases, outcomes, strict=True) if applies(wanted)
+    )
+
+
+def main() -> None:
+    print(f"{hardware()}\n\n| Set | Measure | mnemobus | semantic-router |\n| --- | --- | --- | --- |")
+    for name in sys.argv[1:] or SETS:
+        load, measures, has_peer = SETS[name]
+        data = load()
+        sides = [ours(data, has_peer), *([peer(data)] if has_peer else [])]
+        for measure in measures:
+            figures = [f"{measured(measure, data.cases, outcomes):.3f}" for outcomes, _ in sides]
+            print(f"| {name} | {measure} | {' | '.join([*figures, ''][:2])} |", flush=True)
+        if has_peer:
+            print(
+                f"| {name} | median ms among {len(data.skills)} | {sides[0][1]:.1f} | {sides[1][1]:.1f} |", flush=True
+            )
+
+
+if __name__ == "__main__":
+    main()
