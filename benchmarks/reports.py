@@ -22,9 +22,8 @@ def write_sales(path: Path, rows: int) -> None:
         file.write("订单号,日期,地区,产品,数量,销售额\n")
         for number in range(rows):
             day, amount = today - timedelta(chance.randrange(400)), chance.randrange(100, 900_000) / 100
-            file.write(
-                f'SO{number},{day},{chance.choice(regions)},{chance.choice(products)},{chance.randint(1, 9)},"¥{amount:,.2f}"\n'
-            )
+            sold = f"{chance.choice(regions)},{chance.choice(products)},{chance.randint(1, 9)}"
+            file.write(f'SO{number},{day},{sold},"¥{amount:,.2f}"\n')
 
 
 def timed(made: Installation, folder: Path) -> tuple[float, float]:

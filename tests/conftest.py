@@ -76,3 +76,12 @@ class AsUser(Installation):
 
     def run(self, *arguments, **options):
         return super().run("--user", self.user, *arguments, **options)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty folder, which is where a client in this process is."""
+    folder = (tmp_path / "project").resolve()
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder

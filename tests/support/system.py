@@ -8,6 +8,7 @@ from mnemobus.actors import BUILT_IN
 from mnemobus.actors.embedder.actor import Embedder
 from mnemobus.actors.interactive import InteractiveLayer
 from mnemobus.bus.testing import temporary_bus
+from mnemobus.schemas import Grant, RunSkill
 from tests.support.settings import quick_settings
 
 
@@ -47,3 +48,32 @@ async def say(bus, *messages, session=None):
         for message in messages:
             await client.send(message)
     return client.shown[-1]
+
+
+class Approver(Client):
+    """Answers each approval with the next of `answers`, and then leaves them waiting."""
+
+    def __init__(self, bus, *answers, session=None, mode=None):
+        super().__init__(bus, session)
+        self.answers, self.asked, self.progress, self.mode = list(answers), [], [], mode
+
+    async def decide(self, approval):
+        self.asked.append(approval)
+        return self.answers.pop(0) if self.answers else None
+
+    async def show_progress(self, progress):
+        self.progress.append(progress.text)
+
+
+async def do(bus, *requests, approve=True, mode=None):
+    """Send requests to the skills in one session, and return the last reply."""
+    async with Approver(bus, *[approve] * 9, mode=mode) as client:
+        for request in requests:
+            await client.send(request, skills_only=True)
+    return client.shown[-1]
+
+
+async def run(bus, skill, root, mode="auto", **arguments):
+    return await bus.ask(
+        RunSkill(skill=skill, arguments=arguments, grant=Grant(root=str(root), mode=mode), working_directory=str(root))
+    )

@@ -44,7 +44,8 @@ CHAINS = {
         把folder/下的文件清单写到file.txt | 把文件列表保存为file.txt"""
     ),
     ("file-search", "email"): phrases(
-        """email every line that mentions "x" to a@example.com | send a@example.com all the TODO comments in the code
+        """email every line that mentions "x" to a@example.com
+        send a@example.com all the TODO comments in the code
         把项目里包含“x”的地方发给a@example.com"""
     ),
     ("file-search", "file-write"): phrases(
@@ -56,7 +57,8 @@ CHAINS = {
         把file.txt的内容追加到other.txt | 把file.txt里的文字写进other.txt"""
     ),
     ("file-read", "remember"): phrases(
-        """remember what file.txt says | memorize the contents of file.txt | 把file.txt的内容记住 | 记住file.txt里写的东西"""
+        """remember what file.txt says | memorize the contents of file.txt
+        把file.txt的内容记住 | 记住file.txt里写的东西"""
     ),
     ("file-read", "email"): phrases(
         """paste the text of file.txt into an email to a@example.com

@@ -22,6 +22,8 @@ _CLAUSE_SHARE = 0.6
 _TIE = 0.02
 _FAILING = 0.15
 _NO_KEYWORD = 0.3
+_VAGUE = 0.15
+"""Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
 _PLAINLY, _ALSO_IN_WHOLE = 0.85, 0.2
 _HELP_FROM_WHOLE = 0.5
 _REFUSALS: dict[Stance, str] = {
@@ -67,12 +69,19 @@ class Chooser:
             for name, info in skills.items()
             if (words := list(filter(None, info.keywords))) and not any(name in steps for steps in self._taught)
         }
+        self._is_built_in = np.array([info.source == BUILT_IN_SOURCE for info in skills.values()], np.float32)
         self._sizes = router.members.sum(axis=1)
 
     def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
         """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
         router, whole = self.router, reading.whole
-        scored = {text: Scores(each.evidence - self._unworded(text), each.support) for text, each in scored.items()}
+        is_vague = not reading.is_order and all(
+            each.type in ("date", "number", "format") for each in reading.intent.entities
+        )
+        doubt = self._is_built_in * _VAGUE * is_vague
+        scored = {
+            text: Scores(each.evidence - self._unworded(text) - doubt, each.support) for text, each in scored.items()
+        }
         penalty = np.zeros(len(router.names), np.float32)
         for name in marked_down.keys() & router.index.keys():
             penalty[router.index[name]] = _FAILING * marked_down[name]

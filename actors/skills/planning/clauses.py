@@ -122,6 +122,18 @@ def split_clauses(hidden: str, verbs: Container[str]) -> list[Clause]:
     return _in_order(clauses, text)
 
 
+def gives_order(clause: str, verbs: Container[str]) -> bool:
+    if clause.isascii():
+        return (
+            _opens(clause, verbs)
+            or re.match(r"\W*i(?:'d| would)? (?:need|want|like)\b", clause, re.IGNORECASE) is not None
+        )
+    return bool(
+        _CHINESE_VERB.match(clause.lstrip("先再 "))
+        or re.search(r"帮|请|麻烦|把|给我|一[下份]|我要|想要|^[按给用从在]", clause)
+    )
+
+
 def _is_addressed(boundary: str, following: str) -> bool:
     """Dictation runs on over an "and", unless what follows is a step of its own, with a file or an address."""
     return re.search(r"[,，]|并", boundary) is not None and (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, replace
 from datetime import date
 
-from mnemobus.actors.skills.planning.clauses import Clause, dictated_from, masked, split_clauses
+from mnemobus.actors.skills.planning.clauses import Clause, dictated_from, gives_order, masked, split_clauses
 from mnemobus.actors.skills.planning.stance import Stance, is_taken_back, stance_of
 from mnemobus.actors.skills.routing.examples import stand_in, tidied
 from mnemobus.actors.text.entities import find_entities, with_entities_as
@@ -51,6 +51,7 @@ class Reading:
     parts: tuple[Part, ...]
     whole: Part
     """The request without the clauses that forbid something, if any others are left."""
+    is_order: bool
 
 
 def read_request(
@@ -84,8 +85,11 @@ def read_request(
     first = min(wanted or parts, key=lambda each: each.clause.start)
     stance = "forbids" if is_taken_back(hidden) else first.stance
     parts = tuple(replace(each, stance="forbids") for each in parts) if is_taken_back(hidden) else parts
+    is_order = any(gives_order(hidden[each.clause.start : each.clause.end], verbs) for each in parts)
     # The last clause may run on past what was read, as a long text to be saved does.
-    return Reading(text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, stance))
+    return Reading(
+        text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, stance), is_order
+    )
 
 
 def entities_in(reading: Reading, clause: Clause) -> list[Entity]:

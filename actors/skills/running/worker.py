@@ -1,6 +1,7 @@
 """The process in which skills run. It takes one order at a time, and never outlives the skills actor."""
 
 import asyncio
+import gc
 import inspect
 import os
 import resource
@@ -116,6 +117,8 @@ def _run(order: messages.Run, channel: Channel) -> CallOutcome:
 def main() -> None:
     channel = Channel(int(sys.argv[1]))
     end_group_with_input()
+    # Reading a large table makes millions of lists, and the collector would walk them again and again.
+    gc.set_threshold(100_000)
     while order := channel.receive():
         if isinstance(order, messages.Describe):
             skills, problems = _load(order.file)

@@ -47,7 +47,7 @@ class Numbers:
 def read_numbers(cells: pl.Series) -> Numbers:
     tidy = pl.col("cell").str.normalize("NFKC").str.replace_all("[−–]", "-").str.replace_all("’", "'")
     parts = pl.DataFrame({"cell": cells.drop_nulls().unique(maintain_order=True)})
-    parts = parts.with_columns(tidy.str.extract_groups(SHAPE).struct.unnest())
+    parts = parts.lazy().with_columns(found=tidy.str.extract_groups(SHAPE)).unnest("found").collect(engine="streaming")
     digits = pl.col("digits")
     is_negative = pl.concat_str("open", "sign", "close").is_in(["-", "()"])
     factor = pl.col("scale").replace_strict({"万": 1e4, "亿": 1e8}, default=1.0) * (1 - 2 * is_negative.cast(pl.Int8))

@@ -70,7 +70,9 @@ def read_question(table: Table, request: Request, question: str) -> Asked:
     aggregate: Aggregate = "sum"
     if measure is None or _COUNT.search(words):
         measure, aggregate = None, "count"
-    elif _MEAN.search(words) or _NOT_ADDED.search(split_name(measure) + table.units.get(measure, "")):
+    elif _MEAN.search(words) or (
+        measure in figures and _NOT_ADDED.search(split_name(measure) + table.units.get(measure, ""))
+    ):
         aggregate = "sum" if re.search(r"\b(?:total|sum)\b|总和|合计", words) else "mean"
     by_fit = sorted(
         table.dates, key=lambda name: (-_mention(name, question), -table.dates[name].count(), table.dates[name].min())

@@ -18,7 +18,7 @@ from mnemobus.actors.text.decoding import encoding_of
 
 _LARGEST_FILE = 1 << 30
 _MOST_COLUMNS = 2000
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 5000
 _SNIFFED_LINES = 200
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_JSON = ("//", "```")
@@ -64,7 +64,7 @@ def _frame(rows: Iterable[Sequence[str]]) -> pl.DataFrame:
         columns = list(zip_longest(*chunk)) or [(None,) * len(chunk)]
         frame = pl.DataFrame([pl.Series(str(n), column, pl.String) for n, column in enumerate(columns)])
         chunks.append(frame.select(pl.all().str.strip_chars(" \t\r\n\0\x1a\xa0\u3000\ufeff").replace("", None)))
-    return pl.concat(chunks, how="diagonal") if chunks else pl.DataFrame()
+    return pl.concat(chunks, how="diagonal", rechunk=True) if chunks else pl.DataFrame()
 
 
 def _delimited(text: io.TextIOWrapper, name: str) -> Grid:

@@ -16,9 +16,11 @@ from mnemobus.actors.skills.declaring import SkillError
 
 _HEAD_ROWS = 120
 _SAMPLE = 400
+_MOST_LABELS = 100_000
 _TYPED_SHARE = 0.6
 _ROW = "\0row"
 _BLANKS = r"(?i)^(?:n/?a|nan|null|none|nil|[-–—/.?]+|无|暂无|空)$"
+_MAY_BE_TOTAL = r"(?i)total|sum|gesamt|average|all|[计总均]"
 _TOTAL = (
     r"(?i)^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|all)\s*[:：]?$|^total (?:for|of)\b|\s(?:sub)?total$"
     r"|[合总小共累]\s*计[:：]?$|^(?:汇总|总和|平均值?)$"
@@ -149,14 +151,16 @@ def _without_totals(body: pl.DataFrame, kinds: dict[str, str], table: Table) -> 
     is_total = says_total & pl.any_horizontal(named_by < max(2, len(labels)), *in_place_of_value)
     if not figures:
         return body
-    kept = body.filter(~is_total)
+    totals = body.filter(pl.any_horizontal(pl.col(list(kinds)).str.contains(_MAY_BE_TOTAL))).filter(is_total)[_ROW]
+    kept = body.filter(~pl.col(_ROW).is_in(totals.implode())) if len(totals) else body
     if len(kinds) > 1:
-        is_footnote = (pl.sum_horizontal(pl.col(list(kinds)).is_not_null()) == 1) & pl.col(
-            next(iter(kinds))
-        ).is_not_null()
-        is_last = is_footnote.cast(pl.Int8).cum_min(reverse=True) == 1
-        kept = kept.filter(~(is_last & pl.col(next(iter(kinds))).str.contains(r"[^\d\s\pP]{2}")))
-    dropped = body.filter(is_total)[_ROW].to_list()
+        first = pl.col(next(iter(kinds)))
+        is_footnote = (pl.sum_horizontal(pl.col(list(kinds)).is_not_null()) == 1) & first.str.contains(r"[^\d\s\pP]{2}")
+        footnotes = (
+            kept.tail(_HEAD_ROWS).select(is_footnote.fill_null(False).cast(pl.Int8).cum_min(reverse=True).sum()).item()
+        )
+        kept = kept.head(kept.height - footnotes)
+    dropped = totals.to_list()
     if labels and kept.height > 2 and kept.tail(1).select(named_by).item() == 0 and _ends_in_its_sum(kept, figures):
         dropped, kept = [*dropped, kept[_ROW][-1]], kept.head(-1)
     if dropped:
@@ -209,6 +213,8 @@ def _dates(cells: pl.Series, name: str, conventions: Conventions, table: Table) 
 
 def _tidied(cells: pl.Series) -> pl.Series:
     """Labels that differ only in case, width, spacing or a closing stop are one, spelled as most of them are."""
+    if cells.approx_n_unique() > _MOST_LABELS:  # type: ignore[operator]
+        return cells
     tidy = (
         pl.col("cell")
         .str.normalize("NFC")
