@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.harness import ROOT
 from mnemobus.schemas import Settings
+from tests.support.system import running_system, say
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -39,3 +40,11 @@ def test_every_package_is_listed_for_the_wheel():
     folders = [path.parent for top in ("actors", "bus", "schemas") for path in (ROOT / top).rglob("__init__.py")]
 
     assert sorted(listed) == sorted(".".join(["mnemobus", *folder.relative_to(ROOT).parts]) for folder in folders)
+
+
+async def test_the_skill_in_the_manual_runs(home, project):
+    [source] = blocks(ROOT / "docs" / "skills.md", "python")
+    (project / "counting.py").write_text(source)
+    (project / "poem.txt").write_text("one two three")
+    async with running_system(home, skills={"paths": [str(project / "counting.py")]}) as bus:
+        assert (await say(bus, "how many words are in poem.txt?")).content == "3"
