@@ -6,6 +6,7 @@ BUILT_IN = {
     "context": "mnemobus.actors.context.actor:ContextEngine",
     "model": "mnemobus.actors.model.actor:Model",
     "memory": "mnemobus.actors.memory.actor:Memory",
+    "knowledge": "mnemobus.actors.knowledge.actor:Knowledge",
     "skills": "mnemobus.actors.skills.actor:Skills",
     "graph": "mnemobus.actors.graph.actor:GraphRecorder",
     "history": "mnemobus.actors.interactive.actor:HistoryKeeper",

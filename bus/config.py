@@ -105,7 +105,7 @@ def _nearest(name: str) -> str:
 def _from_text(name: str, text: str) -> Any:
     """Read a variable's value: lists and tables are written as in TOML, and a list may be `a,b`."""
     origin = get_origin(_types().get(name))
-    if origin not in (tuple, dict):
+    if origin not in (tuple, dict) and not text.startswith("{"):
         return text
     try:
         value = tomllib.loads(f"value = {text}")["value"]
@@ -129,12 +129,20 @@ def _checked(name: str, raw: Any, source: str, folder: Path, *, strict: bool) ->
             default = msgspec.json.encode(flatten(Settings())[name]).decode()
             fix = f"Correct it, or remove it to use the default, {default}."
         raise ConfigError(f"{source} sets {name} = {raw!r}: {error}. {fix}") from error
-    if get_origin(annotation) is tuple:
-        return tuple(_resolved(item, get_args(annotation)[0], folder) for item in value)
     return _resolved(value, annotation, folder)
 
 
 def _resolved(value: Any, annotation: Any, folder: Path) -> Any:
+    """Make every path in a value absolute."""
+    if isinstance(value, msgspec.Struct):
+        fields = type(value).__annotations__.items()
+        return msgspec.structs.replace(
+            value, **{name: _resolved(getattr(value, name), each, folder) for name, each in fields}
+        )
+    if get_origin(annotation) is dict:
+        return {key: _resolved(item, get_args(annotation)[1], folder) for key, item in value.items()}
+    if get_origin(annotation) is tuple:
+        return tuple(_resolved(item, get_args(annotation)[0], folder) for item in value)
     if get_origin(annotation) is not Annotated or not value:
         return value
     when = (get_args(annotation)[1].extra or {}).get("path")

@@ -16,7 +16,23 @@ from mnemobus.schemas.base import Envelope
 _LABELS = frozenset({"id", "ids", "sources", "time", "timestamp", "agent", "actor", "session", "turn"})
 _LABEL_ENDINGS = ("_id", "_ids")
 _ENUMERATIONS = frozenset(
-    {"role", "kind", "type", "message_type", "status", "action", "format", "origin", "tool", "mode", "state", "effects"}
+    {
+        "role",
+        "kind",
+        "type",
+        "message_type",
+        "status",
+        "action",
+        "format",
+        "origin",
+        "tool",
+        "mode",
+        "state",
+        "effects",
+        "request_type",
+        "layer",
+        "method",
+    }
 )
 _FIXED_WORD = re.compile(r"[a-z_]{1,40}")
 

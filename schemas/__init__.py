@@ -17,6 +17,7 @@ from mnemobus.schemas.conversation import (
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Selection, Snapshot
 from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
 from mnemobus.schemas.graph import Decision, ExplainTurn, Explanation, Node
+from mnemobus.schemas.knowledge import AddKnowledge, Findings, Passage, SearchKnowledge
 from mnemobus.schemas.memory import (
     AddMemory,
     ForgetPlan,
@@ -40,6 +41,7 @@ from mnemobus.schemas.skills import Grant, ListSkills, RunSkill, SkillProgress
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
 __all__ = [
+    "AddKnowledge",
     "AddMemory",
     "AddTask",
     "AgentReply",
@@ -61,6 +63,7 @@ __all__ = [
     "Explanation",
     "ExportData",
     "Failure",
+    "Findings",
     "FinishTask",
     "Forget",
     "ForgetPlan",
@@ -74,6 +77,7 @@ __all__ = [
     "ListSkills",
     "MessageContext",
     "Node",
+    "Passage",
     "PastMessage",
     "Plan",
     "PlanForget",
@@ -87,6 +91,7 @@ __all__ = [
     "ReplyChunk",
     "RunSkill",
     "SearchConversations",
+    "SearchKnowledge",
     "SearchMemory",
     "SearchResult",
     "SearchTasks",

@@ -55,6 +55,8 @@ class UserMessage(Event, frozen=True, kw_only=True):
     """Which steps need approval. None is `agent.mode`."""
     skills_only: bool = False
     """Plan with the router and run skills, even if there is a language model."""
+    instructions: str | None = None
+    """An instruction set, instead of `context.instructions`."""
 
 
 class Citation(Struct, frozen=True, kw_only=True):

@@ -77,6 +77,11 @@ class Recollection(Struct, frozen=True, kw_only=True):
     citations: tuple[Citation, ...]
     """Best first. Empty if nothing held bears on the question."""
     notice: str | None = None
+    scores: tuple[float, ...] = ()
+
+
+class RecallProfile(Query[tuple[Citation, ...]], frozen=True, kw_only=True):
+    """Asks for what the user has stated of themselves: the traits that they set, and their latest preferences."""
 
 
 class Recall(Query[Recollection], frozen=True, kw_only=True):
@@ -104,6 +109,7 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     """A later record with the same key replaces this one."""
     category: str | None = None
     time_zone: str | None = None
+    sources: tuple[str, ...] = ()
 
 
 class PastMessage(Struct, frozen=True, kw_only=True):

@@ -21,10 +21,19 @@ class Tool(Struct, frozen=True, kw_only=True):
     """A JSON Schema."""
 
 
+class Thinking(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A model's own reasoning. Some providers want it back, unchanged, beside the calls that it led to."""
+
+    text: str
+    signature: str = ""
+    is_redacted: bool = False
+
+
 class PromptMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     calls: tuple[ToolCall, ...] = ()
+    thinking: tuple[Thinking, ...] = ()
     call_id: str | None = None
     """For a tool's result, the call that it answers."""
     sources: tuple[str, ...] = ()
@@ -47,5 +56,7 @@ class Complete(Command[Completion], frozen=True, kw_only=True):
 
     messages: tuple[PromptMessage, ...]
     tools: tuple[Tool, ...] = ()
+    temperature: float | None = None
+    max_tokens: int | None = None
     stream: bool = False
     """Publish the text as `reply_chunk` signals while it is written."""

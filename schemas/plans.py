@@ -61,6 +61,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     intent: Intent
     reason: str
     question: Question | None = None
+    is_remark: bool = False
+    """The sentence fits a skill, but reads as a remark and not as a request."""
     notice: str | None = None
     sources: tuple[str, ...] = ()
 
@@ -71,13 +73,22 @@ class PlanSkills(Query[Plan], frozen=True, kw_only=True):
     text: str
     working_directory: str | None = None
     time_zone: str | None = None
+    may_answer: bool = True
+    """False if the session's last plan had a question that the user was never shown."""
 
 
-class FindTools(Query[tuple[Tool, ...]], frozen=True, kw_only=True):
-    """Asks for skills as a language model's tools, those that best fit the text first."""
+class FoundTool(Struct, frozen=True, kw_only=True):
+    tool: Tool
+    score: float
+
+
+class FindTools(Query[tuple[FoundTool, ...]], frozen=True, kw_only=True):
+    """Asks for skills as a language model's tools, best first, with those that their inputs come from."""
 
     text: str
     k: Annotated[int, Meta(ge=1, le=1000)] = 12
+    always: tuple[str, ...] = ()
+    """Names to add, with a score of 1."""
 
 
 class TeachSkill(Command[bool], frozen=True, kw_only=True):

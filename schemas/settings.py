@@ -10,7 +10,15 @@ Duration = Annotated[float, Meta(gt=0)]
 WebAddress = Annotated[str, Meta(pattern=r"^(https?://.+)?$")]
 FilePath = Annotated[str, Meta(extra={"path": "always"})]
 NameOrFolder = Annotated[str, Meta(min_length=1, extra={"path": "if it exists"})]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
+TextKind = Literal["code", "documentation", "conversation", "other"]
+QueryType = Literal["factual", "conceptual", "procedural"]
+RequestType = Literal["knowledge_heavy", "conversation", "task_execution", "creative", "default"]
+Compression = Literal["extract", "summarise", "map_reduce", "truncate"]
+
+DOCUMENTS = "documents"
+"""The knowledge source that `knowledge add` fills, unless it is told another."""
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -39,7 +47,7 @@ class ActorSettings(Section, frozen=True, kw_only=True):
     plugins: tuple[FilePath, ...] = ()
     skip: tuple[str, ...] = ()
     processes: dict[str, tuple[str, ...]] = field(
-        default_factory=lambda: {"embedder": ("embedder",), "skills": ("skills",), "core": ("*",)}
+        default_factory=lambda: {"embedder": ("embedder",), "skills": ("skills", "knowledge"), "core": ("*",)}
     )
 
 
@@ -66,6 +74,8 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     base_url: WebAddress = ""
     api_key_env: str = ""
     context_tokens: Annotated[int, Meta(ge=512)] = 8192
+    max_output_tokens: Positive = 8192
+    tokenizer: Annotated[str, Meta(extra={"path": "if it exists"})] = ""
     timeout_seconds: Duration = 120.0
     tools: bool = True
 
@@ -88,6 +98,68 @@ class MemorySettings(Section, frozen=True, kw_only=True):
     idle_minutes: Duration = 10.0
     use_model: bool = True
     prune_after_days: Annotated[float, Meta(ge=0)] = 0.0
+
+
+class Chunking(Section, frozen=True, kw_only=True):
+    size: Annotated[int, Meta(ge=50, le=20_000)]
+    overlap: Count = 0
+
+
+class DatabaseQuery(Section, frozen=True, kw_only=True):
+    sql: Annotated[str, Meta(min_length=1)]
+    about: str = ""
+    """What its rows are, for the model."""
+
+
+class Source(Section, frozen=True, kw_only=True, omit_defaults=True):
+    kind: Literal["vector", "document", "tools", "database", "api"] = "vector"
+    priority: int = 50
+    max_tokens: Positive = 8000
+    top_k: Annotated[int, Meta(ge=0, le=1000)] = 15
+    threshold: Share | None = None
+    keyword_weight: Share | None = None
+    timeout_seconds: Duration = 3.0
+    query_types: tuple[QueryType, ...] = ()
+    keywords: tuple[str, ...] = ()
+    paths: tuple[FilePath, ...] = ()
+    path: FilePath = ""
+    queries: tuple[DatabaseQuery, ...] = ()
+    url: WebAddress = ""
+    key_env: str = ""
+    patterns: dict[str, str] = {}
+
+
+class KnowledgeSettings(Section, frozen=True, kw_only=True):
+    sources: dict[str, Source] = {}
+    rerank: bool = False
+    rerank_seconds: Duration = 2.0
+    max_file_mb: Duration = 50.0
+    code: Chunking = Chunking(size=1500, overlap=100)
+    documentation: Chunking = Chunking(size=800, overlap=200)
+    conversation: Chunking = Chunking(size=500, overlap=50)
+    other: Chunking = Chunking(size=1000, overlap=150)
+
+    def all_sources(self) -> dict[str, Source]:
+        usual = {DOCUMENTS: Source(), "tools": Source(kind="tools", top_k=8, max_tokens=4000)}
+        has_tools = any(each.kind == "tools" for each in self.sources.values())
+        return {name: each for name, each in usual.items() if not (has_tools and each.kind == "tools")} | self.sources
+
+
+class PresetChanges(Section, frozen=True, kw_only=True, omit_defaults=True):
+    instruction: Share | None = None
+    knowledge: Share | None = None
+    memory: Share | None = None
+    reserved: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    top_k: Annotated[int, Meta(ge=0, le=1000)] | None = None
+    window: Count | None = None
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+
+
+class ContextSettings(Section, frozen=True, kw_only=True):
+    instructions: Annotated[str, Meta(min_length=1)] = "default"
+    instruction_paths: tuple[FilePath, ...] = ()
+    presets: dict[RequestType, PresetChanges] = {}
+    compression: tuple[Compression, ...] = ("extract", "summarise", "map_reduce", "truncate")
 
 
 class SkillSettings(Section, frozen=True, kw_only=True):
@@ -124,6 +196,8 @@ class Settings(Section, frozen=True, kw_only=True):
     model: ModelSettings = ModelSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     memory: MemorySettings = MemorySettings()
+    knowledge: KnowledgeSettings = KnowledgeSettings()
+    context: ContextSettings = ContextSettings()
     skills: SkillSettings = SkillSettings()
     email: EmailSettings = EmailSettings()
     log: LogSettings = LogSettings()

@@ -158,6 +158,8 @@ class CallOutcome(Struct, frozen=True, kw_only=True):
     output: Any = None
     text: str = ""
     error: str | None = None
+    was_cut_short: bool = False
+    """The error is that it was stopped, so how far it got is not known."""
     truncated: bool = False
     citations: tuple[Citation, ...] = ()
     sources: tuple[str, ...] = ()

@@ -1,8 +1,11 @@
 """The steps of a turn, and the prompt that each is decided from."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from mnemobus.schemas.base import Command, Failure, Query
+from mnemobus.schemas.context import Assembly
 from mnemobus.schemas.conversation import (
     Candidate,
     Citation,
@@ -13,8 +16,9 @@ from mnemobus.schemas.conversation import (
     ReplyStatus,
     SkillRun,
 )
-from mnemobus.schemas.model import PromptMessage, Tool, ToolCall
+from mnemobus.schemas.model import PromptMessage, Thinking, Tool, ToolCall
 from mnemobus.schemas.plans import Plan
+from mnemobus.schemas.settings import RequestType
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -24,6 +28,7 @@ class Step(Struct, frozen=True, kw_only=True):
     calls: tuple[ToolCall, ...]
     results: tuple[SkillRun, ...]
     """One for each call."""
+    thinking: tuple[Thinking, ...] = ()
     sources: tuple[str, ...] = ()
 
 
@@ -56,7 +61,8 @@ class Situation(Struct, frozen=True, kw_only=True):
     skills_only: bool = False
     plan: Plan | None = None
     steps: tuple[Step, ...] = ()
-    tools: tuple[Tool, ...] = ()
+    instructions: str | None = None
+    request_type: RequestType | None = None
 
 
 class Think(Command[Thought], frozen=True, kw_only=True):
@@ -70,9 +76,16 @@ class Prompt(Struct, frozen=True, kw_only=True):
     """With secrets masked."""
     citable: tuple[Citation, ...]
     """What the prompt labels [1], [2] and so on."""
+    tools: tuple[Tool, ...]
+    temperature: float
+    assembly: Assembly
 
 
 class BuildContext(Query[Prompt], frozen=True, kw_only=True):
     """Asks for the prompt that fits the model."""
 
     situation: Situation
+    max_tokens: Annotated[int, Meta(ge=1)] | None = None
+    """For the prompt and the reply together. None is `model.context_tokens`."""
+    stream_id: str | None = None
+    """Publish `layer_ready` signals with this id."""

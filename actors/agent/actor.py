@@ -97,21 +97,21 @@ class Agent(StoreActor[Approval]):
         return approval
 
     async def _withdraw(self, approval: Approval) -> None:
+        # The reply goes first: after a crash between the two, only an approval that still waits is found again.
         async with self.bus.replaying(approval.turn, UserMessage) as message:
-            settled = await self._settle_approval(approval.id, "withdrawn", "a new message")
-            if settled is not None and settled.state == "withdrawn":
-                await self._take(message)
+            await self._take(message, may_wait=False)
+            await self._settle_approval(approval.id, "withdrawn", "a new message")
 
-    async def _take(self, message: UserMessage) -> None:
+    async def _take(self, message: UserMessage, may_wait: bool = True) -> None:
         turn = Turn(self.bus, Caller(self.bus, self.db, self.envelope, message), message)
         async with self.bus.until_end_of(self.envelope.turn):
             try:
                 # A turn that was cancelled while it waited stops here, having sent nothing.
                 await anyio.lowlevel.checkpoint()
                 reply = await self._answer(turn, message)
-            except Parked:
-                return
-            except Withdrawn:
+            except (Parked, Withdrawn) as stop:
+                if may_wait and isinstance(stop, Parked):
+                    return
                 reply = AgentReply(content=_WITHDRAWN, agent=self._name, status="cancelled")
             except StorageError:
                 raise

@@ -28,6 +28,7 @@ class Turn:
             working_directory=message.working_directory,
             time_zone=message.time_zone,
             skills_only=message.skills_only,
+            instructions=message.instructions,
         )
 
     async def finish(self) -> Thought:
@@ -55,7 +56,8 @@ class Turn:
         )
 
     async def _record_task(self, thought: Thought) -> None:
-        if self.runs and thought.status == "answered":
+        # A plan's figures are soon stale, and would be quoted as if they were not.
+        if self.runs and thought.status == "answered" and self._situation.plan is None:
             title, result = self._situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]
             await self._bus.publish(
                 AddTask(title=title, description=self._calls(), result=result, sources=thought.sources)

@@ -31,7 +31,7 @@ class OneTurn(InteractiveLayer):
 
     def __init__(self, bus: Bus, options: Options, session: str | None = None) -> None:
         super().__init__(bus, session or options.session)
-        self.mode = options.mode
+        self.mode, self.instructions = options.mode, options.instructions
         self.is_attended = has_terminal() and not options.json
         self._options = options
         self._streams = not options.json and sys.stdout.isatty()

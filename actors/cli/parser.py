@@ -81,7 +81,9 @@ def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     root.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    root.set_defaults(command="hub:start", session=None, resume=False, only=None, mode=None, yes=False)
+    root.set_defaults(
+        command="hub:start", session=None, resume=False, only=None, mode=None, yes=False, instructions=None
+    )
     commands = Commands(root, common, required=False)
     conversing(commands)
     operating(commands)

@@ -4,6 +4,7 @@ import argparse
 
 from mnemobus.actors.cli.arguments import Commands, a_name, within
 
+_REQUEST_TYPES = ("knowledge_heavy", "conversation", "task_execution", "creative", "default")
 _KINDS = ("message", "fact", "preference", "pattern", "summary", "task")
 
 
@@ -25,8 +26,9 @@ def conversing(commands: Commands) -> None:
     ask.add_argument("--continue", dest="resume", action="store_true", help=latest)
     ask.add_argument("--type", choices=("question", "command", "request", "feedback"), help="by default, guessed")
     history.add_argument("-n", type=within(1, 1_000_000), default=10, help="how many records (10)")
-    _approving(chat)
-    _approving(ask)
+    for parser in (chat, ask):
+        _approving(parser)
+        _instructing(parser)
     commands.add("approvals", "approvals:list_waiting", "show the steps that wait for a person")
     for name, summary in (("approve", "let a waiting step run"), ("deny", "refuse a waiting step")):
         answer = commands.add(name, "approvals:answer", summary, "1a2ac87192fb55bfe2852d0b")
@@ -179,6 +181,48 @@ def _skills(commands: Commands) -> None:
     history.add_argument("-n", type=within(1, 1000), default=20, help="how many (20)")
 
 
+def _knowledge(commands: Commands) -> None:
+    add = commands.add("add", "knowledge:add", "index files and folders", "docs README.md")
+    add.add_argument(
+        "--source", default="documents", metavar="NAME", type=a_name, help="a configured source to add them to"
+    )
+    remove = commands.add("remove", "knowledge:remove", "drop files and folders from the index", "docs/old")
+    for parser in (add, remove):
+        parser.add_argument("paths", nargs="+", metavar="PATH")
+    commands.add("list", "knowledge:list_documents", "show the indexed files")
+    commands.add("sync", "knowledge:sync", "redo what has changed, and drop what was deleted")
+    search = commands.add(
+        "search", "knowledge:search", "find passages by words and meaning", '"refund policy"', "the query"
+    )
+    search.add_argument("-k", type=within(1, 1000), default=10, help="how many hits (10)")
+    search.add_argument(
+        "--source", action="append", metavar="NAME", type=a_name, help="only this source; may be repeated"
+    )
+
+
+def _agent(commands: Commands) -> None:
+    context = commands.add(
+        "context", "context:show", "show the request that a model would get", '"How do refunds work?"', "the message"
+    )
+    context.add_argument("--session", metavar="S", type=a_name, help="the conversation that it is part of")
+    context.add_argument("--max-tokens", metavar="N", type=within(1, 10**8), help="instead of model.context_tokens")
+    context.add_argument("--type", choices=_REQUEST_TYPES, help="by default, classified")
+    context.add_argument("--stream", action="store_true", help="show each layer on standard error as it becomes ready")
+    _instructing(context)
+    teach = commands.add(
+        "teach",
+        "context:teach",
+        "give an example of a type of request",
+        '"status of the build" --type task_execution',
+        "the request",
+    )
+    teach.add_argument("--type", choices=_REQUEST_TYPES)
+
+
+def _instructing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--instructions", metavar="NAME[@VERSION]", type=a_name, help="an instruction set")
+
+
 def _approving(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mode", choices=("auto", "supervised", "manual"), help="which steps need approval")
     parser.add_argument("--yes", "-y", action="store_true", help="approve every step")
@@ -188,6 +232,8 @@ GROUPS = (
     ("memory", "keep, search and forget records", _memory),
     ("conversation", "list and find past conversations", _conversations),
     ("task", "record and find tasks", _tasks),
+    ("knowledge", "index and search documents", _knowledge),
+    ("agent", "see and steer what the model is given", _agent),
     ("skill", "list, plan, run and teach skills", _skills),
     ("graph", "see why the agent did what it did", _graph),
     ("bus", "watch and operate the bus", _bus),

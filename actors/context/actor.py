@@ -1,37 +1,155 @@
 """The context engine's handlers."""
 
-from mnemobus.actors.context.prompt import Plan
-from mnemobus.bus import Actor, on
-from mnemobus.schemas.memory import Recall
-from mnemobus.schemas.sessions import SummariseSession
+from collections import OrderedDict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
+
+import anyio
+import msgspec
+
+from mnemobus.actors.context import sql
+from mnemobus.actors.context.assembling import Gathered, Limits, assemble
+from mnemobus.actors.context.budgeting import presets_with
+from mnemobus.actors.context.classifying import Classifier
+from mnemobus.actors.context.completing import completed
+from mnemobus.actors.context.counting import counter_for
+from mnemobus.actors.context.gathering import Gatherer
+from mnemobus.actors.context.instructions import Instructions
+from mnemobus.actors.store.actor import StoreActor
+from mnemobus.actors.store.embedding import EmbeddingClient
+from mnemobus.actors.text.secrets import mask_secrets
+from mnemobus.bus import InputError, on
+from mnemobus.schemas.context import Layer, LayerReady, TeachRequestType
+from mnemobus.schemas.conversation import Citation, MessageContext
+from mnemobus.schemas.model import PromptMessage
 from mnemobus.schemas.thinking import BuildContext, Prompt
 
-_RECALLED_RECORDS = 8
+_CACHED_TURNS = 128
+_CACHED_SECONDS = 120.0
 
 
-class ContextEngine(Actor):
+class ContextEngine(StoreActor[sql.Lesson]):
     name = "context"
+    concurrency = 128
+    migrations = sql.MIGRATIONS
+    row_type = sql.Lesson
+
+    async def setup(self) -> None:
+        settings = self.bus.settings
+        self._presets = presets_with(settings.context.presets)
+        self._instructions = Instructions(settings.context.instruction_paths)
+        self._count = await anyio.to_thread.run_sync(counter_for, settings.model.tokenizer)
+        await super().setup()
+        self._classifier = Classifier(self.db, EmbeddingClient(self.bus))
+        self._turns: OrderedDict[tuple[object, ...], tuple[float, Gathered]] = OrderedDict()
+        """A turn's later steps see what its first did, which also keeps the prompt's start the same."""
 
     @on
     async def build(self, query: BuildContext) -> Prompt:
-        situation, settings = query.situation, self.bus.settings
-        plan = Plan(
-            situation, self.envelope.turn or self.envelope.id, settings.agent.name, settings.model.context_tokens
+        began, settings, envelope = anyio.current_time(), self.bus.settings, self.envelope
+        total = query.max_tokens or settings.model.context_tokens
+        key = (envelope.user, envelope.turn, query.situation.content)
+        if query.situation.steps and (cached := self._turns.get(key)) and await self._is_fresh(*cached):
+            gathered = replace(cached[1], reports=[], cache_hits=1, cache_evictions=0)
+        else:
+            gathered = await self._gather(query, total)
+            if envelope.turn:
+                self._turns[key] = began, gathered
+            while len(self._turns) > _CACHED_TURNS:
+                self._turns.popitem(last=False)
+                gathered.cache_evictions += 1
+        prompt = assemble(
+            gathered,
+            query.situation.steps,
+            Limits(total, settings.model.max_output_tokens, self._count, settings.context.compression),
         )
-        recall = Recall(
-            text=situation.content,
-            limit=_RECALLED_RECORDS,
-            strict=False,
-            without=plan.whole,
-            time_zone=situation.time_zone,
+        assembly = msgspec.structs.replace(
+            prompt.assembly, milliseconds=round((anyio.current_time() - began) * 1000, 1)
         )
-        summary = await self.ask(SummariseSession(without=plan.whole, max_tokens=plan.summary_tokens))
-        layout = plan.lay_out(summary, (await self.ask(recall)).citations)
-        await self.decide(
-            "build_context",
-            f"About {layout.used:,} of {layout.budget:,} tokens. History: {len(plan.whole)} whole, "
-            f"{len(summary)} summary lines. Left out: {len(layout.left_out)}.",
-            type="planning",
-            output={"budget": layout.budget, "used": layout.used, "left_out_ids": layout.left_out},
+        room = assembly.budget.total - assembly.budget.reserved
+        reason = (
+            f"{assembly.request_type}: {sum(assembly.used.values()):,} of {room:,} tokens. Left out: "
+            f"{len(assembly.left_out)}."
         )
-        return layout.prompt
+        problems = "".join(f" {each.name}: {each.problem}" for each in assembly.retrieval if each.problem)
+        await self.decide("build_context", reason + problems, type="planning", output=assembly)
+        return msgspec.structs.replace(prompt, assembly=assembly)
+
+    @on
+    async def teach(self, command: TeachRequestType) -> bool:
+        user = self.envelope.user
+        if not command.text.strip():
+            raise InputError("The request to teach is empty. Give it some text.")
+        is_known = (await sql.types_by_text(self.db, user)).get(command.text) == command.type
+        return not is_known and bool(
+            await sql.add(self.db, user, [sql.Lesson(self.envelope.id, command.text, command.type)])
+        )
+
+    async def erase(self, user: str, ids: Sequence[str]) -> int:
+        erased = await sql.erase(self.db, user, ids)
+        self._turns.clear()
+        self._classifier.clear()
+        return erased
+
+    def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Lesson]]:
+        return self.pages(sql.page, user)
+
+    async def import_rows(self, user: str, rows: Sequence[sql.Lesson]) -> int:
+        return await sql.add(self.db, user, rows)
+
+    async def _is_fresh(self, made: float, gathered: Gathered) -> bool:
+        """The broker knows of a `forget` before any store has carried it out."""
+        ids = [
+            *(each.id for each in gathered.recent),
+            *(each.id for each in gathered.summary),
+            *(each.id for each in (*gathered.recalled, *gathered.passages)),
+        ]
+        return anyio.current_time() < made + _CACHED_SECONDS and not (
+            ids and await self.bus.admin.forgotten(self.envelope.user, ids)
+        )
+
+    async def _gather(self, query: BuildContext, total: int) -> Gathered:
+        situation, settings, envelope = query.situation, self.bus.settings, self.envelope
+
+        async def announce(layer: Layer, items: Sequence[Citation]) -> None:
+            if query.stream_id:
+                await self.publish(LayerReady(stream_id=query.stream_id, layer=layer, items=tuple(items)))
+
+        chosen, was_cached = self._instructions.named(situation.instructions or settings.context.instructions)
+        fixed = mask_secrets(chosen.fixed_text(settings.agent.name))
+        await announce("instruction", [Citation(id=chosen.label, source="instructions", text=fixed)])
+        request_type, confidence = (
+            (situation.request_type, 1.0)
+            if situation.request_type
+            else await self._classifier.classify(situation.content, await sql.types_by_text(self.db, envelope.user))
+        )
+        own = (envelope.turn,) if envelope.turn else ()
+        gathered = Gathered(
+            request_type=request_type,
+            confidence=confidence,
+            preset=self._presets[request_type],
+            instructions=chosen.label,
+            fixed=fixed,
+            question=PromptMessage(role="user", content=mask_secrets(situation.content), sources=own),
+            query=completed(situation.content, situation.conversation_history),
+            own_sources=own if situation.context else (),
+            cache_hits=int(was_cached),
+        )
+        await Gatherer(self.bus, situation, gathered, total, self._count).gather(envelope.session is not None, announce)
+        optional = _from_client(situation.context) | chosen.optional_parts(
+            situation.content, request_type, [tool.name for tool in gathered.tools]
+        )
+        gathered.optional = {name: mask_secrets(text) for name, text in optional.items()}
+        return gathered
+
+
+def _from_client(context: MessageContext | None) -> dict[str, str]:
+    if context is None:
+        return {}
+    known = {
+        "Current task": context.current_task,
+        "The user's intent": context.user_intent,
+        "Earlier messages": " | ".join(context.previous_messages),
+    }
+    text = "\n".join(f"{label}: {value}" for label, value in known.items() if value)
+    return {"client-context": text} if text else {}

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 import anyio
 import numpy as np
+from msgspec.structs import replace
 
 from mnemobus.actors.embedder.encoder import Encoder, Reranker, Vectors
 from mnemobus.actors.embedder.files import locate
 from mnemobus.bus import Actor, MnemobusError, UnavailableError, logs, on
+from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.embedding import Embeddings, EmbedLayers, EmbedPassages, EmbedQueries, Rerank
 from mnemobus.schemas.settings import EmbeddingSettings
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from mnemobus.actors.embedder.remote import RemoteEncoder
 
 _SLICE_CHARACTERS = 4000
+_RECENT_QUERIES = 64
 
 
 class Embedder(Actor):
@@ -28,6 +31,8 @@ class Embedder(Actor):
         self._rerank_thread = anyio.CapacityLimiter(1)
         self._encoder: Encoder | None = None
         self._problem = ""
+        self._latest: dict[str, Embeddings] = {}
+        self._one_query = anyio.Lock(fast_acquire=True)
         self._remote: RemoteEncoder | None = None
         self._reranker: Reranker | None = None
         if settings.remote != "off":
@@ -42,7 +47,7 @@ class Embedder(Actor):
                 # Staying up to say why is better than no hub: keyword search still works.
                 self._problem = str(error)
                 logs.warning("the embedding model cannot be loaded", reason=self._problem)
-        if self.bus.settings.memory.rerank:
+        if self.bus.settings.memory.rerank or self.bus.settings.knowledge.rerank:
             await anyio.to_thread.run_sync(self._loaded_reranker)
 
     @staticmethod
@@ -75,9 +80,22 @@ class Embedder(Actor):
         )
         return self._reranker
 
+    async def _recent(self, encoder: Encoder, text: str, layered: bool) -> Embeddings:
+        """In one turn, several actors ask for the same message."""
+        key = derived_id(text)
+        async with self._one_query:
+            if key not in self._latest:
+                self._latest[key] = await _embed_locally(encoder, [text], encoder.layers, self._query_thread)
+                if len(self._latest) > _RECENT_QUERIES:
+                    del self._latest[next(iter(self._latest))]
+            found = self._latest[key]
+        return found if layered else replace(found, vectors=found.vectors[-4 * found.dimensions :])
+
     async def _embed(self, texts: Sequence[str], thread: anyio.CapacityLimiter, layered: bool = False) -> Embeddings:
         if self._encoder is not None:
             try:
+                if thread is self._query_thread and len(texts) == 1:
+                    return await self._recent(self._encoder, texts[0], layered)
                 return await _embed_locally(self._encoder, texts, self._encoder.layers if layered else 1, thread)
             except Exception as error:
                 if self._remote is None:

@@ -40,7 +40,9 @@ class ModelFiles(Struct, frozen=True, kw_only=True):
 def _wanted(settings: Settings) -> list[tuple[str, str, str]]:
     embedding = settings.embedding
     local = [(embedding.model, embedding.revision, "embedding.model")] * (embedding.remote != "instead")
-    return local + [(embedding.reranker, "", "embedding.reranker")] * settings.memory.rerank
+    return local + [(embedding.reranker, "", "embedding.reranker")] * (
+        settings.memory.rerank or settings.knowledge.rerank
+    )
 
 
 def prepare(settings: Settings) -> None:

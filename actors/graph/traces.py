@@ -20,9 +20,17 @@ def traces_among(events: Sequence[RawEvent], selection: Selection, forgotten: se
         body, whole = erase_event(envelope, event.body, forgotten)
         if not whole and not envelope.forgotten and event.topic != "forget" and _is_selected(event, body, selection):
             whole = True
-            yield envelope.id
+            # What a skill took or gave is copied all through its turn.
+            chosen = envelope.turn if envelope.turn and _is_call(event) else envelope.id
+            forgotten.add(chosen)
+            yield chosen
         if whole:
             forgotten.add(envelope.id)
+
+
+def _is_call(event: RawEvent) -> bool:
+    value = event.body.get("value")
+    return event.topic == "run_skill" or (event.topic == "reply" and isinstance(value, dict) and "skill" in value)
 
 
 def _is_selected(event: RawEvent, body: Any, selection: Selection) -> bool:
@@ -30,7 +38,7 @@ def _is_selected(event: RawEvent, body: Any, selection: Selection) -> bool:
         return False
     if selection.matching is not None:
         # Within a turn the built-in events only copy records, which memory has matched already.
-        is_copy = event.topic in _COPIES and event.envelope.turn is not None
+        is_copy = event.topic in _COPIES and event.envelope.turn is not None and not _is_call(event)
         return not is_copy and _has(body, fold(selection.matching))
     return selection.everything or selection.session is not None
 

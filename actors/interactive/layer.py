@@ -47,6 +47,8 @@ class InteractiveLayer(ABC):
         """The id of the latest turn sent."""
         self.mode: Mode | None = None
         """Which steps need approval. None is `agent.mode`."""
+        self.instructions: str | None = None
+        """An instruction set, instead of `context.instructions`."""
         self._resources = AsyncExitStack()
 
     @abstractmethod
@@ -105,6 +107,7 @@ class InteractiveLayer(ABC):
             working_directory=working_directory(),
             time_zone=local_zone(),
             mode=self.mode,
+            instructions=self.instructions,
             skills_only=skills_only,
         )
         turn = new_id()

@@ -9,6 +9,7 @@ import msgspec
 
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
+from mnemobus.actors.memory.citing import cite
 from mnemobus.actors.memory.conversations import Conversations, rank_sessions
 from mnemobus.actors.memory.corrections import announces_change, is_statement
 from mnemobus.actors.memory.entries import as_fact, entry_for, fact_kind
@@ -25,7 +26,7 @@ from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.text.dates import zone_named
 from mnemobus.actors.text.sentences import mood_of_message
 from mnemobus.bus import InputError, NotFoundError, on
-from mnemobus.schemas.conversation import AgentReply, UserMessage
+from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.embedding import Rerank
 from mnemobus.schemas.memory import (
@@ -39,6 +40,7 @@ from mnemobus.schemas.memory import (
     PlanForget,
     Profile,
     Recall,
+    RecallProfile,
     Recollection,
     Record,
     RecordFilter,
@@ -63,6 +65,7 @@ from mnemobus.schemas.sessions import (
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
 _PROFILED_RECORDS = 500
+_PROFILE_LINES = 6
 _RERANK_SECONDS = 10.0
 
 
@@ -145,6 +148,7 @@ class Memory(StoreActor[sql.Entry]):
             project=envelope.project,
             key=command.key,
             category=command.category,
+            sources=command.sources,
         )
         held = await self._writer.add_fact(envelope.user, entry_for(record, envelope.id, envelope.turn))
         return held.record.id if held else record.id
@@ -230,6 +234,12 @@ class Memory(StoreActor[sql.Entry]):
             for where in filters
         ]
         return await anyio.to_thread.run_sync(draw_profile, said, kept)
+
+    @on
+    async def recall_profile(self, query: RecallProfile) -> tuple[Citation, ...]:
+        asker = await self._asker()
+        stated = await sql.stated_profile(self.db, asker.user, _PROFILE_LINES)
+        return tuple(cite(each.record, "") for each in stated if asker.turn is None or each.entry.turn != asker.turn)
 
     @on
     async def show_index(self, query: ShowIndex) -> IndexState:

@@ -61,7 +61,9 @@ class Recaller:
         citations = await self._citations(asker.user, kept, query.text)
         reason = f"Kept {len(kept)} of the {len(candidates)} best matches." if candidates else "Memory holds nothing."
         return Account(
-            Recollection(citations=citations, notice=found.notice), f"{reason} {found.notice or ''}".strip(), hits
+            Recollection(citations=citations, notice=found.notice, scores=tuple(round(each.score, 2) for each in kept)),
+            f"{reason} {found.notice or ''}".strip(),
+            hits,
         )
 
     async def _judge(self, found: Found, candidates: Sequence[Candidate]) -> list[str | None]:

@@ -10,7 +10,7 @@ from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_list
 from mnemobus.actors.store.index import index_tables
 from mnemobus.actors.store.search import Condition
-from mnemobus.schemas.memory import Record, RecordFilter
+from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
 TABLE = "records"
 MIGRATIONS = [
@@ -271,6 +271,13 @@ async def listed(db: Connection, user: str, allowed: Condition | None, before: s
         clauses.append("(time, n) < (SELECT time, n FROM records WHERE owner = ? AND id = ?)")
         parameters += [user, before]
     return await select(db, user, f"{' AND '.join(clauses)} ORDER BY time DESC, n DESC LIMIT ?", *parameters, limit)
+
+
+async def stated_profile(db: Connection, user: str, limit: int) -> list[Stored]:
+    standing = "replaced_by IS NULL AND searchable"
+    traits = await select(db, user, f"key > ? AND key < ? AND {standing}", PROFILE_KEY, f"{PROFILE_KEY}~")
+    latest = f"kind <> 'message' AND kind = 'preference' AND {standing} ORDER BY time DESC LIMIT ?"
+    return [*traits, *await select(db, user, latest, limit)]
 
 
 async def messages_after(db: Connection, user: str, session: str, position: int, limit: int) -> list[Stored]:

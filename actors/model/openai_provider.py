@@ -45,6 +45,7 @@ class OpenAIProvider:
             "model": self._settings.name,
             "messages": [wire_message(message) for message in request.messages],
             "stream_options": {"include_usage": True},
+            **({} if request.temperature is None else {"temperature": request.temperature}),
             **({"tools": tools} if tools else {}),
         }
         reply = _Reply()

@@ -11,8 +11,8 @@ from mnemobus.actors.skills import sql
 from mnemobus.actors.skills.desk import Desk, read
 from mnemobus.actors.skills.learning import Learning
 from mnemobus.actors.skills.planning.choosing import texts_to_score
-from mnemobus.actors.skills.planning.wiring import links_of
-from mnemobus.actors.skills.registry import Registry, tool_name
+from mnemobus.actors.skills.planning.wiring import links_of, providers_of
+from mnemobus.actors.skills.registry import Registry, tool_for, tool_name
 from mnemobus.actors.skills.running.runner import Runner
 from mnemobus.actors.skills.running.workers import Workers
 from mnemobus.actors.store.actor import StoreActor
@@ -20,8 +20,16 @@ from mnemobus.actors.store.embedding import EmbeddingClient
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.base import DEFAULT_USER
 from mnemobus.schemas.conversation import SkillRun
-from mnemobus.schemas.model import Tool
-from mnemobus.schemas.plans import FindTools, ListRoutings, Plan, PlanSkills, RateRouting, Routing, TeachSkill
+from mnemobus.schemas.plans import (
+    FindTools,
+    FoundTool,
+    ListRoutings,
+    Plan,
+    PlanSkills,
+    RateRouting,
+    Routing,
+    TeachSkill,
+)
 from mnemobus.schemas.skills import Catalogue, ListSkills, RunSkill, SkillInfo, SkillsOffered
 
 _KEPT_CHARACTERS = 4000
@@ -70,17 +78,21 @@ class Skills(StoreActor[sql.Entry]):
         return plan
 
     @on(timeout=math.inf)
-    async def find_tools(self, query: FindTools) -> tuple[Tool, ...]:
-        skills, user = await self._skills(), self.envelope.user
-        names, reading = list(skills), read(PlanSkills(text=query.text), skills)
-        if len(names) > query.k:
-            _, scored, _ = await self._learning.scores(user, skills, texts_to_score(reading))
-            best = np.argsort(-np.max([each.evidence for each in scored.values()], axis=0), kind="stable")
-            names = [names[number] for number in best[: query.k]]
+    async def find_tools(self, query: FindTools) -> tuple[FoundTool, ...]:
+        skills = await self._skills()
+        reading, scores = read(PlanSkills(text=query.text), skills), dict[str, float]()
+        if skills:
+            chooser, scored, _ = await self._learning.scores(self.envelope.user, skills, texts_to_score(reading))
+            evidence = np.max([each.evidence for each in scored.values()], axis=0)
+            best = np.argsort(-evidence, kind="stable")[: query.k]
+            scores = {chooser.router.names[k]: chooser.router.confidence(evidence[k]) for k in best}
+            for name, score in list(scores.items()):
+                scores |= {each: max(score, scores.get(each, 0)) for each in providers_of(skills[name], skills)}
+        scores |= {name: 1.0 for name in skills if name in query.always or tool_name(skills[name]) in query.always}
         await self._keep(query.text, Plan(steps=(), candidates=(), intent=reading.intent, reason="The model chooses."))
         return tuple(
-            Tool(name=tool_name(info), description=info.description, parameters=info.schema)
-            for info in map(skills.__getitem__, names)
+            FoundTool(tool=tool_for(skills[name]), score=scores[name])
+            for name in sorted(scores, key=lambda name: -scores[name])
         )
 
     @on(timeout=math.inf)
@@ -155,5 +167,5 @@ class Skills(StoreActor[sql.Entry]):
 
     async def _warm_up(self) -> None:
         await self._registry.refresh()
-        if self._registry.infos and self.bus.settings.model.provider == "none":
+        if self._registry.infos:
             await self._learning.scores(DEFAULT_USER, self._registry.infos, ["hello"])

@@ -1,6 +1,6 @@
 """Takes a request in its conversation, and gives the plan for it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.builtin import BUILT_IN_SOURCE
 from mnemobus.actors.skills.learning import Learning
 from mnemobus.actors.skills.planning.arguments import Surroundings
 from mnemobus.actors.skills.planning.choosing import Choice, texts_to_score
@@ -32,7 +33,7 @@ class Desk:
 
     async def plan(self, request: PlanSkills, envelope: Envelope, skills: Mapping[str, SkillInfo]) -> Plan:
         user = envelope.user
-        previous = await sql.previous_routing(self._db, envelope) if envelope.session else None
+        previous = await sql.previous_routing(self._db, envelope) if envelope.session and request.may_answer else None
         if previous and (meant := _skill_meant(previous, request.text)) in skills:
             # Having asked once which of two skills was meant, it need not ask again.
             if envelope.turn:
@@ -72,9 +73,13 @@ def read(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> Reading:
             return False
 
     today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-    return read_request(
-        request.text, today, exists, verbs_of(tuple(info.description for info in skills.values())), skills
-    )
+    return read_request(request.text, today, exists, verbs_of(tuple(_own_phrases(skills))), skills)
+
+
+def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
+    for info in skills.values():
+        if info.source != BUILT_IN_SOURCE:
+            yield from (info.description, *(each for each in info.examples if not each.isascii()))
 
 
 def _skill_meant(previous: Routing, answer: str) -> str:

@@ -12,9 +12,9 @@ from mnemobus.actors.skills.planning.choosing import Chooser
 from mnemobus.actors.skills.planning.wiring import Record, tally
 from mnemobus.actors.skills.routing.examples import Chain, examples_of, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores
-from mnemobus.actors.skills.routing.vectors import ExampleVectors
 from mnemobus.actors.store.database import Database
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
+from mnemobus.actors.store.examples import ExampleVectors
 from mnemobus.schemas.skills import SkillInfo
 
 _KEPT_ROUTERS = 4
@@ -122,7 +122,7 @@ class Learning:
         self, skills: Mapping[str, SkillInfo], lessons: Mapping[str, Chain], like: Embedded | None
     ) -> _Fitted:
         examples = await anyio.to_thread.run_sync(examples_of, list(skills.values()), lessons)
-        vectors = await self._vectors.of(examples, like) if like else None
+        vectors = await self._vectors.of([(each.text, each.is_shipped) for each in examples], like) if like else None
         router = await anyio.to_thread.run_sync(Router, list(skills), examples, vectors)
         model = like.model if like and vectors is not None else None
         return _Fitted(Chooser(router, skills, self._threshold), skills, lessons, model)

@@ -90,7 +90,9 @@ class SkillProvider(Actor):
                     return outcome_of(value, call, context)
                 except (Exception, SystemExit) as error:
                     return CallOutcome(error=explain(error, method.__code__.co_filename))
-        return CallOutcome(error=f"It was stopped after {call.timeout_seconds:g} s, or at the end of its turn.")
+        return CallOutcome(
+            error=f"It was stopped after {call.timeout_seconds:g} s, or at the end of its turn.", was_cut_short=True
+        )
 
 
 class _Context(SkillContext):

@@ -16,6 +16,7 @@ from mnemobus.actors.skills.signatures import describe_function
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.model import Tool
 from mnemobus.schemas.settings import SkillSettings
 from mnemobus.schemas.skills import SkillInfo, SkillsOffered
 
@@ -164,3 +165,25 @@ def tool_name(info: SkillInfo) -> str:
     """Return a name that model providers accept: up to 64 ASCII letters, digits, hyphens and underscores."""
     safe = re.sub(r"[^A-Za-z0-9_-]", "_", info.name)
     return safe if safe == info.name and len(safe) <= 64 else f"{safe[:55]}_{derived_id(info.name)[:8]}"
+
+
+def tool_for(info: SkillInfo) -> Tool:
+    """A structure that another skill returns is taken from that call, so a model need not copy it out."""
+    piped = {each.name for each in info.parameters if each.kind == "structure" and info.source == BUILT_IN_SOURCE}
+    properties = {
+        name: {key: value for key, value in each.items() if key != "default" or value}
+        for name, each in info.schema["properties"].items()
+        if name not in piped
+    }
+    schema = {
+        **info.schema,
+        "properties": properties,
+        "required": [name for name in info.schema["required"] if name not in piped],
+    }
+    if piped:
+        del schema["$defs"]
+    return Tool(
+        name=tool_name(info),
+        description=info.description + " It uses the latest analysis, so make one first." * bool(piped),
+        parameters=schema,
+    )

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemobus.actors.store import tombstones
+from mnemobus.actors.store import examples, tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_json, as_list
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import SkillRun
@@ -23,8 +23,7 @@ MIGRATIONS = [
         "CREATE INDEX entries_by_session ON entries (owner, session, kind, n)",
         "CREATE INDEX entries_by_turn ON entries (owner, turn, kind, n)",
         "CREATE TABLE offers (actor TEXT PRIMARY KEY, offer TEXT NOT NULL)",
-        "CREATE TABLE example_vectors (model TEXT NOT NULL, digest TEXT NOT NULL, vector BLOB NOT NULL, "
-        "PRIMARY KEY (model, digest))",
+        examples.TABLE,
         tombstones.TABLE,
     ]
 ]
@@ -150,21 +149,6 @@ async def offers(db: Connection) -> list[SkillsOffered]:
     return [msgspec.json.decode(each, type=SkillsOffered) for each in await db.column("SELECT offer FROM offers")]
 
 
-async def vectors(db: Connection, model: str, digests: Sequence[str]) -> dict[str, bytes]:
-    rows = await db.run(
-        f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest IN {IN_LIST}", model, as_list(digests)
-    )
-    return {digest: bytes(vector) for digest, vector in rows}
-
-
-async def keep_vectors(db: Database, model: str, found: dict[str, bytes]) -> None:
-    async with db.transaction() as writer:
-        await writer.run_many(
-            "INSERT INTO example_vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            [(model, *each) for each in found.items()],
-        )
-
-
 async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, Entry]]:
     rows = await db.run("SELECT n, entry FROM entries WHERE owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count)
     return [(n, _decode(entry)) for n, entry in rows]
@@ -179,6 +163,6 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
             doomed |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_names(entry))}
         await writer.run(f"DELETE FROM entries WHERE n IN {IN_LIST}", as_list(doomed))
         if any(isinstance(entry, LessonEntry) for entry in doomed.values()):
-            await writer.run("DELETE FROM example_vectors")
+            await writer.run(examples.CLEAR)
         await tombstones.bury(writer, user, forgotten)
     return len(doomed)

@@ -66,6 +66,8 @@ class Database(Connection):
         super().__init__(reader, path)
         self._writer = Connection(writer, path)
         self._lock = anyio.Lock(fast_acquire=True)
+        self.version = 0
+        """Changes with every transaction, so a cache that is keyed by it cannot be stale."""
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
@@ -78,6 +80,8 @@ class Database(Connection):
                 with anyio.CancelScope(shield=True):
                     await self._writer._connection.rollback()
                 raise
+            finally:
+                self.version += 1
 
     async def wipe(self) -> None:
         """Leave no deleted byte in the file or its WAL. It rewrites the file, and holds up writes."""

@@ -6,6 +6,7 @@ rows are the truth; everything here can be rebuilt from them.
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import anyio
 import numpy as np
@@ -52,7 +53,10 @@ class Part:
 class HybridIndex:
     """The writing side. `mnemobus.actors.store.search` reads it."""
 
-    def __init__(self, db: Database, table: str, embedder: EmbeddingClient) -> None:
+    def __init__(
+        self, db: Database, table: str, embedder: EmbeddingClient, holds: Literal["both", "words", "vectors"] = "both"
+    ) -> None:
+        self._holds = holds
         self.db = db
         self.table = table
         self.embedder = embedder
@@ -77,7 +81,7 @@ class HybridIndex:
             return
         table = self.table
         texts = await writer.run(f"SELECT n, indexed_text FROM {table} WHERE n IN {IN_LIST}", as_list(numbers))
-        split = [(n, terms(text)) for n, text in texts]
+        split = [(n, [] if self._holds == "vectors" else terms(text)) for n, text in texts]
         [part] = await writer.column(
             f"""INSERT INTO {table}_parts (owner, entries, length) VALUES (?, ?, ?) ON CONFLICT (owner) DO UPDATE
                 SET entries = entries + excluded.entries, length = length + excluded.length RETURNING part""",
@@ -86,7 +90,8 @@ class HybridIndex:
         rows = [(n, " ".join([f"{part}_{term}" for term in found])) for n, found in split]
         await writer.run_many(f"INSERT INTO {table}_entries VALUES (?, {part}, ?)", rows)
         await writer.run_many(f"INSERT INTO {table}_words (rowid, terms) VALUES (?, ?)", rows)
-        await writer.run_many(f"INSERT INTO {table}_pending VALUES (?)", [(n,) for n, _ in rows])
+        if self._holds != "words":
+            await writer.run_many(f"INSERT INTO {table}_pending VALUES (?)", [(n,) for n, _ in rows])
 
     async def remove(self, writer: Connection, rows: Collection[int]) -> None:
         """Take rows out in the caller's transaction, leaving none of their terms."""

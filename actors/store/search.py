@@ -161,6 +161,15 @@ class Search:
             *(self.vector.tobytes(), as_list(rows), best),
         )
 
+    async def terms_of(self, rows: Collection[int]) -> dict[int, list[str]]:
+        """Return the rows' terms, good only for comparing with each other."""
+        found = await self._db.run(f"SELECT n, terms FROM {self._table}_entries WHERE n IN {IN_LIST}", as_list(rows))
+        return {n: stored.split() for n, stored in found}
+
+    def deviations(self, cosine: float) -> float:
+        """Return how far a cosine lies above that of the user's usual row."""
+        return (cosine - self._mean) / self._spread
+
     async def score(self, rows: Collection[int]) -> dict[int, Match]:
         """Return the evidence for those of the rows that are in this user's part of the index."""
         vector = None if self.vector is None else self.vector.tobytes()
@@ -175,7 +184,7 @@ class Search:
         for n, stored, cosine in found:
             own = stored.split()
             counts = {wanted[term]: own.count(term) for term in wanted.keys() & own}
-            meaning = 0.0 if cosine is None else (cosine - self._mean) / self._spread
+            meaning = 0.0 if cosine is None else self.deviations(cosine)
             keywords = bm25(counts, len(own), self.weights, average_length)
             matches[n] = Match(frozenset(counts), len(own), keywords, cosine, meaning)
         return matches

@@ -6,8 +6,8 @@ from mnemobus.actors.text.terms import CJK, fold, stem, terms
 
 _GROUPS = """
     sales revenue turnover takings 销售 销售额 营收 营业额 收入 业绩 销货 流水;
-    amount 金额 总额 总价 合计金额; order 订单 单据 成交;
-    quantity qty units volume 数量 销量 件数; price 价格 单价 售价; cost 成本;
+    amount net 实收 实付 应收 成交额 金额 总额 总价 合计金额; order 订单 单据 成交;
+    quantity qty units volume 数量 销量 件数 多少件; price 价格 单价 售价; cost 成本;
     profit margin 利润 毛利; expense spend spending 支出 费用 开销 花费;
     region area territory zone 地区 区域 大区; province state 省份; city town 城市;
     country nation 国家; store shop branch outlet 门店 店铺 分店;

@@ -5,6 +5,11 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def phrases(text: str) -> tuple[str, ...]:
+    """Split a block of examples, which end at a bar or with their line."""
+    return tuple(each.strip() for line in text.strip().splitlines() for each in line.split(" | "))
+
+
 def _by_first(groups: str) -> dict[str, str]:
     """Map each word to the first of its group. Groups end at semicolons."""
     return {word: group.split()[0] for group in groups.split(";") for word in group.split()}

@@ -10,10 +10,16 @@ from mnemobus.actors.text.terms import has_cjk
 from mnemobus.actors.thinking.following import claim_of, follow, nearest
 from mnemobus.actors.thinking.quoting import acknowledge, quote
 from mnemobus.bus import Actor, ModelError, UnavailableError, on
+from mnemobus.schemas.conversation import Citation
+from mnemobus.schemas.knowledge import SearchKnowledge
 from mnemobus.schemas.memory import Recall
-from mnemobus.schemas.model import Complete, Completion, Tool
-from mnemobus.schemas.plans import PLANNING_SECONDS, FindTools, Plan, PlanSkills
+from mnemobus.schemas.model import Complete, Completion
+from mnemobus.schemas.plans import PLANNING_SECONDS, Plan, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
+
+_QUOTED_PASSAGES = 2
+_ANSWERS = 0.65
+"""With no model to judge it, a passage is quoted only if it is plainly on the question."""
 
 
 class ThinkingOrchestrator(Actor):
@@ -32,22 +38,38 @@ class ThinkingOrchestrator(Actor):
             return follow(situation, await self._plan(situation))
         if model.provider == "none":
             return await self._without_model(situation)
-        tools = await self._tools(situation) if model.tools else ()
-        prompt = await self.ask(BuildContext(situation=replace(situation, tools=tools)))
-        completion = await self.ask(Complete(messages=prompt.messages, tools=tools, stream=True))
+        prompt = await self.ask(BuildContext(situation=situation), timeout=PLANNING_SECONDS)
+        completion = await self.ask(
+            Complete(
+                messages=prompt.messages,
+                tools=prompt.tools,
+                temperature=prompt.temperature,
+                max_tokens=prompt.assembly.budget.reserved,
+                stream=True,
+            )
+        )
         return thought_from(completion, prompt)
 
     async def _plan(self, situation: Situation) -> Plan:
+        was_asked = any(each.metadata.get("status") == "asked" for each in situation.conversation_history[-1:])
         request = PlanSkills(
-            text=situation.content, working_directory=situation.working_directory, time_zone=situation.time_zone
+            text=situation.content,
+            working_directory=situation.working_directory,
+            time_zone=situation.time_zone,
+            may_answer=was_asked or not situation.conversation_history,
         )
         return await self.ask(request, timeout=PLANNING_SECONDS)
 
-    async def _tools(self, situation: Situation) -> tuple[Tool, ...]:
+    async def _passages(self, question: str, situation: Situation) -> tuple[Citation, ...]:
         try:
-            return await self.ask(FindTools(text=situation.content), timeout=PLANNING_SECONDS)
+            found = await self.ask(
+                SearchKnowledge(text=question, k=_QUOTED_PASSAGES, for_prompt=True, time_zone=situation.time_zone)
+            )
         except UnavailableError:
             return ()
+        return tuple(
+            Citation(id=each.id, source=each.place, text=each.text) for each in found.hits if each.relevance >= _ANSWERS
+        )
 
     async def _without_model(self, situation: Situation) -> Thought:
         content = situation.content
@@ -70,11 +92,10 @@ class ThinkingOrchestrator(Actor):
             return thought
         question = " ".join(each for each in sentences(content) if mood_of(each) == "question") or content
         found = await self.ask(Recall(text=question, time_zone=situation.time_zone))
-        return (
-            follow(situation, plan)
-            if plan and claim == "after memory" and not found.citations
-            else quote(content, found)
-        )
+        passages = await self._passages(question, situation)
+        if plan and claim == "after memory" and not (found.citations or passages):
+            return follow(situation, plan)
+        return quote(content, found, passages)
 
 
 def thought_from(completion: Completion, prompt: Prompt) -> Thought:

@@ -23,7 +23,7 @@ _WORDING = {
     "unknown": ("The outcome of {0} is unknown. {1}", "{0} 的结果未知。{1}"),
     "denied": ("{0} was not approved, and did not run.", "{0} 未获批准，没有执行。"),
     "skipped": ("Not run: {0}.", "未执行：{0}。"),
-    "nothing": ("Nothing was run. {0}", "没有执行任何技能。{0}"),
+    "nothing": ("Nothing was run. {0}", "没有执行任何技能。"),
     "nearest": ("Nearest skills: {0}.", "最接近的技能：{0}。"),
 }
 _NEAREST = 3
@@ -38,6 +38,8 @@ def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", 
     ):
         refers_back = plan is not None and bool(plan.sources) and [step.skill for step in plan.steps] == ["remember"]
         return "first" if refers_back else "none"
+    if plan.is_remark and mood == "statement":
+        return "none"
     names_file = any(entity.type == "path" for entity in plan.intent.entities)
     is_sure = max((step.score for step in plan.steps), default=1) >= _SURE
     if mood == "question":

@@ -1,14 +1,19 @@
 """What the agent says when it has no language model: what it holds, word for word, or that it cannot."""
 
+import re
+
 from msgspec.structs import replace
 
 from mnemobus.actors.text.sentences import Mood
 from mnemobus.actors.text.terms import has_cjk
+from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.memory import Recollection
 from mnemobus.schemas.thinking import Thought
 
+_ASKS_TO_FORGET = re.compile(r"\W*(?:please )?forget (?!it\W*$)|(?:请|帮我)*(?:忘[掉记]|把.*忘[掉了])", re.IGNORECASE)
 _WORDING = {
     "found": ("From memory:", "记忆中有："),
+    "documents": ("From what I hold:", "我保存的内容里有："),
     "unknown": (
         "I don't know. Nothing in my memory answers that, and I have no language model to ask.",
         "我不知道。记忆里没有相关内容，也没有配置语言模型。",
@@ -18,6 +23,10 @@ _WORDING = {
         "I can't do that: no skill fits, and no language model is configured (see [model] in the settings). "
         "I have kept the message.",
         "我做不到：没有合适的技能，也没有配置语言模型（见设置中的 [model]）。这条消息已经记下。",
+    ),
+    "forget": (
+        "I don't erase anything from a chat, since it cannot be undone. Run: mnemobus memory forget --matching TEXT",
+        "删除无法撤销，所以我不在对话里删除记忆。请运行：mnemobus memory forget --matching 文字",
     ),
     "chatter": (
         "I have no language model, so I don't chat. Tell me something to remember, or ask about it.",
@@ -30,26 +39,30 @@ def _say(what: str, message: str) -> str:
     return _WORDING[what][has_cjk(message)]
 
 
-def quote(question: str, found: Recollection) -> Thought:
-    if not found.citations:
+def quote(question: str, found: Recollection, passages: tuple[Citation, ...]) -> Thought:
+    if not found.citations and not passages:
         return Thought(
             reasoning="It is a question, and no record answers it.",
             content=_say("unknown", question),
             notice=found.notice,
             status="abstained",
         )
-    citations = tuple(replace(cited, number=number) for number, cited in enumerate(found.citations, 1))
+    citations = tuple(replace(cited, number=number) for number, cited in enumerate((*found.citations, *passages), 1))
     quotations = "".join(f"\n[{cited.number}] {cited.text}" for cited in citations)
     return Thought(
         reasoning="It is a question and there is no language model, so the records that answer it are quoted.",
-        content=_say("found", question) + quotations,
+        content=_say("documents" if passages else "found", question) + quotations,
         notice=found.notice,
         citations=citations,
-        sources=tuple(cited.id for cited in found.citations),
+        sources=tuple(cited.id for cited in citations),
     )
 
 
 def acknowledge(message: str, mood: Mood) -> Thought:
+    if _ASKS_TO_FORGET.match(message):
+        return Thought(
+            reasoning="It asks for something to be forgotten.", content=_say("forget", message), status="abstained"
+        )
     if mood == "instruction":
         reasoning = "It asks for something to be done, and there is no language model to do it."
         return Thought(reasoning=reasoning, content=_say(mood, message), status="abstained")

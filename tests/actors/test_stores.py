@@ -44,7 +44,11 @@ async def test_an_export_imported_into_an_empty_home_gives_the_same_searches_his
         again = await bus.ask_all(ImportData(folder=str(tmp_path)))
 
         assert await contents(bus) == before
-    assert imported == exported and set(exported) == {"graph", "history", "memory"} and all(exported.values())
+    assert (
+        imported == exported
+        and set(exported) == {"agent", "context", "graph", "history", "knowledge", "memory", "skills"}
+        and all(exported.values())
+    )
     assert not any(again.values())
     assert files_holding(tmp_path, "Bob's own") == []
 
@@ -152,4 +156,12 @@ async def test_a_snapshot_to_a_bad_folder_fails_and_blocks_nothing(system, tmp_p
     with pytest.raises(InputError, match="Choose a writable folder"):
         await system.ask_all(Snapshot(folder=str(tmp_path / "file" / "below")))
 
-    assert set(await system.ask_all(Forget(ids=("none",)))) == {"graph", "history", "memory"}
+    assert set(await system.ask_all(Forget(ids=("none",)))) == {
+        "agent",
+        "context",
+        "graph",
+        "history",
+        "knowledge",
+        "memory",
+        "skills",
+    }

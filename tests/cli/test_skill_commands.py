@@ -6,6 +6,7 @@ import pypdfium2
 import pytest
 
 from benchmarks.harness import PROGRAM, as_lines
+from tests.support.disk import files_holding
 
 
 @pytest.fixture
@@ -91,3 +92,12 @@ def test_skills_are_listed_and_shown(cli):
     assert {"name": "email", "effects": "external"}.items() <= cli.json("skill", "list")["skills"][2].items()
     assert "data-analyzer → report-gen" in cli.run("skill", "show", "report-gen").stdout
     assert "Did you mean 'email'" in cli.json("skill", "show", "emial", status=3)["error"]["message"]
+
+
+def test_forgetting_reaches_what_a_skill_read_and_what_was_remembered_of_it(shop):
+    (shop.cwd / "note.txt").write_text("the word is lemurplum")
+    shop.json("skill", "do", "--session", "s", "read note.txt")
+    shop.json("ask", "--session", "s", "remember that")
+    shop.json("memory", "forget", "--matching", "lemurplum", "--yes")
+
+    assert files_holding(shop.home, "lemurplum") == []

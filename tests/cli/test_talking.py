@@ -74,7 +74,7 @@ def test_an_imported_conversation_is_answered_after_a_restart_from_another_folde
         answers = system.batch("ask", lines=[question for question, _ in own.questions], cwd=tmp_path)
         foreign = system.batch("ask", lines=[question for question, _ in stranger.questions], cwd=tmp_path)
         cited = next(answer for answer in answers if answer["citations"])
-        message, think, search, reply = system.json("graph", "explain", cited["turn"])["nodes"]
+        message, think, _, search, reply = system.json("graph", "explain", cited["turn"])["nodes"]
 
     supported = [
         bool(evidence & {each["id"] for each in answer["citations"]})

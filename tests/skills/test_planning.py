@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,7 +11,7 @@ from mnemobus.actors.text.entities import find_entities
 from mnemobus.schemas import Forget, ListSkills, PlanSkills, TeachSkill
 from mnemobus.schemas.plans import ListRoutings, RateRouting
 from tests.support.disk import files_holding
-from tests.support.system import do, running_system
+from tests.support.system import do, running_system, say
 
 DA, RG = "data-analyzer", "report-gen"
 
@@ -190,3 +190,71 @@ async def test_without_the_embedder_it_routes_by_words_and_says_so(home):
         planned = await plan(bus, "list the files in this folder")
 
     assert (names(planned), "words alone" in planned.notice) == (["file-list"], True)
+
+
+OWN_SKILLS = """
+from typing import Literal
+from mnemobus.actors.skills import skill
+
+Currency = Literal["USD", "EUR"]
+
+@skill(effects="none", examples=["convert 10 USD to EUR"])
+def exchange(amount: float, source: Currency, target: Currency) -> str:
+    "Convert money between currencies."
+
+@skill(effects="none", examples=["split the bill", "split 90 dollars among 3 people", "平摊一下餐费"])
+def split_bill(amount: float, people: int) -> str:
+    "Split a bill."
+
+@skill(effects="none", examples=["查一下{city}的天气", "what's the weather in {city}"])
+def weather(city: str) -> str:
+    "Show the weather."
+
+@skill(effects="write", examples=["add a todo: {title}"])
+def add_todo(title: str) -> str:
+    "Add a todo."
+"""
+
+
+async def test_a_value_goes_to_the_parameter_that_its_words_point_at(home, project):
+    (project / "own.py").write_text(OWN_SKILLS)
+    wanted = {
+        "convert 50 EUR to USD": {"amount": 50, "source": "EUR", "target": "USD"},
+        "split the bill: 4 people, 200 dollars": {"amount": 200, "people": 4},
+        "split the bill among 5 people": {"people": 5},
+        "帮我查一下明天上海的天气": {"city": "上海"},
+        "what's the weather in New York tomorrow": {"city": "New York"},
+        "add a todo: email the report to bob@example.com": {"title": "email the report to bob@example.com"},
+    }
+    async with running_system(home, skills={"paths": [str(project / "own.py")]}) as bus:
+        assert {text: (await plan(bus, text)).steps[0].arguments for text in wanted} == wanted
+        assert (await say(bus, "We split the bill 3 ways, 90 dollars")).status == "noted"
+
+
+async def test_no_part_of_a_request_is_dropped_in_silence(system, project):
+    (project / "a.csv").write_text("date,amount\n")
+    both = await plan(system, "analyze a.csv and make a PDF and an Excel report", project)
+    other = await plan(system, "分析a.csv，不要PDF，要Excel", project)
+    copied = await plan(system, "email a.csv to a@example.com, cc b@example.com, but not to c@example.com", project)
+    conditional = await plan(system, "analyze a.csv and if revenue dropped email a@example.com", project)
+
+    assert [step.arguments.get("format") for step in (*both.steps, *other.steps)] == [None, "pdf", "xlsx", None, "xlsx"]
+    assert (copied.steps[0].arguments["to"], copied.steps[0].arguments["cc"]) == (["a@example.com"], ["b@example.com"])
+    assert (names(conditional), "if revenue dropped" in conditional.notice) == ([DA], True)
+    assert "b.csv" in (await plan(system, "analyze a.csv and b.csv", project)).notice
+
+
+@pytest.mark.parametrize(("follow_up", "value"), [("only East", 5), ("按商品分组", 12), ("那昨天呢", 100)])
+async def test_a_follow_up_keeps_the_file_and_the_period(system, project, follow_up, value):
+    today = datetime.now().astimezone().date()
+    (project / "sales.csv").write_text(
+        f"date,region,amount\n{today},East,5\n{today},West,7\n{today - timedelta(1)},East,100\n"
+    )
+
+    assert (await say(system, "analyze today's sales", follow_up)).runs[0].output["value"] == value
+
+
+async def test_a_question_that_was_never_shown_takes_no_answer(system, project):
+    reply = await say(system, "邮件是老板的事", "boss@example.com", "我喜欢深色主题")
+
+    assert (reply.status, reply.runs) == ("noted", ())

@@ -251,3 +251,8 @@ async def test_a_step_that_is_not_approved_never_runs(system, project, ending):
 
     assert (client.shown[0].status, await system.ask(ListApprovals())) == ("cancelled", ())
     assert (project / "a.txt").read_text() == "old"
+
+
+async def test_writing_where_skills_are_loaded_from_always_needs_approval(home, project):
+    async with running_system(home, skills={"paths": [str(project / "skills")]}) as bus:
+        assert (await run(bus, "file-write", project, path="skills/new.py", content="x")).status == "needs_approval"

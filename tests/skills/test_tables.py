@@ -12,7 +12,8 @@ from mnemobus.actors.skills.builtin.reports import excel, markdown, pdf
 from mnemobus.actors.skills.builtin.reports.layout import lay_out
 from mnemobus.actors.skills.builtin.tables.analysing import analyse
 from mnemobus.actors.skills.builtin.tables.analysis import Request
-from mnemobus.actors.skills.builtin.tables.table import Conventions, read_table
+from mnemobus.actors.skills.builtin.tables.reshaping import read_dated
+from mnemobus.actors.skills.builtin.tables.table import Conventions
 from tests.support.needs import require
 
 TODAY = date(2026, 1, 15)
@@ -26,12 +27,14 @@ CLEAN = "日期,地区,销售额\n" + "".join(f"{day},{region},{amount}\n" for d
 RECORDS = [dict(zip(("日期", "地区", "销售额"), row, strict=True)) for row in ROWS]
 
 
-def workbook(*sheets):
+def workbook(*sheets, merged=None):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for number, rows in enumerate(sheets):
         sheet = book.create_sheet(f"S{number}")
         for row in rows:
             sheet.append(row)
+        if merged:
+            sheet.merge_cells(merged)
     book.save(file)
     return file.getvalue()
 
@@ -40,7 +43,7 @@ def workbook(*sheets):
 def analysed(tmp_path):
     def read(content, question="", period=(TODAY, TODAY), name="t.csv", **conventions):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        table = read_table(tmp_path / name, None, Conventions(**conventions))
+        table = read_dated(tmp_path / name, None, Conventions(**conventions))
         return analyse(table, Request(question, period and DateRange(*period)), TODAY)
 
     return read
@@ -60,6 +63,12 @@ SAVED = {
     "day first.csv": CLEAN.replace("2026-01-15", "15/01/2026").replace("2026-01-14", "14/01/2026"),
     "joined.csv": CLEAN.replace("300\n", "300\n日期,地区,销售额\n"),
     "units.csv": CLEAN.replace("销售额\n", "销售额\n,,(元)\n").replace("华北,300", "华北\0 ,300") + "\n" * 99,
+    "date written once.csv": CLEAN.replace("2026-01-15,华北", ",华北"),
+    "parts.csv": CLEAN.replace("日期", "年,月,日").replace("-0", ",").replace("-", ","),
+    "merged.xlsx": workbook([list(RECORDS[0]), *ROWS], merged="A2:A3"),
+    "a sheet a year.xlsx": workbook(
+        [list(RECORDS[0]), *ROWS[3:] * 1, ("2025-01-16", "华东", 0)], [list(RECORDS[0]), *ROWS[:3]]
+    ),
     "records.json": json.dumps({"ok": True, "data": RECORDS}),
     "lines.jsonl": "\n".join(map(json.dumps, RECORDS)),
     "book.xlsx": workbook(
@@ -98,6 +107,8 @@ def test_a_table_gives_the_same_figures_however_it_was_saved(analysed, name):
         ("rep|sales_tax|total|day\nAda|1|11|20260115\nBo|2|22|20260115\nBo|3|33|20260114\n", "total", 33),
         ("2026-01-15,7\n2026-01-15,8\n2026-01-14,1\n", "column 2", 15),
         ("when,city,temperature\n2026-01-15,Oslo,-4 °C\n2026-01-15,Rome,12 °C\n", "temperature", 4),
+        ("item,2026-01-14,2026-01-15\npen,1,20\nink,2,30\n", "value", 50),
+        ("日期,件数,单价,折扣额,实收\n2026-01-15,2,10,5,15\n", "实收", 15),
         ("opened,status\n2026-01-15,new\n2026-01-15,done\n2026-01-13,new\n", None, 2),
         ("date,customer,region,amount\n2026-01-15,Total,West,5\n2026-01-15,Shell,East,6\n", "amount", 11),
     ],
@@ -157,6 +168,7 @@ def test_a_moment_falls_on_the_users_own_day(analysed):
     [
         ("华东的销售额", 2200.5, "华东"),
         ("除了华东", 800, "华北"),
+        ("sales over 900", 2200.5, "华东"),
         ("average sales", 750.125, "华东"),
         ("the lowest region", 3000.5, "华北"),
     ],
@@ -200,3 +212,17 @@ def test_text_stays_text_in_every_kind_of_report(analysed):
         for text in (label, title, "1,500.50", "环比", "+50.0%", "同比")
     )
     assert r"\<b\>\*x\*" in markdown.render(layout).decode()
+
+
+@pytest.mark.parametrize(
+    ("question", "cause"), [("the profit", "no column for profit"), ("in the North region", "'North'.*华东")]
+)
+def test_what_the_table_lacks_is_not_answered_with_something_else(analysed, question, cause):
+    with pytest.raises(SkillError, match=cause):
+        analysed(CLEAN, question)
+
+
+def test_rows_that_may_not_belong_in_a_total_are_pointed_out(analysed):
+    notes = analysed("date,currency,status,amount\n2026-01-15,USD,paid,5\n2026-01-15,JPY,cancelled,400\n").notes
+
+    assert ["JPY, USD" in notes[0], "except cancelled" in notes[1]] == [True, True]

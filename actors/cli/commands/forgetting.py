@@ -12,6 +12,7 @@ from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import Bus, InputError, UnavailableError
 from mnemobus.schemas.data import Forget, Selection
 from mnemobus.schemas.graph import FindTraces
+from mnemobus.schemas.knowledge import FindChunks
 from mnemobus.schemas.memory import ForgetPlan, PlanForget
 
 _IDS_IN_A_COMMAND = 100_000
@@ -29,7 +30,8 @@ async def forget(invocation: Invocation) -> Result:
         check_text(options.matching, "text to match")
     async with invocation.bus() as bus:
         plan = await bus.ask(PlanForget(selection=selection), timeout=_PLAN_SECONDS)
-        traces = await _traces(bus, replace(selection, ids=plan.ids))
+        chunks = await _chunks(bus, selection)
+        traces = (*chunks, *await _traces(bus, replace(selection, ids=(*plan.ids, *chunks))))
         data = {"forgotten": 0, "count": plan.count, "events": len(traces), "records": plan.preview}
         if not plan.count and not traces:
             return Result(data, status=NO_MATCH, note="Nothing matches, so nothing was forgotten.")
@@ -49,6 +51,15 @@ async def forget(invocation: Invocation) -> Result:
     return Result({**data, "forgotten": plan.count, "records": []}, f"Forgot {_amount(plan, len(traces))}.")
 
 
+async def _chunks(bus: Bus, selection: Selection) -> tuple[str, ...]:
+    try:
+        return await bus.ask(FindChunks(selection=selection), timeout=_PLAN_SECONDS)
+    except UnavailableError as error:
+        if "knowledge" not in bus.settings.actors.skip:
+            notice(f"warning: Indexed documents were not looked through. {error}")
+        return ()
+
+
 async def _traces(bus: Bus, selection: Selection) -> tuple[str, ...]:
     if not (selection.everything or selection.session or selection.matching):
         return ()
@@ -60,7 +71,7 @@ async def _traces(bus: Bus, selection: Selection) -> tuple[str, ...]:
 
 
 def _amount(plan: ForgetPlan, events: int) -> str:
-    others = f" and {events:,} other event{'s' * (events != 1)}" if events else ""
+    others = f" and {events:,} other item{'s' * (events != 1)}" if events else ""
     return f"{plan.count:,} record{'s' * (plan.count != 1)}{others}"
 
 

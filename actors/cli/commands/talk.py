@@ -43,7 +43,7 @@ async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
         if options.resume and not options.session:
             latest = await client.memory.latest_session(bus.project) or await client.memory.latest_session()
             client.session = latest or client.session
-        client.mode, client.approves_all = options.mode, options.yes
+        client.mode, client.approves_all, client.instructions = options.mode, options.yes, options.instructions
         await client.run()
         if home.is_locked("broker") or invocation.settings.bus.url:
             await client.end_session()

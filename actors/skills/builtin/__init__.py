@@ -25,10 +25,5 @@ def built_in_functions() -> list[Callable[..., Any]]:
     ]
 
 
-def phrases(text: str) -> tuple[str, ...]:
-    """Split a block of examples, which end at a bar or with their line."""
-    return tuple(each.strip() for line in text.strip().splitlines() for each in line.split(" | "))
-
-
 def keywords(text: str) -> tuple[str, ...]:
     return tuple(text.split())

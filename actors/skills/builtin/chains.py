@@ -1,6 +1,6 @@
 """Requests in which one clause asks for several built-in skills."""
 
-from mnemobus.actors.skills.builtin import phrases
+from mnemobus.actors.text.lexicon import phrases
 
 CHAINS = {
     ("file-write", "git-commit"): phrases(

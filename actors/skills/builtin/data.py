@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from mnemobus.actors.skills.builtin import phrases
 from mnemobus.actors.skills.builtin.tables.analysis import Analysis, Request
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import RequestText, SkillError, skill
+from mnemobus.actors.text.lexicon import phrases
 from mnemobus.schemas.skills import DateRange, Hint
 
 _TABLE = Hint(description="The table.", finds=("csv", "tsv", "xlsx", "xlsm", "xls", "json", "jsonl", "ndjson"))
@@ -93,7 +93,8 @@ def data_analyzer(
 ) -> Analysis:
     """Analyze a table of data (CSV, TSV, JSON or Excel): summary, groups, top N, trend and change between periods."""
     from mnemobus.actors.skills.builtin.tables.analysing import analyse
-    from mnemobus.actors.skills.builtin.tables.table import Conventions, read_table
+    from mnemobus.actors.skills.builtin.tables.reshaping import read_dated
+    from mnemobus.actors.skills.builtin.tables.table import Conventions
 
     context.progress(f"reading {path.name}")
     conventions = Conventions(
@@ -101,7 +102,7 @@ def data_analyzer(
         "," if decimal_comma else "." if decimal_point else None,
         context.time_zone,
     )
-    table = read_table(path, sheet, conventions)
+    table = read_dated(path, sheet, conventions)
     return analyse(table, Request(question, period, compare_with, top, measure, group_by, date_column), context.today)
 
 

@@ -5,12 +5,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from mnemobus.actors.skills.builtin import phrases
 from mnemobus.actors.skills.builtin.saving import save
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import OutputPath, SkillError, skill
 from mnemobus.actors.store.files import is_secret, walk
 from mnemobus.actors.text.decoding import decode_text, encoding_of
+from mnemobus.actors.text.lexicon import phrases
 from mnemobus.schemas.skills import Hint
 
 _MOST_LINES = 500

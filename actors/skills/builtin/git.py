@@ -4,10 +4,11 @@ import subprocess
 from pathlib import Path
 from typing import Annotated
 
-from mnemobus.actors.skills.builtin import keywords, phrases
+from mnemobus.actors.skills.builtin import keywords
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import SkillError, skill
 from mnemobus.actors.store.files import is_secret
+from mnemobus.actors.text.lexicon import phrases
 from mnemobus.schemas.skills import Hint
 
 _MESSAGE = Hint(after=("message", "msg", "-m", "saying", "提交信息", "信息", "备注", "说明", "注释", "消息"))

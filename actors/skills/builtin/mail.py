@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from mnemobus.actors.skills.builtin import keywords, phrases
+from mnemobus.actors.skills.builtin import keywords
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import EmailAddress, SkillError, skill
+from mnemobus.actors.text.lexicon import phrases
 from mnemobus.schemas.settings import EmailSettings
 from mnemobus.schemas.skills import Hint
 
@@ -78,6 +79,7 @@ _BODY = Hint(
 def email(
     context: SkillContext,
     to: Annotated[list[EmailAddress], Meta(min_length=1)],
+    cc: Annotated[tuple[EmailAddress, ...], Hint(after=("cc", "copy", "抄送", "抄送给"))] = (),
     subject: Annotated[str, _SUBJECT] = "",
     body: Annotated[str, _BODY] = "",
     attachments: tuple[Path, ...] = (),
@@ -95,6 +97,9 @@ def email(
         )
     message = EmailMessage()
     message["From"], message["To"] = sender, ", ".join(to)
+    if cc:
+        message["Cc"] = ", ".join(cc)
+    to = [*to, *cc]
     # On one line, a subject cannot start another header.
     message["Subject"] = " ".join(
         (subject or ", ".join(each.name for each in attachments) or body.strip().split("\n")[0][:78]).split()

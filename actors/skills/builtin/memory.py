@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from mnemobus.actors.skills.builtin import keywords, phrases
+from mnemobus.actors.skills.builtin import keywords
 from mnemobus.actors.skills.context import SkillContext
 from mnemobus.actors.skills.declaring import skill
+from mnemobus.actors.text.lexicon import phrases
 from mnemobus.schemas.memory import Recollection
 from mnemobus.schemas.skills import Hint
 

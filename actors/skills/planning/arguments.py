@@ -8,9 +8,11 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from mnemobus.actors.skills.planning.choosing import Pick
+from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.cues import any_of, cues_of, led_spans, points_back
 from mnemobus.actors.skills.planning.finding import files_meant
 from mnemobus.actors.skills.planning.intent import Reading, entities_in
+from mnemobus.actors.skills.planning.units import unit_at, unit_of_parameter
 from mnemobus.actors.skills.planning.wiring import is_named_type, takes
 from mnemobus.actors.text.words import words
 from mnemobus.schemas.conversation import SkillRun
@@ -33,8 +35,10 @@ _REFERS_BACK = re.compile(
     re.IGNORECASE,
 )
 _DESTINATION = re.compile(
-    r"(?:\b(?:to|into|in|as|of|named|called|create|overwrite|file)|[到入进为成至在往]|新建|创建)\s*\Z", re.IGNORECASE
+    r"(?:\b(?:to|into|in|as|end of|named|called|create|overwrite|file)|[到入进为成至在往]|新建|创建)\s*\Z",
+    re.IGNORECASE,
 )
+_ORIGIN = re.compile(r"(?:\b(?:from|(?<!end )of)|从)\s*\Z", re.IGNORECASE)
 _MISSING: Any = object()
 
 
@@ -90,7 +94,15 @@ class Filler:
 
         # The surer a source, the sooner it claims its entity.
         each(lambda n, p: self._spelled_out(picks[n], p))
+        each(
+            lambda n, p: self._entity(p, [e for e in own(n) if self._unit_fit(p, e) > 0]),
+            lambda p: ENTITY_FOR.get(p.kind) == "number",
+        )
         each(lambda n, p: self._led(picks[n], p, only_entities=True))
+        each(
+            lambda n, p: self._entity(p, [e for e in own(n) if _ORIGIN.search(self._reading.text, 0, e.start)]),
+            lambda p: p.kind == "path" and p.required and not p.hint.writes,
+        )
         each(
             lambda n, p: self._entity(p, [e for e in own(n) if self._is_destination(e)][::-1]), lambda p: p.hint.writes
         )
@@ -109,6 +121,40 @@ class Filler:
         each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
         each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
         return steps
+
+    def unused(self) -> list[str]:
+        """Return the files and addresses that the request names and no step takes."""
+        return [
+            each.text
+            for each in self._reading.intent.entities
+            if each.type in ("path", "email") and each.start not in self._taken
+        ]
+
+    def _unit_fit(self, parameter: Parameter, entity: Entity) -> int:
+        """Return 1 if the word beside a number names this parameter, and -1 if it names another unit."""
+        if entity.type != "number":
+            return 0
+        wanted, (unit, word) = unit_of_parameter(parameter.name), unit_at(self._reading.text, entity.start, entity.end)
+        if word in (parameter.name, *parameter.hint.after) or (unit and unit == wanted):
+            return 1
+        return -1 if unit and wanted else 0
+
+    def _choice(
+        self, parameter: Parameter, clause: Clause, entities: Sequence[Entity], filled: Mapping[str, Any]
+    ) -> Any:
+        """Two parameters with the same choices take them in the order in which they are named."""
+        named = [(each.start, each.value) for each in entities if each.type == "format"]
+        for each in parameter.choices:
+            named += [
+                (found.start(), each)
+                for found in any_of((str(each),)).finditer(self._reading.hidden, clause.start, clause.end)
+            ]
+        for start, value in sorted(named, key=lambda pair: pair[0]):
+            if value in parameter.choices and start not in self._taken:
+                self._taken.add(start)
+                return value
+        endings = (PurePath(value).suffix[1:].lower() for value in filled.values() if isinstance(value, str))
+        return next((each for each in endings if each in parameter.choices), _MISSING)
 
     def _claim(self, entity: Entity, parameter: Parameter) -> Any:
         self._taken.add(entity.start)
@@ -134,13 +180,24 @@ class Filler:
         reading, (after, before) = self._reading, cues_of(self._skills[pick.skill], parameter)
         end = len(reading.text) if pick.clause.end == reading.whole.clause.end else pick.clause.end
         spans = led_spans(reading.hidden, pick.clause.start, end, after, before)
-        for start, _ in spans:
+        for start, stop in spans:
             entity = next(
                 (each for each in reading.intent.entities if each.start == start and each.start not in self._taken),
                 None,
             )
-            if entity and _fits(parameter, entity):
-                return self._claim(entity, parameter)
+            if entity and _fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
+                value = self._claim(entity, parameter)
+                return [value] if parameter.many else value
+            # "Sheet 12月" names a sheet, and no period.
+            if (
+                entity
+                and parameter.kind == "string"
+                and parameter.hint.after
+                and entity.type in ("date", "number")
+                and entity.end == stop
+            ):
+                self._taken.add(entity.start)
+                return entity.text
             # Though it looks like a path, it is text if it is in quotation marks or must be the argument.
             is_text = entity and (entity.text != entity.value or (parameter.required and not parameter.hint.piped))
             if (
@@ -153,6 +210,18 @@ class Filler:
                 return self._claim(entity, parameter)
         for start, stop in [] if only_entities else spans:
             inner = [each for each in reading.intent.entities if start <= each.start < stop]
+            # In "the weather in Rome tomorrow", the day is no part of the place.
+            for day in (
+                each
+                for each in inner
+                if each.type == "date"
+                and not parameter.hint.after
+                and ":" not in reading.text
+                and "：" not in reading.text
+            ):
+                start, stop = (
+                    (day.end, stop) if day.start == start else (start, day.start) if day.end == stop else (start, stop)
+                )
             value = reading.text[start:stop].strip()
             if not points_back(value) and not any(
                 each.start in self._taken and each.type in ("path", "email") for each in inner
@@ -164,7 +233,11 @@ class Filler:
     def _entity(self, parameter: Parameter, entities: Sequence[Entity]) -> Any:
         if parameter.kind == "boolean":
             return _MISSING
-        free = [each for each in entities if each.start not in self._taken and _fits(parameter, each)]
+        free = [
+            each
+            for each in entities
+            if each.start not in self._taken and _fits(parameter, each) and self._unit_fit(parameter, each) >= 0
+        ]
         values = [self._claim(each, parameter) for each in free[: None if parameter.many else 1]]
         return _MISSING if not values else values if parameter.many else values[0]
 
@@ -181,14 +254,7 @@ class Filler:
             )
             return True if any_of(parameter.hint.when).search(reading.hidden, *scope) else _MISSING
         if parameter.choices:
-            named = [each.value for each in entities if each.type == "format"]
-            named += [PurePath(value).suffix[1:].lower() for value in filled.values() if isinstance(value, str)]
-            named += [
-                each
-                for each in parameter.choices
-                if any_of((str(each),)).search(reading.hidden, clause.start, clause.end)
-            ]
-            return next((each for each in named if each in parameter.choices), _MISSING)
+            return self._choice(parameter, clause, entities, filled)
         if parameter.kind != "string" or (is_named_type(parameter) and follows):
             return _MISSING
         if (parameter.required or parameter.hint.piped) and (
@@ -263,6 +329,7 @@ class Filler:
         found = files_meant(request, period, inside, parameter.hint.finds)
         names = [str(path.relative_to(folder)) if path.is_relative_to(folder) else str(path) for path in found]
         self.choices[number, parameter.name] = names
+        self._taken.update(each.start for each in entities if each.type == "path" and folder / each.value == inside)
         return names[0] if len(names) == 1 else _MISSING
 
     def _only_name(self, pick: Pick, parameter: Parameter) -> Any:

@@ -1,7 +1,7 @@
 """Decides which skills a request asks for, from the scores of its clauses and of the whole."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from mnemobus.actors.skills.builtin import BUILT_IN_SOURCE
 from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.cues import any_of
-from mnemobus.actors.skills.planning.intent import Part, Reading
+from mnemobus.actors.skills.planning.intent import Part, Reading, entities_in
 from mnemobus.actors.skills.planning.stance import Stance, stance_of
 from mnemobus.actors.skills.routing.examples import Chain, key_of
-from mnemobus.actors.skills.routing.features import Array
 from mnemobus.actors.skills.routing.router import Router, Scores
+from mnemobus.actors.text.overlap import Array
 from mnemobus.schemas.conversation import Candidate
 from mnemobus.schemas.skills import SkillInfo
 
@@ -49,6 +49,7 @@ class Choice:
     candidates: tuple[Candidate, ...]
     reason: str
     tied: tuple[str, ...] = ()
+    is_remark: bool = False
     unmatched: list[Clause] = field(default_factory=list)
     """Clauses that ask for something that no skill does."""
 
@@ -70,6 +71,13 @@ class Chooser:
             if (words := list(filter(None, info.keywords))) and not any(name in steps for steps in self._taught)
         }
         self._is_built_in = np.array([info.source == BUILT_IN_SOURCE for info in skills.values()], np.float32)
+        # After "add a todo:" comes the user's own text, whatever that seems to ask for.
+        self._openings = [
+            (key_of(found[1]), name)
+            for name, info in skills.items()
+            for each in info.examples
+            if (found := re.fullmatch(r"([^{]{3,}[:：])\s*\{\w+\}", each))
+        ]
         self._sizes = router.members.sum(axis=1)
 
     def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
@@ -103,6 +111,15 @@ class Chooser:
                 candidates,
                 reason,
             )
+        if not re.search(r"\w", reading.hidden):
+            return Choice([], candidates, "It only names something, and says nothing of what to do.")
+        for opening, name in self._openings:
+            if key_of(reading.text).startswith(opening):
+                return Choice(
+                    [Pick(name, 1.0, whole.clause, "It starts as an example does.")],
+                    candidates,
+                    f"The request matches {name}.",
+                )
         choice = self._decoded(whole, blended, scored[whole.routed].support)
         chain = tuple(pick.skill for pick in choice.picks)
         if parts and len(chain) > 1 and chain in self._taught:
@@ -112,6 +129,11 @@ class Chooser:
         if forbidden := self._forbidden(reading, scored).intersection(pick.skill for pick in choice.picks):
             choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
             choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
+        choice.is_remark = (
+            whole.stance == "narrates"
+            and len(parts) < 2
+            and not any(whole.stance in self._stances_of(pick.skill) for pick in choice.picks)
+        )
         scores = {pick.skill: pick.score for pick in choice.picks}
         ranked = [Candidate(skill=name, score=score) for name, score in scores.items()] + [
             each for each in candidates if each.skill not in scores
@@ -162,10 +184,21 @@ class Chooser:
 
     def _forbidden(self, reading: Reading, scored: Mapping[str, Scores]) -> set[str]:
         """Return the skills with effects that a clause beside the request rules out."""
+
+        def kinds_in(parts: Iterable[Part]) -> set[str]:
+            return {
+                each.type
+                for part in parts
+                for each in entities_in(reading, part.clause)
+                if each.type in ("email", "format")
+            }
+
+        wanted = kinds_in(part for part in reading.parts if part.stance != "forbids")
         clauses = [
             scored[part.routed].evidence
             for part in reading.parts
-            if part.stance == "forbids" and len(reading.parts) > 1
+            # "Not to Bo" rules out an address, and "no PDF" a format, if another clause names one that is wanted.
+            if part.stance == "forbids" and len(reading.parts) > 1 and not kinds_in([part]) & wanted
         ]
         names = {self.router.names[int(each.argmax())] for each in clauses if each.max() >= self._bar}
         return {name for name in names if self._skills[name].effects in ("write", "external")}
@@ -192,6 +225,10 @@ class Chooser:
         unmatched: list[Clause] = []
         refusal = ""
         for part in parts:
+            if part.stance == "supposes" and picks:
+                # A plan has no conditions, so what hangs on one is left for the user to ask for.
+                unmatched.append(Clause(part.clause.start, len(text)))
+                break
             evidence = scored[part.routed].evidence - penalty
             own = self._decoded(part, evidence, scored[part.routed].support)
             if not own.picks and not own.tied and part.stance == "request":

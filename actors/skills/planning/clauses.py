@@ -71,7 +71,8 @@ def verbs_of(descriptions: tuple[str, ...]) -> frozenset[str]:
     firsts = {
         word for each in descriptions for word in re.findall(r"^[a-z]{3,}(?= (?:a|an|the|all|your)\b)", each.lower())
     }
-    return _VERBS | {word.removesuffix("s") for word in firsts}
+    chinese = {each[:2] for each in descriptions if re.match(r"(?![帮请把我你这那今明昨])[\u4e00-\u9fff]{2}", each)}
+    return _VERBS | chinese | {word.removesuffix("s") for word in firsts}
 
 
 def masked(text: str, entities: Sequence[Entity]) -> str:
@@ -142,7 +143,9 @@ def _is_addressed(boundary: str, following: str) -> bool:
 
 
 def _opens(text: str, verbs: Container[str]) -> bool:
-    if re.search(r"(?:不要|不用|免)了?\W*$", text):
+    if (not text[:2].isascii() and text[:2] in verbs) or re.search(
+        r"(?:不要|不用|免)了?\W*$|^\s*(?:if|unless) |^如果|^要是|^只?要[A-Za-z]", text
+    ):
         return True
     if re.match(_CHINESE_NO, text) or (not text.replace("\ue000", "").isascii() and _CHINESE_VERB.search(text)):
         return True

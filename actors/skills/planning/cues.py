@@ -50,7 +50,7 @@ def _edge(units: Iterable[str], backwards: bool) -> list[str]:
     """The nearest word, or the nearest one and two Chinese characters."""
     near = list(units)[:2]
     if len(near) == 2 and not near[0].isascii() and not near[1].isascii():
-        return [near[0], "".join(near[::-1] if backwards else near)]
+        return [*near[:1] * (backwards or near[0] == "的"), "".join(near[::-1] if backwards else near)]
     return near[:1]
 
 

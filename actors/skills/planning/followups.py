@@ -20,6 +20,11 @@ _ONLY_FILLER = re.compile(
     r"|现在|再|也|那么?|[换改][成为用]|来|一[份个次下]|要|给我|格式|版本?|的|呢|吧|用|只看|看看?|同样|前|[\W_])*+",
     re.IGNORECASE,
 )
+_NARROWS = re.compile(
+    r"(?:(?:now|and|ok) )?(?:group |break it down |split )?(?:by|per|only|just|except|excluding|without)\b"
+    r"|(?:那|再|现在)?(?:按|只看|只要|只算|除了|去掉|不含)",
+    re.IGNORECASE,
+)
 _DECLINES = re.compile(
     r"\W*(?:no|nope|none|neither|cancel|never ?mind|forget it|stop|算了|取消|不用了?|都不是|不要了?)\W*", re.IGNORECASE
 )
@@ -65,7 +70,8 @@ def answered(
     elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(reading)):
         return None
     else:
-        value = parsed(parameter, text, entities)
+        bare = text if parameter.hint.piped else re.sub(r"(?i)^(?:it'?s|it is|that'?s)\s+|^就?是", "", text)
+        value = parsed(parameter, bare, entities)
     return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
 
 
@@ -76,10 +82,19 @@ def _is_bare(reading: Reading) -> bool:
     )
 
 
-def revised(runs: Sequence[SkillRun], reading: Reading, skills: Mapping[str, SkillInfo]) -> list[PlannedStep] | None:
+def revised(
+    runs: Sequence[SkillRun], reading: Reading, skills: Mapping[str, SkillInfo], picked: set[str]
+) -> list[PlannedStep] | None:
     """Repeat the last chain from the first step that the new entities change. Nothing is sent or changed again."""
     entities = reading.intent.entities
-    if not entities or not _is_bare(reading) or not all(run.skill in skills for run in runs):
+    is_bare = bool(entities) and _is_bare(reading)
+    narrows = (
+        not is_bare
+        and len(reading.text) < 60
+        and _NARROWS.match(reading.text)
+        and picked <= {run.skill for run in runs}
+    )
+    if not (is_bare or narrows) or not all(run.skill in skills for run in runs):
         return None
     steps: list[PlannedStep] = []
     outputs: list[object] = []
@@ -94,6 +109,8 @@ def revised(runs: Sequence[SkillRun], reading: Reading, skills: Mapping[str, Ski
             if entity := next((each for each in left if _changes(parameter, each)), None):
                 left.remove(entity)
                 changes[parameter.name] = value_for(parameter, entity)
+            elif narrows and parameter.kind == "request":
+                changes[parameter.name] = f"{reading.text}; {run.arguments.get(parameter.name, '')}"
         if changes or steps:
             kept = {
                 each.name: {OUTPUT_OF: outputs.index(value) + 1} if value in outputs else value

@@ -1,5 +1,6 @@
 """From a request and its scores to a plan."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,7 +24,13 @@ class Planner:
     around: Surroundings
 
     def plan(self, reading: Reading, choice: Choice) -> Plan:
-        plan = Plan(steps=(), candidates=choice.candidates, intent=reading.intent, reason=choice.reason)
+        plan = Plan(
+            steps=(),
+            candidates=choice.candidates,
+            intent=reading.intent,
+            reason=choice.reason,
+            is_remark=choice.is_remark,
+        )
         if choice.tied:
             return replace(plan, question=which_skill(reading.text, [self.skills[name] for name in choice.tied]))
 
@@ -47,19 +54,33 @@ class Planner:
             fit,
             filler.is_at_hand,
         )
+        picks = [pick for pick in picks for _ in range(self._formats(reading, pick, picks))]
         steps = tuple(
             PlannedStep(skill=pick.skill, arguments=arguments, score=pick.score, reason=pick.reason)
             for pick, arguments in zip(picks, filler.fill(picks), strict=True)
         )
         left_out = "; ".join(reading.text[each.start : each.end].strip() for each in choice.unmatched if steps)
         notice = f"没有技能能做这一部分：{left_out}" if has_cjk(left_out) else f"No skill does this part: {left_out}"
+        unused = (
+            ", ".join(filler.unused()) if steps and any(self.skills[step.skill].parameters for step in steps) else ""
+        )
+        unheeded = (f"没有用到：{unused}" if has_cjk(reading.hidden) else f"Not used: {unused}") if unused else None
         return replace(
             plan,
             steps=steps,
             question=first_question(reading.text, steps, self.skills, filler.choices),
-            notice=notice if left_out else None,
+            notice=notice if left_out else unheeded,
             sources=tuple(dict.fromkeys(self.around.used)),
         )
+
+    def _formats(self, reading: Reading, pick: Pick, picks: Sequence[Pick]) -> int:
+        """ "A PDF and an Excel report" is two steps."""
+        choices = {
+            choice for each in self.skills[pick.skill].parameters if each.name == "format" for choice in each.choices
+        }
+        named = [each for each in entities_in(reading, pick.clause) if each.type == "format" and each.value in choices]
+        is_listed = len(named) > 1 and re.search(r"\band\b|[和与及、]", reading.text[named[0].end : named[-1].start])
+        return len({each.value for each in named}) if is_listed and picks.count(pick) == 1 else 1
 
     def follow_up(
         self, reading: Reading, choice: Choice, previous: Routing | None, last_chain: Sequence[tuple[str, SkillRun]]
@@ -68,7 +89,7 @@ class Planner:
         plan = Plan(steps=(), candidates=choice.candidates, intent=reading.intent, reason="")
         if previous is not None and previous.plan.question is not None:
             if followups.declines(reading.text):
-                return replace(plan, reason="It declines to answer, so the request is dropped.")
+                return replace(plan, reason="The request is dropped.")
             if steps := followups.answered(previous.plan, reading, self.skills, bool(choice.picks)):
                 return self._asking(
                     replace(plan, reason="It answers the question."),
@@ -76,7 +97,9 @@ class Planner:
                     previous.text,
                     (previous.turn, *previous.plan.sources),
                 )
-        if steps := followups.revised([run for _, run in last_chain], reading, self.skills):
+        if steps := followups.revised(
+            [run for _, run in last_chain], reading, self.skills, {pick.skill for pick in choice.picks}
+        ):
             sources = tuple(dict.fromkeys(each for turn, run in last_chain for each in (turn, *run.sources)))
             return self._asking(replace(plan, reason="It changes the last request."), steps, reading.text, sources)
         return None

@@ -33,6 +33,11 @@ def links_of(name: str, skills: Mapping[str, SkillInfo], record: Record) -> Iter
             yield Link(source=source, target=target, worked=worked, failed=failed)
 
 
+def providers_of(info: SkillInfo, skills: Mapping[str, SkillInfo]) -> list[str]:
+    needed = [each for each in info.parameters if each.required and is_named_type(each)]
+    return [name for name, other in skills.items() if any(takes(each, other) for each in needed)]
+
+
 def reliability(record: Record, source: str, target: str) -> float:
     worked, failed = record.get((source, target), (0, 0))
     return (worked + 1) / (worked + failed + 2)

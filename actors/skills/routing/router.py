@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnemobus.actors.skills.routing.examples import Chain, Example
-from mnemobus.actors.skills.routing.features import Array, Overlap, letter_runs
-from mnemobus.actors.skills.routing.regression import Regression
+from mnemobus.actors.text.overlap import Array, Overlap, letter_runs
+from mnemobus.actors.text.regression import Regression
 from mnemobus.actors.text.terms import terms
 
 _USUAL_BAR = 0.27

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 from itertools import count
@@ -104,21 +104,24 @@ def written_paths(info: SkillInfo, arguments: Mapping[str, Any]) -> Iterator[str
             yield from _values(parameter, arguments)
 
 
-def why_ask(info: SkillInfo, arguments: Mapping[str, Any], grant: Grant, taken: Container[str]) -> str | None:
+def why_ask(
+    info: SkillInfo, arguments: Mapping[str, Any], grant: Grant, taken: Container[str], guarded: Sequence[str]
+) -> str | None:
     """Return why a person must approve this call, or None if nobody need."""
     if info.effects == "external":
         return "It has an effect outside this project."
     if grant.mode == "manual":
         return "In manual mode every step is approved."
+    paths = list(written_paths(info, arguments))
+    for path in paths:
+        # A file there, such as a hook or a skill, is code that would be run unasked.
+        if ".git" in map(str.lower, Path(path).parts) or any(Path(path).is_relative_to(each) for each in guarded):
+            return f"It writes {path}, where git or mnemobus looks for code and settings."
     if info.effects != "write" or grant.mode == "auto":
         return None
-    paths = list(written_paths(info, arguments))
     for path in paths:
         if os.path.lexists(path) or path in taken:
             return f"It changes {path}, which exists."
-        # A new file there, such as a hook, is code that git would run.
-        if ".git" in map(str.lower, Path(path).parts):
-            return f"It writes {path}, among git's own files."
     return None if paths or info.only_adds else "It changes something that exists."
 
 

@@ -24,7 +24,8 @@ from mnemobus.schemas.base import Envelope, topic_of
 from mnemobus.schemas.conversation import RunStatus, SkillRun
 from mnemobus.schemas.skills import Call, CallOutcome, RunSkill, SkillInfo, SkillProgress
 
-_UNKNOWN = "A crash cut it short, so it may or may not have had its effect. Check, and ask again if it did not."
+_IN_DOUBT = "It may or may not have had its effect. Check, and ask again if it did not."
+_UNKNOWN = f"A crash cut it short. {_IN_DOUBT}"
 _PROGRESS_SECONDS = 0.05
 _LOADING_SECONDS = 20.0
 """Beyond a skill's own limit, for its process to start."""
@@ -37,6 +38,13 @@ class Runner:
         self._registry = registry
         self._workers = workers
         self._being_written: set[str] = set()
+        settings = bus.settings
+        self._guarded = (
+            *settings.skills.paths,
+            *settings.actors.plugins,
+            *settings.context.instruction_paths,
+            str(bus.home.config.resolve()),
+        )
 
     async def run(self, command: RunSkill, envelope: Envelope) -> SkillRun:
         """Every entry point comes through here."""
@@ -62,7 +70,11 @@ class Runner:
         started = replace(
             stopped("unknown", _UNKNOWN), skill=skill.info.name, arguments=arguments, output_type=skill.info.output
         )
-        why = None if earlier else rights.why_ask(skill.info, arguments, command.grant, self._being_written)
+        why = (
+            None
+            if earlier
+            else rights.why_ask(skill.info, arguments, command.grant, self._being_written, self._guarded)
+        )
         seal = rights.seal_of(skill.info.name, arguments, command.working_directory, envelope.turn)
         if why and command.grant.approval != seal:
             return replace(started, status="needs_approval", error=why, seal=seal)
@@ -113,15 +125,22 @@ class Runner:
 
         await show("")
         began = anyio.current_time()
-        outcome: CallOutcome | None = CallOutcome(error="It was stopped, because the turn ended.")
+        outcome: CallOutcome | None = CallOutcome(error="It was stopped, because the turn ended.", was_cut_short=True)
         async with self._bus.until_end_of(envelope.turn):
-            outcome = await (self._in_actor(skill, call) if skill.actor else self._in_worker(skill, call, show))
+            outcome = await (
+                self._in_actor(skill, call)
+                if skill.actor
+                else self._in_worker(skill, call, command, envelope.user, show)
+            )
         if outcome is None:
             return started
+        fields = asdict(outcome)
+        if fields.pop("was_cut_short") and skill.info.effects in ("write", "external") and not skill.info.repeatable:
+            return replace(started, error=f"{outcome.error} {_IN_DOUBT}")
         files = [path for path in rights.written_paths(skill.info, call.arguments) if Path(path).exists()]
         return replace(
             started,
-            **{**asdict(outcome), "sources": (*command.sources, *outcome.sources)},
+            **{**fields, "sources": (*command.sources, *outcome.sources)},
             status="ok" if outcome.error is None else "failed",
             files=tuple(files) if outcome.error is None else (),
             duration_ms=round((anyio.current_time() - began) * 1000, 1),
@@ -133,11 +152,16 @@ class Runner:
         try:
             outcome: CallOutcome | None = await self._bus.ask(request, timeout=call.timeout_seconds + _LOADING_SECONDS)
         except UnavailableError as error:
-            return CallOutcome(error=f"The actor {skill.actor}, which offers it, did not answer. {error}")
+            return CallOutcome(
+                error=f"The actor {skill.actor}, which offers it, did not answer. {error}", was_cut_short=True
+            )
         return outcome
 
-    async def _in_worker(self, skill: Skill, call: Call, show: Callable[[str], Awaitable[None]]) -> CallOutcome:
-        async with self._workers.borrowed((skill.info.source, skill.version)) as worker:
+    async def _in_worker(
+        self, skill: Skill, call: Call, command: RunSkill, user: str, show: Callable[[str], Awaitable[None]]
+    ) -> CallOutcome:
+        # By user too: a module's globals outlive a call.
+        async with self._workers.borrowed((skill.info.source, skill.version, user)) as worker:
             with anyio.move_on_after(call.timeout_seconds + _LOADING_SECONDS) as limit:
                 await worker.send(messages.Run(call, skill.info.source, self._bus.settings, skill.command))
                 shown_at = 0.0
@@ -145,27 +169,30 @@ class Runner:
                     try:
                         message = await worker.receive()
                     except WorkerDied as death:
-                        return CallOutcome(error=f"Its process died ({death}).")
+                        return CallOutcome(error=f"Its process died ({death}).", was_cut_short=True)
                     if isinstance(message, messages.Finished):
                         worker.is_reusable = not message.is_bloated
                         return message.outcome
                     if isinstance(message, messages.Started):
                         limit.deadline = anyio.current_time() + call.timeout_seconds
                     elif isinstance(message, messages.Request):
-                        await self._answer(worker, message, call)
+                        await self._answer(worker, message, call, command.sources)
                     elif isinstance(message, messages.Progress) and anyio.current_time() > shown_at + _PROGRESS_SECONDS:
                         shown_at = anyio.current_time()
                         await show(message.text)
         return CallOutcome(
-            error=f"It was stopped after {call.timeout_seconds:g} s. Raise its timeout, or skills.timeout_seconds."
+            error=f"It was stopped after {call.timeout_seconds:g} s. Raise its timeout, or skills.timeout_seconds.",
+            was_cut_short=True,
         )
 
-    async def _answer(self, worker: Worker, request: messages.Request, call: Call) -> None:
+    async def _answer(self, worker: Worker, request: messages.Request, call: Call, sources: tuple[str, ...]) -> None:
         [request_type] = [each for each in REQUESTS if topic_of(each) == request.topic]
         try:
             event_id = derived_id(call.call_id, repr(request.body)) if request.topic == "add_memory" else None
             answer = messages.Answer(
-                await self._bus.ask(msgspec.convert(request.body, request_type), event_id=event_id)
+                await self._bus.ask(
+                    msgspec.convert({**request.body, "sources": sources}, request_type), event_id=event_id
+                )
             )
         except msgspec.ValidationError as error:
             answer = messages.Answer(error=InputError(str(error)).as_failure())

@@ -56,12 +56,16 @@ class _Context(SkillContext):
     def __init__(self, order: messages.Run, channel: Channel) -> None:
         super().__init__(order.call, order.settings)
         self._channel = channel
+        self.is_over = False
 
     def progress(self, text: str) -> None:
-        self._channel.send(messages.Progress(cut(str(text), _PROGRESS_BYTES)[0]))
+        if not self.is_over:
+            self._channel.send(messages.Progress(cut(str(text), _PROGRESS_BYTES)[0]))
 
     def _ask(self, request: Command[R] | Query[R]) -> R:
         with self._channel.asking:
+            if self.is_over:
+                raise SkillError("The context was used after its skill had returned.")
             self._channel.send(messages.Request(topic_of(type(request)), msgspec.to_builtins(request)))
             answer = self._channel.receive()
         if answer.error:
@@ -108,8 +112,12 @@ def _run(order: messages.Run, channel: Channel) -> CallOutcome:
         if call.skill not in skills:
             raise SkillError(" ".join(problems) or f"{order.source} no longer has this skill.")
         function, context = skills[call.skill][1], _Context(order, channel)
-        value = function(**keywords_for(function, call, context))
-        return outcome_of(asyncio.run(value) if inspect.iscoroutine(value) else value, call, context)
+        try:
+            value = function(**keywords_for(function, call, context))
+            return outcome_of(asyncio.run(value) if inspect.iscoroutine(value) else value, call, context)
+        finally:
+            with channel.asking:
+                context.is_over = True
     except BaseException as error:
         return CallOutcome(error=explain(error, order.source))
 

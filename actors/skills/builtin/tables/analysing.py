@@ -1,5 +1,6 @@
 """Works out the figures."""
 
+import dataclasses
 from datetime import date
 from typing import Any
 
@@ -19,6 +20,7 @@ from mnemobus.actors.skills.builtin.tables.analysis import (
     Summary,
 )
 from mnemobus.actors.skills.builtin.tables.asked import Asked, read_question, without_names
+from mnemobus.actors.skills.builtin.tables.filtering import excludes_period, passes, warnings_about
 from mnemobus.actors.skills.builtin.tables.table import Note, Table
 from mnemobus.actors.skills.declaring import SkillError
 from mnemobus.actors.text.terms import has_cjk
@@ -46,16 +48,18 @@ def analyse(table: Table, request: Request, today: date) -> Analysis:
         value=table.numbers[asked.measure] if asked.measure else pl.lit(1.0),
     )
     for each in asked.filters:
-        rows = rows.filter(
-            table.texts[each.column].gather(rows["at"]).is_in(each.values).fill_null(False) != each.excluded
-        )
+        rows = rows.filter(passes(table, each).gather(rows["at"]))
+    if request.period and excludes_period(request.question, today):
+        rows = rows.filter(~_DAY.is_between(request.period.start, request.period.end).fill_null(False))
+        request = dataclasses.replace(request, period=None)
     figure = _VALUE.mean() if asked.aggregate == "mean" else _VALUE.sum()
     days: list[date] = rows["day"].drop_nulls().unique().sort().to_list()
     period = request.period if asked.date_column else None
     kept = _within(rows, period)
     if not kept.height:
-        raise SkillError(wording.no_rows(language, table.name, period, days, asked.filters))
-    notes = list(table.notes)
+        sheets = [wording.note(language, each) for each in table.notes if each.kind == "sheets"]
+        raise SkillError(" ".join([wording.no_rows(language, table.name, period, days, asked.filters), *sheets]))
+    notes = [*table.notes, *warnings_about(table, kept["at"])]
     if request.period and not period:
         notes.append(Note("no dates"))
     elif period and (undated := rows["day"].null_count()):

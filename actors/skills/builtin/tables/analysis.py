@@ -27,6 +27,8 @@ class Filter(Struct, frozen=True):
     column: str
     values: tuple[str, ...]
     excluded: bool
+    bound: tuple[str, float] | None = None
+    """For a column of numbers, as in (">", 300)."""
 
 
 class Summary(Struct, frozen=True):

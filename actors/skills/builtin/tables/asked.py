@@ -8,6 +8,7 @@ from datetime import date
 import polars as pl
 
 from mnemobus.actors.skills.builtin.tables.analysis import Aggregate, Filter, Grain, Request
+from mnemobus.actors.skills.builtin.tables.filtering import filters_in, position_of
 from mnemobus.actors.skills.builtin.tables.table import Table
 from mnemobus.actors.skills.declaring import SkillError
 from mnemobus.actors.text.entities import find_entities, with_entities_as
@@ -15,6 +16,8 @@ from mnemobus.actors.text.glossary import concepts, split_name
 from mnemobus.actors.text.terms import fold
 
 _MEASURES = ("sales", "amount", "total", "paid", "expense", "profit", "cost", "salary", "quantity", "value", "visit")
+_PARTICULAR = {"profit", "cost", "refund", "discount", "tax"}
+"""Asked for and absent, these are not answered with some other figure."""
 _LABELS = ("region", "product", "category", "store", "channel", "department", "customer", "city", "rep", "brand")
 _NOT_ADDED = re.compile(
     r"price|temp|score|rat(?:e|io|ing)|percent|pct|avg|average|mean|\bage\b|speed|wind|humid|latency|%|价$|温|率|分数|成绩|平均|年龄|湿度",
@@ -37,10 +40,6 @@ _GRAINS: dict[Grain, str] = {
     "quarter": r"quarterly|(?:by|per|each|over) quarter|[按每各]个?季",
     "year": r"yearly|annual|(?:by|per|each) year|[按每逐历各]年",
 }
-_EXCEPT = re.compile(
-    r"(?:\b(?:except|excluding|exclude|without|not|other than)(?: for| the| in)?|除了?|排除|不含|不包括|去掉)\s*$"
-)
-_MOST_VALUES = 5000
 _GROUPINGS = 3
 
 
@@ -67,6 +66,16 @@ def read_question(table: Table, request: Request, question: str) -> Asked:
     words = fold(question)
     figures = [name for name in table.numbers if not _IDENTIFIER.search(split_name(name))]
     measure = _given(request.measure, table.numbers, "numbers") or _best_measure(table, figures, question)
+    there = concepts(" ".join([table.name, *table.numbers, *table.texts, *table.dates]))
+    if (
+        request.measure is None
+        and len(figures) > 0
+        and there & {*_MEASURES, "price"}
+        and (absent := concepts(question) & _PARTICULAR - there)
+    ):
+        raise SkillError(
+            f"{table.name} has no column for {' or '.join(sorted(absent))}. Its figures are: {', '.join(figures)}."
+        )
     aggregate: Aggregate = "sum"
     if measure is None or _COUNT.search(words):
         measure, aggregate = None, "count"
@@ -88,7 +97,7 @@ def read_question(table: Table, request: Request, question: str) -> Asked:
         figures=figures,
         date_column=_given(request.date_column, table.dates, "dates") or next(iter(by_fit), None),
         group_by=[group_by] if group_by else _best_groupings(table, question),
-        filters=_filters(table, words, concepts(f"{table.name} {' '.join(figures)}")),
+        filters=filters_in(table, words, question, measure, concepts(f"{table.name} {' '.join(figures)}")),
         grain=next((grain for grain, pattern in _GRAINS.items() if re.search(pattern, words)), None),
         lowest_first=_LOWEST.search(words) is not None,
     )
@@ -103,18 +112,11 @@ def _given(name: str | None, columns: Collection[str], kind: str) -> str | None:
     return found
 
 
-def _position(phrase: str, words: str) -> int | None:
-    found = re.search(
-        rf"(?<![a-z0-9]){re.escape(phrase)}(?![a-z0-9])" if phrase.isascii() else re.escape(phrase), words
-    )
-    return found.start() if found else None
-
-
 def _mention(name: str, question: str) -> float:
     """Return 0 for a column that the question does not name, and more the more exactly it does."""
     own = concepts(name)
     shared = len(own & concepts(question))
-    is_spelled = len(name) > 1 and _position(fold(split_name(name)), fold(split_name(question))) is not None
+    is_spelled = len(name) > 1 and position_of(fold(split_name(name)), fold(split_name(question))) is not None
     return shared / max(len(own), 1) + shared / 100 + is_spelled
 
 
@@ -177,26 +179,3 @@ def _best_groupings(table: Table, question: str) -> list[str]:
         key=lambda name: (-_mention(name, question) * (name in named), _rank(name, _LABELS), counts[name], name),
     )
     return ranked[: max(_GROUPINGS, len(named))]
-
-
-def _filters(table: Table, words: str, topics: set[str]) -> list[Filter]:
-    """A label that the question names keeps only its rows, or after "except" drops them."""
-    found: dict[tuple[str, bool], list[str]] = {}
-    taken: list[range] = []
-    columns = concepts(" ".join(table.texts))
-    labels = [
-        (name, value)
-        for name, cells in table.texts.items()
-        if len(values := cells.drop_nulls().unique()) <= _MOST_VALUES
-        for value in values
-    ]
-    for name, value in sorted(labels, key=lambda label: (-len(label[1]), label)):
-        at = _position(fold(value), words) if len(value) > 1 and fold(value) in words else None
-        # "Sales" is a department too, and "by region" is not a label.
-        if at is None or any(at in span for span in taken) or not concepts(value) - topics - columns:
-            continue
-        taken.append(range(at, at + len(value)))
-        found.setdefault((name, _EXCEPT.search(words, 0, at) is not None), []).append(value)
-    excluded = {name for name, is_out in found if is_out}
-    merged = {name: [value for key, values in found.items() if key[0] == name for value in values] for name, _ in found}
-    return [Filter(name, tuple(values), name in excluded) for name, values in merged.items()]

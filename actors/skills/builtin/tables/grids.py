@@ -116,8 +116,17 @@ def _workbook(data: bytes, name: str, wanted: str | None) -> Grid:
     if not tables:
         return Grid(pl.DataFrame())
     others = [each for each in tables[1:] if sheets[each].width > 1 and sheets[each].height > 2]
-    rows = (list(map(_as_text, row)) for row in sheets[tables[0]].iter_rows())
-    return Grid(_frame(rows), sheet=tables[0], other_sheets=others)
+    return Grid(_frame(_unmerged(sheets[tables[0]])), sheet=tables[0], other_sheets=others)
+
+
+def _unmerged(sheet: Any) -> Iterator[list[str]]:
+    """A label or a date in cells that are merged downwards belongs to every row. A number counts once."""
+    rows = sheet.to_python(skip_empty_area=False) if sheet.merged_cell_ranges else sheet.iter_rows()
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if top < len(rows) and left < len(rows[top]) and not isinstance(rows[top][left], int | float):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return (list(map(_as_text, row)) for row in rows)
 
 
 def _json(text: io.TextIOWrapper, name: str) -> Grid:

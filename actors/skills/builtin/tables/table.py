@@ -1,6 +1,7 @@
 """Turns a file into typed columns, and says what it left out. It stops where a cell could mean two things."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from pathlib import Path
@@ -36,7 +37,7 @@ class Conventions:
 
 @dataclass(frozen=True)
 class Note:
-    kind: Literal["totals", "unreadable", "sheets", "units", "undated", "no dates"]
+    kind: Literal["totals", "unreadable", "sheets", "units", "undated", "no dates", "joined", "carried down", "void"]
     column: str = ""
     count: int = 0
     example: str = ""
@@ -54,11 +55,14 @@ class Table:
     doubts: dict[str, str] = field(default_factory=dict)
     """Why a column cannot be read. It matters only if the column is needed."""
     rows: int = 0
+    sheet: str = ""
+    other_sheets: Sequence[str] = ()
 
 
 def read_table(path: Path, sheet: str | None, conventions: Conventions) -> Table:
     """Raises SkillError, naming the cause and the fix, for a file that holds no table."""
-    grid, table = read_grid(path, sheet), Table(path.name)
+    grid = read_grid(path, sheet)
+    table = Table(path.name, sheet=grid.sheet, other_sheets=grid.other_sheets)
     if grid.other_sheets:
         table.notes.append(Note("sheets", grid.sheet, example=", ".join(grid.other_sheets)))
     names, body = _body(grid, path.name)

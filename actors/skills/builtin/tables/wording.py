@@ -1,5 +1,6 @@
 """Says what an analysis found, in English or Chinese."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import date
@@ -21,7 +22,7 @@ _PHRASES = {
     "previous": ("Against the period before", "环比"),
     "year": ("Against the year before", "同比"),
     "given": ("Against the other period", "对比"),
-    "headline": ("{0}: {1}, from {2:,} rows.", "{0}：{1}，共 {2:,} 条记录。"),
+    "headline": ("{0}: {1}, from {2:,} row(s).", "{0}：{1}，共 {2:,} 条记录。"),
     "counted": ("There are {0:,} rows.", "共 {0:,} 条记录。"),
     "latest": ("{0} for {1}: {2}.", "{1} 的{0}：{2}。"),
     "compared": ("{0} ({1}, {2}): {3}.", "{0}（{1}，{2}）：{3}。"),
@@ -58,6 +59,15 @@ _PHRASES = {
         "“{column}”列混用了不同单位（{example}），未作换算。",
     ),
     "undated": ("Left out {count:,} row(s) with no {column}.", "有 {count:,} 行没有“{column}”，未计入。"),
+    "joined": ("These sheets were read as one table: {example}.", "已合并这些工作表：{example}。"),
+    "carried down": (
+        "{count:,} row(s) with no {column} took the one above.",
+        "有 {count:,} 行没有“{column}”，沿用了上一行的。",
+    ),
+    "void": (
+        'This counts {count:,} row(s) whose {column} is {example}. To leave them out, add "except {example}".',
+        "其中有 {count:,} 行的“{column}”是“{example}”。如需排除，请加上“不含{example}”。",
+    ),
     "no dates": ("The table has no dates, so all its rows are used.", "表中没有日期列，因此使用了全部记录。"),
 }
 _LISTED_DATES = 7
@@ -65,11 +75,15 @@ _LISTED_GROUPS = 10
 
 
 def say(language: Language, phrase: str, *values: object) -> str:
-    return _PHRASES[phrase][language == "zh"].format(*values)
+    return _counted(_PHRASES[phrase][language == "zh"].format(*values))
+
+
+def _counted(text: str) -> str:
+    return re.sub(r"\b([\d,]+)( [a-z ]+)\(s\)", lambda found: found[1] + found[2] + "s" * (found[1] != "1"), text)
 
 
 def note(language: Language, found: "Note") -> str:
-    return _PHRASES[found.kind][language == "zh"].format(**asdict(found))
+    return _counted(_PHRASES[found.kind][language == "zh"].format(**asdict(found)))
 
 
 def amount(value: float, unit: str = "") -> str:
@@ -109,7 +123,12 @@ def title(analysis: Analysis) -> str:
 
 def _conditions(language: Language, filters: Sequence[Filter]) -> list[str]:
     return [
-        say(language, "except" if each.excluded else "only", each.column, say(language, "list").join(each.values))
+        say(
+            language,
+            "except" if each.excluded else "only",
+            each.column,
+            "{} {:g}".format(*each.bound) if each.bound else say(language, "list").join(each.values),
+        )
         for each in filters
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mnemobus.actors.skills.routing.features import Array, Overlap, bigrams, letter_runs, unigrams
+from mnemobus.actors.text.overlap import Array, Overlap, bigrams, letter_runs, unigrams
 
 _SHARPNESS = 3.0
 _RIDGE = 0.03

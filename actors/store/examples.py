@@ -1,4 +1,4 @@
-"""The vectors of the router's examples, each embedded once."""
+"""The vectors of a classifier's examples, each embedded once."""
 
 import os
 from collections.abc import Sequence
@@ -7,12 +7,17 @@ from contextlib import suppress
 import numpy as np
 from platformdirs import user_cache_path
 
-from mnemobus.actors.skills import sql
-from mnemobus.actors.skills.routing.examples import Example
-from mnemobus.actors.skills.routing.features import Array
-from mnemobus.actors.store.database import Database
+from mnemobus.actors.store.database import IN_LIST, Database, as_list
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
+from mnemobus.actors.text.overlap import Array
 from mnemobus.bus.ids import derived_id
+
+TABLE = (
+    "CREATE TABLE example_vectors (model TEXT NOT NULL, digest TEXT NOT NULL, vector BLOB NOT NULL, PRIMARY KEY "
+    "(model, digest))"
+)
+CLEAR = "DELETE FROM example_vectors"
+"""For when an example is forgotten. The rest are embedded again."""
 
 _BATCH = 256
 
@@ -22,15 +27,15 @@ class ExampleVectors:
         self._db = db
         self._embedder = embedder
 
-    async def of(self, examples: Sequence[Example], like: Embedded) -> Array | None:
-        """Return a vector for each example, comparable with `like`, or None if the embedder fails."""
-        shipped = sorted({each.text for each in examples if each.is_shipped})
-        own = sorted({each.text for each in examples}.difference(shipped))
+    async def of(self, examples: Sequence[tuple[str, bool]], like: Embedded) -> Array | None:
+        """Take texts, each with whether it ships with mnemobus. Return vectors like `like`, or None on failure."""
+        shipped = sorted({text for text, is_shipped in examples if is_shipped})
+        own = sorted({text for text, _ in examples}.difference(shipped))
         first, second = await self._shared(shipped, like), await self._stored(own, like)
         if first is None or second is None:
             return None
         rows = {text: row for row, text in enumerate([*shipped, *own])}
-        return np.concatenate([first, second]).astype(np.float32)[[rows[each.text] for each in examples]]
+        return np.concatenate([first, second]).astype(np.float32)[[rows[text] for text, _ in examples]]
 
     async def _shared(self, texts: list[str], like: Embedded) -> Array | None:
         """What ships with mnemobus is the same for every home, so it is kept beside the models."""
@@ -50,13 +55,22 @@ class ExampleVectors:
 
     async def _stored(self, texts: list[str], like: Embedded) -> Array | None:
         digests = list(map(derived_id, texts))
-        known = await sql.vectors(self._db, like.model, digests)
+        rows = await self._db.run(
+            f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest IN {IN_LIST}",
+            like.model,
+            as_list(digests),
+        )
+        known = {digest: bytes(vector) for digest, vector in rows}
         missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}
         found = await self._embedded(list(missing.values()), like)
         if found is None:
             return None
         if new := dict(zip(missing, found, strict=True)):
-            await sql.keep_vectors(self._db, like.model, new)
+            async with self._db.transaction() as writer:
+                await writer.run_many(
+                    "INSERT INTO example_vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                    [(like.model, *each) for each in new.items()],
+                )
         return _as_array(b"".join(new.get(digest) or known[digest] for digest in digests), len(texts), like)
 
     async def _embedded(self, texts: list[str], like: Embedded) -> list[bytes] | None:

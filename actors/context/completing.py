@@ -1,0 +1,31 @@
+"""Completes a request that leans on the turns before it, so that it can be searched for."""
+
+import re
+from collections.abc import Sequence
+
+from mnemobus.actors.text.words import content_words
+from mnemobus.schemas.conversation import HistoryRecord
+
+_LEANS = re.compile(
+    r"\b(?:it|its|they|them|their|those|these|he|she|him|his|her|there|(?:that|this|the other|the same"
+    r"|which) one)\b|\b(?:that|this)\W*$"
+    r"|^\W*(?:and|what about|how about|also|then|so|why|but)\b|它|[他她]们?|[这那][个些种样里儿]|^\W*(?:那"
+    r"|还有|然后|为什么)|呢\W*$|上面|刚才",
+    re.IGNORECASE,
+)
+_MOST_OWN_WORDS = 6
+_TURNS = 3
+_BORROWED_CHARACTERS = 200
+
+
+def completed(text: str, history: Sequence[HistoryRecord]) -> str:
+    earlier = [each.content for each in history if each.role == "user"][-_TURNS:]
+    parts = [text]
+    while earlier and _leans(parts[0]):
+        parts.insert(0, earlier.pop()[:_BORROWED_CHARACTERS])
+    return " ".join(parts)
+
+
+def _leans(text: str) -> bool:
+    own = len(content_words(text[:500]))
+    return own <= _MOST_OWN_WORDS and _LEANS.search(text[:500]) is not None

@@ -1,0 +1,59 @@
+"""The context engine's table: the user's examples of request types."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from mnemobus.actors.store import examples, tombstones
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_list
+from mnemobus.schemas.settings import RequestType
+
+MIGRATIONS = [
+    [
+        """CREATE TABLE lessons (
+            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, text TEXT NOT NULL, type TEXT NOT NULL,
+            UNIQUE (owner, id))""",
+        examples.TABLE,
+        tombstones.TABLE,
+    ]
+]
+
+
+class Lesson(Struct, frozen=True):
+    id: str
+    text: str
+    type: RequestType
+
+
+async def add(db: Database, user: str, lessons: Sequence[Lesson]) -> int:
+    added = 0
+    async with db.transaction() as writer:
+        forgotten = await tombstones.among(writer, user, [each.id for each in lessons])
+        for each in (each for each in lessons if each.id not in forgotten):
+            insert = (
+                "INSERT INTO lessons (owner, id, text, type) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING n"
+            )
+            added += len(await writer.run(insert, user, each.id, each.text, each.type))
+    return added
+
+
+async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, Lesson]]:
+    rows = await db.run(
+        "SELECT n, id, text, type FROM lessons WHERE owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
+    )
+    return [(n, Lesson(*rest)) for n, *rest in rows]
+
+
+async def types_by_text(db: Connection, user: str) -> dict[str, RequestType]:
+    return {row[0]: row[1] for row in await db.run("SELECT text, type FROM lessons WHERE owner = ? ORDER BY n", user)}
+
+
+async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
+    async with db.transaction() as writer:
+        erased = await writer.run(
+            f"DELETE FROM lessons WHERE owner = ? AND id IN {IN_LIST} RETURNING n", user, as_list(ids)
+        )
+        if erased:
+            await writer.run(examples.CLEAR)
+        await tombstones.bury(writer, user, ids)
+    return len(erased)

@@ -1,0 +1,3 @@
+"""Documents, databases and live services, searched side by side."""
+
+__all__: list[str] = []

@@ -1,0 +1,231 @@
+import io
+import sqlite3
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import docx
+import pytest
+import typst
+
+from mnemobus.actors.knowledge.chunking import chunks_of, pieces_of
+from mnemobus.actors.knowledge.reading import read_parts
+from mnemobus.bus import ConfigError
+from mnemobus.schemas import AddKnowledge, ExportData, Forget, ImportData, SearchKnowledge, Selection, Settings
+from mnemobus.schemas.knowledge import FindChunks, ListKnowledge, RemoveKnowledge, SyncKnowledge
+from tests.support.disk import files_holding
+from tests.support.system import SharedEmbedder, running_system, say
+
+SIZES = {kind: getattr(Settings().knowledge, kind) for kind in ("code", "documentation", "conversation", "other")}
+
+
+def filled(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return AddKnowledge(paths=(str(folder),))
+
+
+def word_file():
+    document, file = docx.Document(), io.BytesIO()
+    document.add_heading("Leave")
+    document.add_table(1, 2).rows[0].cells[1].text = "Sabbaticals last eleven weeks."
+    document.save(file)
+    return file.getvalue()
+
+
+async def best(bus, text, **options):
+    return (await bus.ask(SearchKnowledge(text=text, **options))).hits
+
+
+async def test_every_format_is_read_and_cited_and_what_is_skipped_has_a_reason(system, project):
+    files = {
+        "guide.md": "# Guide\n\n"
+        + "Filler about nothing much. " * 12
+        + "\n\n## Backups\n\nSnapshots are kept for forty days.\n",
+        "gbk.txt": "第一行\r\n仓库每周三盘点库存。\r\n".encode("gbk"),
+        "wide.txt": "The ferry leaves at dawn.".encode("utf-16"),
+        "page.html": (
+            "<html><script>var secret_widget;</script>\n<body>\n<h1>Tea</h1>\n<p>Steep oolong for <b>four</b> "
+            "minutes.</p>"
+        ),
+        "src/tax.py": "import os\n\n\ndef compute_vat(price):\n    return price * 0.19\n",
+        "manual.pdf": typst.compile(b"Cover page #pagebreak() The valve opens at six bar."),
+        "hr.docx": word_file(),
+        "logo.png": bytes(range(256)),
+        ".env": "KEY=1",
+        "torn.pdf": b"%PDF-1.4 torn",
+        "build/out.txt": "x",
+        ".gitignore": "build/",
+    }
+    changes = await system.ask(filled(project, files))
+    queries = [
+        "snapshot retention",
+        "哪天盘点",
+        "ferry",
+        "how long to steep oolong",
+        "compute_vat",
+        "valve pressure",
+        "sabbatical",
+    ]
+    places = [(await best(system, query))[0].place.removeprefix(f"{project}/") for query in queries]
+
+    assert places == [
+        "guide.md:5-7",
+        "gbk.txt:1-2",
+        "wide.txt:1",
+        "page.html:3-4",
+        "src/tax.py:1-5",
+        "manual.pdf, page 2",
+        "hr.docx, Leave",
+    ]
+    assert {each.path.rpartition("/")[2]: each.reason for each in changes.skipped} == {
+        "logo.png": "it is a binary file",
+        ".env": "it may hold secrets",
+        "torn.pdf": "it is a damaged PDF",
+        "build": ".gitignore lists it",
+    }
+    assert await best(system.acting_as("other"), "ferry") == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("a.py", "code"), ("a.md", "documentation"), ("chat.txt", "conversation"), ("a.csv", "other")]
+)
+def test_chunks_keep_to_their_size_overlap_and_lose_nothing(name, kind):
+    lines = [
+        f"{'Ada' if n % 2 else 'Bo'}: this is line {n}." if kind == "conversation" else f"This is line {n}."
+        for n in range(400)
+    ]
+    chunks = list(chunks_of(name, read_parts(name, "\n".join(lines).encode()), SIZES))
+
+    assert 0.9 * SIZES[kind].size < max(len(each.text) for each in chunks) <= SIZES[kind].size
+    assert 0 < chunks[0].start + len(chunks[0].text) - chunks[1].start <= SIZES[kind].overlap
+    assert all(each.text == "\n".join(lines[each.lines[0] - 1 : each.lines[1]]) for each in chunks)
+    assert {line for each in chunks for line in each.text.split("\n")} == set(lines)
+
+
+async def test_the_end_of_a_long_chunk_is_found_by_meaning_alone(system, project):
+    filler = "".join(f"第{n}号会议室的投影仪已经完成例行检修。" for n in range(45))
+    await system.ask(
+        filled(
+            project,
+            {"a.txt": filler, "b.txt": filler + "企鹅生活在寒冷的南极。", "c.txt": "The cold office has a kettle."},
+        )
+    )
+    rows, owners = SharedEmbedder.load(system.settings.embedding).tokenize(pieces_of(filler))
+
+    assert (await best(system, "Where do penguins live?"))[0].source.endswith("b.txt")
+    assert len(rows) == len(set(owners))
+
+
+async def test_sync_redoes_only_what_changed_and_a_cached_search_is_never_stale(system, project):
+    await system.ask(
+        filled(project, {"a.md": "The gate code is 1111.", "b.md": "Bees", "c.md": "Cats", "old/d.md": "Dogs"})
+    )
+    first, again = [await system.ask(SearchKnowledge(text="gate code")) for _ in range(2)]
+    await system.ask(RemoveKnowledge(paths=(str(project / "old"),)))
+    filled(project, {"a.md": "The gate code is 2222.", "e.md": "Eels"})
+    (project / "b.md").unlink()
+    (project / "c.md").touch()
+    changes = await system.ask(SyncKnowledge())
+
+    assert (first.hits, first.sources[0].cached, again.sources[0].cached) == (again.hits, False, True)
+    assert (changes.added, changes.updated, changes.removed, changes.unchanged) == (1, 1, 1, 1)
+    assert (await best(system, "gate code"))[0].text == "The gate code is 2222."
+    assert [each.path[-4:] for each in await system.ask(ListKnowledge())] == ["a.md", "c.md", "e.md"]
+
+
+async def test_a_forgotten_passage_leaves_no_trace_and_does_not_come_back(system, project, home):
+    await system.ask(filled(project, {"a.md": "The vault word is quokkaberry.", "b.md": "Lunch is at noon."}))
+    reply = await say(system, "What is the vault word?")
+    await system.ask_all(Forget(ids=await system.ask(FindChunks(selection=Selection(matching="QUOKKABERRY")))))
+    (project / "a.md").touch()
+    await system.ask(SyncKnowledge())
+
+    assert reply.citations[0].source == f"{project}/a.md:1"
+    assert files_holding(home, "quokkaberry") == []
+
+
+async def test_an_export_gives_the_same_hits_in_another_home_without_the_files(home, project, tmp_path):
+    async with running_system(home) as bus:
+        await bus.ask(filled(project, {"a.md": "Tides follow the moon.", "b.md": "Bread needs yeast."}))
+        before = await best(bus, "why are there tides")
+        await bus.ask_all(ExportData(folder=str(tmp_path / "out")))
+    (project / "a.md").unlink()
+    async with running_system(home.with_name("second")) as bus:
+        await bus.ask_all(ImportData(folder=str(tmp_path / "out")))
+
+        assert await best(bus, "why are there tides") == before
+
+
+@pytest.fixture
+def service():
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.paths.append(self.path)
+            if self.path.startswith("/slow"):
+                server.released.wait()
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"parcel": "in Leipzig"}')
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.paths, server.released, server.handle_error = [], threading.Event(), lambda *_: None
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.released.set()
+        server.shutdown()
+
+
+async def test_live_sources_take_the_requests_text_as_data_and_a_slow_one_is_left_out(home, project, service):
+    with closing(sqlite3.connect(project / "shop.db")) as database:
+        database.executescript("CREATE TABLE orders (id, note); INSERT INTO orders VALUES (7, 'seven'), (8, 'eight')")
+    url, path = f"http://127.0.0.1:{service.server_port}", str(project / "shop.db")
+    sources = {
+        "orders": {
+            "kind": "database",
+            "path": path,
+            "priority": 90,
+            "queries": [{"sql": "SELECT * FROM orders WHERE id = :number OR note = :query"}],
+        },
+        "writer": {"kind": "database", "path": path, "queries": [{"sql": "DELETE FROM orders"}]},
+        "tracker": {"kind": "api", "url": url + "/track/{number}?q={query}"},
+        "slow": {"kind": "api", "url": url + "/slow", "timeout_seconds": 0.2},
+        "how-to": {"kind": "api", "url": url + "/how", "query_types": ["procedural"]},
+        "mail": {"kind": "api", "url": url + "/mail/{email}"},
+    }
+    async with running_system(home, knowledge={"sources": sources}) as bus:
+        found = await bus.ask(SearchKnowledge(text="order 7' OR ''='&admin=yes#", for_prompt=True))
+    problems = {each.name: each.problem for each in found.sources if each.problem}
+
+    assert [each.text for each in found.hits] == ["id: 7; note: seven", '{"parcel": "in Leipzig"}']
+    assert sorted(service.paths) == ["/slow", "/track/7?q=order%207%27%20OR%20%27%27%3D%27%26admin%3Dyes%23"]
+    assert (
+        problems.keys() == {"slow", "writer"}
+        and "deadline" in problems["slow"]
+        and "not authorized" in problems["writer"]
+    )
+
+
+async def test_a_source_that_could_never_work_is_refused_at_the_start(home):
+    with pytest.raises(ConfigError, match=r"knowledge.sources.x uses 'numbr'.*Did you mean 'number'"):
+        async with running_system(
+            home, knowledge={"sources": {"x": {"kind": "api", "url": "http://127.0.0.1/{numbr}"}}}
+        ):
+            pass
+
+
+@pytest.mark.parametrize(("seconds", "is_left_out"), [(60, False), (0.0001, True)])
+async def test_the_reranker_reorders_or_is_left_out_and_reported(home, project, seconds, is_left_out):
+    async with running_system(home, knowledge={"rerank": True, "rerank_seconds": seconds}) as bus:
+        await bus.ask(filled(project, {"a.md": "Berlin has 3.7 million people.", "b.md": "Berlin has many museums."}))
+        found = await bus.ask(SearchKnowledge(text="How many people live in Berlin?"))
+
+    assert (found.hits[0].source[-4:], found.sources[-1].name, bool(found.sources[-1].problem)) == (
+        "a.md",
+        "reranker",
+        is_left_out,
+    )
