@@ -49,6 +49,7 @@ def _squad(texts: str, questions: str) -> RetrievalSet:
             (asked["question"], {f"{number}.txt"})
             for number, each in enumerate(_paragraphs(questions))
             for asked in each["qas"]
+            if asked["question"].strip()
         ],
     )
 

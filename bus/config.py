@@ -1,6 +1,7 @@
 """Reads settings from files and the environment, strongest last."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -51,6 +52,13 @@ def load_configuration(
     for name, value in values.items():
         section, key = name.split(".")
         sections.setdefault(section, {})[key] = value
+    for pattern in values.get("privacy.patterns", ()):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ConfigError(
+                f"{origins['privacy.patterns']} has {pattern!r} in privacy.patterns: {error}. Correct it."
+            ) from error
     return Configuration(msgspec.convert(sections, Settings), origins)
 
 

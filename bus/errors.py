@@ -44,6 +44,13 @@ class ModelError(MnemobusError):
     exit_status = 5
 
 
+class PromptTooLongError(MnemobusError):
+    """The language model says that the request does not fit its window."""
+
+    code = "prompt_too_long"
+    exit_status = 5
+
+
 class UnavailableError(MnemobusError):
     """The broker or an actor is not there, or missed a deadline. It may be later."""
 

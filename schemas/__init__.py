@@ -2,6 +2,17 @@
 
 # Not public, but its topics must be known wherever a pattern or a name is checked.
 from mnemobus.schemas import thinking  # noqa: F401
+from mnemobus.schemas.agents import (
+    AgentContext,
+    CompressContext,
+    ContextFile,
+    CreateContext,
+    DeleteContext,
+    ListContexts,
+    ShowContext,
+    ToolResult,
+    UpdateContext,
+)
 from mnemobus.schemas.approvals import AnswerApproval, Approval, ApprovalRequested, ListApprovals
 from mnemobus.schemas.base import Command, Envelope, Event, Failure, Query, RawEvent, Signal
 from mnemobus.schemas.conversation import (
@@ -17,6 +28,7 @@ from mnemobus.schemas.conversation import (
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Selection, Snapshot
 from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
 from mnemobus.schemas.graph import Decision, ExplainTurn, Explanation, Node
+from mnemobus.schemas.inheritance import Inheritance, Isolation
 from mnemobus.schemas.knowledge import AddKnowledge, Findings, Passage, SearchKnowledge
 from mnemobus.schemas.memory import (
     AddMemory,
@@ -44,6 +56,7 @@ __all__ = [
     "AddKnowledge",
     "AddMemory",
     "AddTask",
+    "AgentContext",
     "AgentReply",
     "AnswerApproval",
     "Approval",
@@ -51,9 +64,13 @@ __all__ = [
     "CancelTurn",
     "Citation",
     "Command",
+    "CompressContext",
+    "ContextFile",
     "Conversation",
+    "CreateContext",
     "DeadLetter",
     "Decision",
+    "DeleteContext",
     "EmbedPassages",
     "EmbedQueries",
     "Embeddings",
@@ -73,7 +90,10 @@ __all__ = [
     "ImportCounts",
     "ImportData",
     "ImportMessages",
+    "Inheritance",
+    "Isolation",
     "ListApprovals",
+    "ListContexts",
     "ListSkills",
     "MessageContext",
     "Node",
@@ -98,11 +118,14 @@ __all__ = [
     "Selection",
     "SessionEnded",
     "Settings",
+    "ShowContext",
     "Signal",
     "SkillProgress",
     "SkillRun",
     "Snapshot",
     "Task",
     "TeachSkill",
+    "ToolResult",
+    "UpdateContext",
     "UserMessage",
 ]

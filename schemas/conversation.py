@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mnemobus.schemas.base import Event, Failure, Signal
+from mnemobus.schemas.inheritance import Inheritance
 
 MAX_MESSAGE_BYTES = 262_144
 
@@ -57,6 +58,8 @@ class UserMessage(Event, frozen=True, kw_only=True):
     """Plan with the router and run skills, even if there is a language model."""
     instructions: str | None = None
     """An instruction set, instead of `context.instructions`."""
+    delegation: Inheritance | None = None
+    """Hand the whole message to a sub-agent that inherits so."""
 
 
 class Citation(Struct, frozen=True, kw_only=True):
@@ -98,6 +101,17 @@ class SkillRun(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
 
 
+class Usage(Struct, frozen=True, kw_only=True):
+    """Tokens, as the provider counted them."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in self.__struct_fields__})
+
+
 class AgentReply(Event, frozen=True, kw_only=True):
     """Closes a turn. Every turn has exactly one."""
 
@@ -115,6 +129,7 @@ class AgentReply(Event, frozen=True, kw_only=True):
     """Why the reply may be weaker than usual."""
     runs: tuple[SkillRun, ...] = ()
     """The skills that were called, in order."""
+    usage: Usage = Usage()
     candidates: tuple[Candidate, ...] = ()
     """The nearest skills, when something was asked for and none ran."""
     sources: tuple[str, ...] = ()

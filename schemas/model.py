@@ -45,8 +45,12 @@ class Completion(Struct, frozen=True, kw_only=True):
     calls: tuple[ToolCall, ...] = ()
     cut_short: bool = False
     """The model reached its limit on length."""
+    refused: bool = False
+    thinking: tuple[Thinking, ...] = ()
     input_tokens: int | None = None
+    """The cached ones included."""
     output_tokens: int | None = None
+    cached_tokens: int | None = None
     sources: tuple[str, ...] = ()
     """Those of the whole prompt: a model may repeat anything that it was shown."""
 

@@ -65,11 +65,25 @@ class AgentSettings(Section, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1)] = "mnemobus"
     mode: Literal["auto", "supervised", "manual"] = "supervised"
     max_steps: Positive = 20
+    max_turn_tokens: Positive = 500_000
     turn_timeout_seconds: Duration = 900.0
+    allowed_tools: tuple[str, ...] = ("*",)
+    denied_tools: tuple[str, ...] = ()
+    max_depth: Count = 2
+    quota_tokens: Positive = 100_000
+    quota_files: Count = 50
+    quota_tool_results: Count = 100
+
+
+class PrivacySettings(Section, frozen=True, kw_only=True):
+    patterns: tuple[str, ...] = ()
+    environment: tuple[str, ...] = ("*API_KEY*", "*SECRET*", "*PASSWORD*", "*TOKEN*")
+    tools: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
 
 
 class ModelSettings(Section, frozen=True, kw_only=True):
-    provider: Literal["none", "openai"] = "none"
+    provider: Literal["none", "openai", "anthropic"] = "none"
     name: str = ""
     base_url: WebAddress = ""
     api_key_env: str = ""
@@ -77,6 +91,7 @@ class ModelSettings(Section, frozen=True, kw_only=True):
     max_output_tokens: Positive = 8192
     tokenizer: Annotated[str, Meta(extra={"path": "if it exists"})] = ""
     timeout_seconds: Duration = 120.0
+    retries: Count = 2
     tools: bool = True
 
 
@@ -193,6 +208,7 @@ class Settings(Section, frozen=True, kw_only=True):
     hub: HubSettings = HubSettings()
     history: HistorySettings = HistorySettings()
     agent: AgentSettings = AgentSettings()
+    privacy: PrivacySettings = PrivacySettings()
     model: ModelSettings = ModelSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     memory: MemorySettings = MemorySettings()

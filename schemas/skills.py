@@ -107,6 +107,12 @@ class Grant(Struct, frozen=True, kw_only=True):
     """Names or patterns."""
     denied: tuple[str, ...] = ()
     """These win over `allowed`."""
+    also_allowed: tuple[tuple[str, ...], ...] = ()
+    """Further lists that a skill must be on, such as those of a sub-agent's ancestors."""
+    scope: str | None = None
+    """The calls of one turn with the same scope count together against the next two."""
+    max_calls: int | None = None
+    max_files: int | None = None
     expires: float | None = None
     """In seconds since 1970."""
     approval: str | None = None
@@ -121,6 +127,7 @@ class RunSkill(Command[SkillRun], frozen=True, kw_only=True):
     grant: Grant
     working_directory: str | None = None
     time_zone: str | None = None
+    environment: dict[str, str] = {}
     sources: tuple[str, ...] = ()
 
 
@@ -152,6 +159,7 @@ class Call(Struct, frozen=True, kw_only=True):
     time_zone: str | None
     timeout_seconds: float
     max_output_bytes: int
+    environment: dict[str, str] = {}
 
 
 class CallOutcome(Struct, frozen=True, kw_only=True):

@@ -15,10 +15,29 @@ from mnemobus.schemas.conversation import (
     ReplyFormat,
     ReplyStatus,
     SkillRun,
+    Usage,
 )
+from mnemobus.schemas.inheritance import Isolation
 from mnemobus.schemas.model import PromptMessage, Thinking, Tool, ToolCall
 from mnemobus.schemas.plans import Plan
 from mnemobus.schemas.settings import RequestType
+
+DELEGATE = Tool(
+    name="delegate",
+    description="Hand a self-contained task to a sub-agent, and get its result. Several in one reply run side by side.",
+    parameters={
+        "type": "object",
+        "properties": {
+            "task": {"type": "string"},
+            "inherit": {
+                "enum": ["selective", "full", "shallow", "none"],
+                "description": "How much of your context it gets.",
+            },
+            "tools": {"type": "array", "items": {"type": "string"}, "description": "The only ones that it may call."},
+        },
+        "required": ["task"],
+    },
+)
 
 
 class Step(Struct, frozen=True, kw_only=True):
@@ -35,8 +54,14 @@ class Step(Struct, frozen=True, kw_only=True):
 class Thought(Struct, frozen=True, kw_only=True):
     """The next action: tools to call, or with none, the reply to give."""
 
+    analysis: str = ""
+    """Where the turn stands."""
+    plan: str = ""
+    """What is to be done from here."""
     reasoning: str
     content: str
+    thinking: tuple[Thinking, ...] = ()
+    usage: Usage = Usage()
     calls: tuple[ToolCall, ...] = ()
     status: ReplyStatus = "answered"
     format: ReplyFormat = "text"
@@ -44,7 +69,7 @@ class Thought(Struct, frozen=True, kw_only=True):
     notice: str | None = None
     error: Failure | None = None
     candidates: tuple[Candidate, ...] = ()
-    plan: Plan | None = None
+    route: Plan | None = None
     """The router's plan, for the agent to bring back with each later step."""
     sources: tuple[str, ...] = ()
 
@@ -59,7 +84,15 @@ class Situation(Struct, frozen=True, kw_only=True):
     working_directory: str | None = None
     time_zone: str | None = None
     skills_only: bool = False
-    plan: Plan | None = None
+    route: Plan | None = None
+    attachments: tuple[Citation, ...] = ()
+    """From the agent's context: files, and what a sub-agent inherited."""
+    context_id: str = ""
+    system_prompt: str = ""
+    depth: int = 0
+    """0 for the agent that the user talks to."""
+    has_memory: bool = True
+    isolation: Isolation = Isolation()
     steps: tuple[Step, ...] = ()
     instructions: str | None = None
     request_type: RequestType | None = None

@@ -4,26 +4,49 @@ import math
 from collections.abc import AsyncIterator, Sequence
 
 import anyio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
+from mnemobus.actors.agent.answering import reply_to
 from mnemobus.actors.agent.calling import Caller, Parked, Withdrawn
-from mnemobus.actors.agent.turn import Turn
+from mnemobus.actors.agent.contexts import Contexts, id_for_session
+from mnemobus.actors.agent.turn import Shared
 from mnemobus.actors.store.actor import StoreActor
-from mnemobus.bus import InputError, MnemobusError, NotFoundError, StorageError, logs, on
+from mnemobus.bus import MnemobusError, NotFoundError, StorageError, logs, on
 from mnemobus.bus.errors import describe
 from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.agents import (
+    AgentContext,
+    CompressContext,
+    Compressed,
+    ContextMetadata,
+    CreateContext,
+    DeleteContext,
+    ListContexts,
+    ShowContext,
+    UpdateContext,
+)
 from mnemobus.schemas.approvals import AnswerApproval, Approval, ApprovalAnswered, ApprovalState, ListApprovals
-from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, CancelTurn, UserMessage
+from mnemobus.schemas.conversation import AgentReply, CancelTurn, UserMessage
 from mnemobus.schemas.operations import DeadLetter
 
 _WITHDRAWN = "The step that waited for approval was withdrawn, and did not run."
 
 
-class Agent(StoreActor[Approval]):
+class Row(Struct, frozen=True, omit_defaults=True):
+    approval: Approval | None = None
+    context: AgentContext | None = None
+
+
+class Agent(StoreActor[Row]):
     concurrency = 128
     migrations = sql.MIGRATIONS
-    row_type = Approval
+    row_type = Row
+
+    async def setup(self) -> None:
+        await super().setup()
+        self._contexts = Contexts(self.db, self.bus.settings)
 
     @on(timeout=math.inf)
     async def take_turn(self, message: UserMessage) -> None:
@@ -71,20 +94,60 @@ class Agent(StoreActor[Approval]):
             error = MnemobusError(f"The agent could not take this message: {letter.error}")
             await self.publish(self._failure(error))
 
+    @on
+    async def create_context(self, command: CreateContext) -> AgentContext:
+        envelope, contexts = self.envelope, self._contexts
+        context_id = id_for_session(envelope.session) if envelope.session and not command.parent else envelope.id
+        if command.parent is not None:
+            parent = await contexts.get(envelope.user, command.parent)
+            await contexts.child_of(envelope.user, parent, context_id, command.inheritance, command.task, command.agent)
+        else:
+            blank = contexts.blank(context_id, envelope.session, command.agent)
+            await contexts.add(envelope.user, replace(blank, isolation=command.inheritance.isolation))
+        return await contexts.get(envelope.user, context_id)
+
+    @on
+    async def update_context(self, command: UpdateContext) -> ContextMetadata:
+        return await self._contexts.update(self.envelope.user, command, self.envelope.id)
+
+    @on
+    async def compress_context(self, command: CompressContext) -> Compressed:
+        return await self._contexts.compress(self.envelope.user, command)
+
+    @on
+    async def delete_context(self, command: DeleteContext) -> None:
+        await self._contexts.delete(self.envelope.user, command.context_id)
+
+    @on
+    async def list_contexts(self, query: ListContexts) -> tuple[AgentContext, ...]:
+        return tuple(await sql.heads(self.db, self.envelope.user, query.limit))
+
+    @on
+    async def show_context(self, query: ShowContext) -> AgentContext:
+        return await self._contexts.get(self.envelope.user, query.context_id)
+
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         for approval in await sql.waiting(self.db, user):
             if sql.is_forgotten(approval, set(ids)):
                 reply = AgentReply(content=_WITHDRAWN, agent=self._name, status="cancelled")
                 await self.bus.publish(reply, session=approval.session, turn=approval.turn)
-        return await sql.erase(self.db, user, ids)
+        return await sql.erase(self.db, user, ids) + await self._contexts.erase(user, ids)
 
-    def export_rows(self, user: str) -> AsyncIterator[Sequence[Approval]]:
-        return self.pages(sql.page, user)
+    async def export_rows(self, user: str) -> AsyncIterator[Sequence[Row]]:
+        async for approvals in self.pages(sql.page, user):
+            yield [Row(approval=each) for each in approvals]
+        for head in await sql.heads(self.db, user):
+            yield [Row(context=await self._contexts.get(user, head.id))]
 
-    async def import_rows(self, user: str, rows: Sequence[Approval]) -> int:
+    async def import_rows(self, user: str, rows: Sequence[Row]) -> int:
         # Its turn stayed in the other home's journal, so nothing here could resume it.
-        return await sql.add_approvals(
-            self.db, user, [replace(each, state="withdrawn") if each.state == "waiting" else each for each in rows]
+        approvals = [
+            replace(each, state="withdrawn") if each.state == "waiting" else each
+            for row in rows
+            if (each := row.approval)
+        ]
+        return await sql.add_approvals(self.db, user, approvals) + sum(
+            [await self._contexts.add(user, row.context) for row in rows if row.context]
         )
 
     async def _settle_approval(self, approval_id: str, state: ApprovalState, by: str) -> Approval | None:
@@ -103,12 +166,13 @@ class Agent(StoreActor[Approval]):
             await self._settle_approval(approval.id, "withdrawn", "a new message")
 
     async def _take(self, message: UserMessage, may_wait: bool = True) -> None:
-        turn = Turn(self.bus, Caller(self.bus, self.db, self.envelope, message), message)
+        caller = Caller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
+        shared = Shared(self.bus, self._contexts, caller, self.envelope)
         async with self.bus.until_end_of(self.envelope.turn):
             try:
                 # A turn that was cancelled while it waited stops here, having sent nothing.
                 await anyio.lowlevel.checkpoint()
-                reply = await self._answer(turn, message)
+                reply = await self._answer(shared, message)
             except (Parked, Withdrawn) as stop:
                 if may_wait and isinstance(stop, Parked):
                     return
@@ -119,7 +183,7 @@ class Agent(StoreActor[Approval]):
                 logs.error("turn failed", error)
                 reply = self._failure(error if isinstance(error, MnemobusError) else MnemobusError(describe(error)))
             logs.info("turn finished", status=reply.status)
-            await self.publish(replace(reply, runs=tuple(turn.runs)))
+            await self.publish(replace(reply, runs=tuple(shared.runs), usage=shared.usage))
 
     def _failure(self, error: MnemobusError) -> AgentReply:
         return AgentReply(content=str(error), agent=self._name, status="failed", error=error.as_failure())
@@ -128,21 +192,8 @@ class Agent(StoreActor[Approval]):
     def _name(self) -> str:
         return self.bus.settings.agent.name
 
-    async def _answer(self, turn: Turn, message: UserMessage) -> AgentReply:
-        if not message.content.strip() or len(message.content.encode()) > MAX_MESSAGE_BYTES:
-            raise InputError(f"A message must have some text, and at most {MAX_MESSAGE_BYTES:,} bytes of it.")
+    async def _answer(self, shared: Shared, message: UserMessage) -> AgentReply:
         seconds = self.bus.settings.agent.turn_timeout_seconds
         with anyio.move_on_after(seconds):
-            thought = await turn.finish()
-            return AgentReply(
-                content=thought.content,
-                agent=self._name,
-                status=thought.status,
-                format=thought.format,
-                citations=thought.citations,
-                error=thought.error,
-                notice=thought.notice,
-                candidates=thought.candidates,
-                sources=thought.sources,
-            )
+            return await reply_to(message, shared, self.db)
         raise MnemobusError(f"The turn took over {seconds:g} s (agent.turn_timeout_seconds). See `mnemobus status`.")

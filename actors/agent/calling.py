@@ -1,5 +1,6 @@
 """Has one tool call carried out, asking a person first where the skills actor says so."""
 
+import math
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -13,9 +14,10 @@ from mnemobus.bus import Bus
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.approvals import Approval, ApprovalRequested
 from mnemobus.schemas.base import Envelope
-from mnemobus.schemas.conversation import SkillRun, UserMessage
+from mnemobus.schemas.conversation import Mode, SkillRun
 from mnemobus.schemas.model import ToolCall
 from mnemobus.schemas.skills import Grant, RunSkill
+from mnemobus.schemas.thinking import Situation
 
 _GRANT_SECONDS = 86_400.0
 """A step that a crash left waiting for longer than this is no longer what anyone expects to happen."""
@@ -30,31 +32,39 @@ class Withdrawn(Exception):
 
 
 class Caller:
-    def __init__(self, bus: Bus, db: Database, envelope: Envelope, message: UserMessage) -> None:
+    def __init__(self, bus: Bus, db: Database, envelope: Envelope, mode: Mode) -> None:
         self._bus = bus
         self._db = db
         self._envelope = envelope
-        self._message = message
+        self._mode = mode
 
-    async def call(self, call: ToolCall, step: str, sources: tuple[str, ...]) -> SkillRun:
+    async def call(
+        self, call: ToolCall, step: str, sources: tuple[str, ...], situation: Situation, environment: dict[str, str]
+    ) -> SkillRun:
         """The model's own mistakes come back as the result, for it to correct."""
         try:
             arguments = msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             problem = f"The arguments do not fit the schema: {error}. Give one JSON object."
             return SkillRun(skill=call.tool, arguments={}, status="failed", error=problem, sources=sources)
-        message = self._message
+        rights = situation.isolation
         grant = Grant(
-            root=self._envelope.project or message.working_directory,
-            mode=message.mode or self._bus.settings.agent.mode,
-            expires=time.time() + _GRANT_SECONDS,
+            root=rights.root,
+            mode=self._mode,
+            also_allowed=rights.allowed_tools,
+            denied=rights.denied_tools,
+            scope=situation.context_id,
+            max_calls=rights.max_tool_results,
+            max_files=rights.max_files,
+            expires=min(time.time() + _GRANT_SECONDS, rights.expires or math.inf),
         )
         command = RunSkill(
             skill=call.tool,
             arguments=arguments,
             grant=grant,
-            working_directory=message.working_directory,
-            time_zone=message.time_zone,
+            working_directory=situation.working_directory,
+            time_zone=situation.time_zone,
+            environment=environment,
             sources=sources,
         )
         run = await self._bus.ask(command, step=step)

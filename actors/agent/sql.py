@@ -1,13 +1,16 @@
-"""The agent's tables."""
+"""The agent's tables. A context is a head and its items, so a turn writes only what it adds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_json, as_list
+from mnemobus.schemas.agents import AgentContext, ContextFile, ToolResult
 from mnemobus.schemas.approvals import Approval, ApprovalState
+from mnemobus.schemas.conversation import HistoryRecord
 
 MIGRATIONS = [
     [
@@ -15,9 +18,21 @@ MIGRATIONS = [
             n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL, approval TEXT NOT NULL,
             UNIQUE (owner, id))""",
         "CREATE INDEX approvals_waiting ON approvals (owner) WHERE state = 'waiting'",
+        """CREATE TABLE contexts (
+            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, updated REAL NOT NULL, head TEXT NOT NULL,
+            shared_up_to INTEGER, UNIQUE (owner, id))""",
+        "CREATE INDEX contexts_by_time ON contexts (owner, updated)",
+        """CREATE TABLE items (
+            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, context TEXT NOT NULL, kind TEXT NOT NULL,
+            id TEXT NOT NULL, tokens INTEGER NOT NULL, item TEXT NOT NULL, UNIQUE (owner, context, kind, id))""",
+        "CREATE INDEX items_by_size ON items (owner, context, kind, n, tokens)",
         tombstones.TABLE,
     ]
 ]
+
+Item = HistoryRecord | ContextFile | ToolResult
+KINDS: dict[str, Any] = {"history": HistoryRecord, "files": ContextFile, "tool_results": ToolResult}
+"""The fields of a context that are kept as items."""
 
 
 def _approval(state: ApprovalState, encoded: str) -> Approval:
@@ -77,3 +92,78 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
         await writer.run(f"DELETE FROM approvals WHERE n IN {IN_LIST}", as_list(doomed))
         await tombstones.bury(writer, user, ids)
     return len(doomed)
+
+
+async def head(db: Connection, user: str, context_id: str) -> tuple[AgentContext, int | None] | None:
+    """Return a context without its items, and the last of its parent's items that it shares."""
+    rows = await db.run("SELECT head, shared_up_to FROM contexts WHERE owner = ? AND id = ?", user, context_id)
+    return (msgspec.json.decode(rows[0][0], type=AgentContext), rows[0][1]) if rows else None
+
+
+async def heads(db: Connection, user: str, limit: int = -1) -> list[AgentContext]:
+    rows = await db.column("SELECT head FROM contexts WHERE owner = ? ORDER BY updated DESC LIMIT ?", user, limit)
+    return [msgspec.json.decode(each, type=AgentContext) for each in rows]
+
+
+async def put_head(writer: Connection, user: str, context: AgentContext, shared_up_to: int | None = None) -> None:
+    await writer.run(
+        """INSERT INTO contexts (owner, id, updated, head, shared_up_to) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (owner, id) DO UPDATE SET updated = excluded.updated, head = excluded.head""",
+        *(
+            user,
+            context.id,
+            context.metadata.updated.timestamp(),
+            as_json(replace(context, **dict.fromkeys(KINDS, ()))),
+            shared_up_to,
+        ),
+    )
+
+
+async def items(
+    db: Connection,
+    user: str,
+    context_id: str,
+    kinds: Collection[str] = KINDS,
+    up_to: int | None = None,
+    latest: int = -1,
+) -> dict[str, Any]:
+    """Return a tuple of each kind, oldest first."""
+    rows = await db.run(
+        f"SELECT kind, item FROM items WHERE owner = ? AND context = ? AND kind IN {IN_LIST} AND n <= ? ORDER "
+        "BY n DESC LIMIT ?",
+        *(user, context_id, as_list(kinds), 2**62 if up_to is None else up_to, latest),
+    )
+    return {
+        kind: tuple(msgspec.json.decode(item, type=KINDS[kind]) for own, item in reversed(rows) if own == kind)
+        for kind in kinds
+    }
+
+
+async def add_items(writer: Connection, user: str, context_id: str, new: Sequence[tuple[str, Item, int]]) -> None:
+    await writer.run_many(
+        "INSERT INTO items (owner, context, kind, id, tokens, item) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        [(user, context_id, kind, item.id, tokens, as_json(item)) for kind, item, tokens in new],
+    )
+
+
+async def drop_items(writer: Connection, user: str, context_id: str, ids: Collection[str]) -> None:
+    await writer.run(
+        f"DELETE FROM items WHERE owner = ? AND context = ? AND id IN {IN_LIST}", user, context_id, as_list(ids)
+    )
+
+
+async def sizes(db: Connection, user: str, context_id: str) -> dict[str, tuple[int, int]]:
+    """Return each kind's count and tokens."""
+    rows = await db.run(
+        "SELECT kind, count(*), sum(tokens) FROM items WHERE owner = ? AND context = ? GROUP BY kind", user, context_id
+    )
+    return dict.fromkeys(KINDS, (0, 0)) | {kind: (count, tokens) for kind, count, tokens in rows}
+
+
+async def last_item(db: Connection) -> int:
+    return int((await db.column("SELECT coalesce(max(n), 0) FROM items"))[0])
+
+
+async def delete_context(writer: Connection, user: str, context_id: str) -> None:
+    await writer.run("DELETE FROM items WHERE owner = ? AND context = ?", user, context_id)
+    await writer.run("DELETE FROM contexts WHERE owner = ? AND id = ?", user, context_id)

@@ -48,6 +48,14 @@ def _headline(node: Node) -> str:
             return f"reply ({_field(node.output, 'status')}): {_brief(_field(node.output, 'content'))}"
         case "search_memory":
             return f"search memory: {_brief(_field(node.input, 'query'))}"
+        case "delegated":
+            return f"sub-agent ({_brief(_field(node.input, 'mode'))}): {_brief(_field(node.input, 'task'))}"
+        case "file_attached":
+            return f"attach {_brief(_field(_field(node.input, 'file'), 'path'))}"
+        case "feedback_given":
+            return f"feedback: {_brief(_field(node.input, 'content'))}"
+        case "build_context":
+            return "build the prompt"
         case "route":
             return "route"
         case "run_skill":
@@ -74,6 +82,10 @@ def _details(node: Node) -> Iterator[str]:
     if node.action == "search_memory":
         yield from _hits("kept  ", _field(node.output, "kept") or ())
         yield from _hits("passed", _field(node.output, "passed_over") or ())
+    elif node.action == "delegated":
+        yield f"inherited {_brief(_field(node.input, 'inherited'))}"
+        for each in _field(node.input, "withheld") or ():
+            yield "withheld {} {}: {}".format(*(_brief(_field(each, name)) for name in ("kind", "name", "reason")))
     elif node.action == "route":
         candidates = _field(node.output, "candidates") or ()
         yield "candidates: " + ", ".join(
@@ -83,6 +95,7 @@ def _details(node: Node) -> Iterator[str]:
         if node.output is not None and not node.error:
             yield f"→ {_brief(_field(node.output, 'text') or _field(node.output, 'error') or 'done')}"
     elif node.action == "think":
+        yield from (f"{name}: {_brief(text)}" for name in ("analysis", "plan") if (text := _field(node.output, name)))
         for call in _field(node.output, "calls") or ():
             yield f"call {_brief(_field(call, 'tool'))} {_brief(_field(call, 'arguments'))}"
     elif node.output is not None and node.action not in ("agent_reply", "complete", "build_context"):

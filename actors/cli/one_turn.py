@@ -87,7 +87,9 @@ class OneTurn(InteractiveLayer):
             "session": self.session,
             "text": reply.content,
             "abstained": abstained,
-            **{name: getattr(reply, name) for name in ("citations", "status", "agent", "notice", "candidates")},
+            **{
+                name: getattr(reply, name) for name in ("citations", "status", "agent", "notice", "candidates", "usage")
+            },
             "steps": list(map(_step, reply.runs)),
             "files": list(dict.fromkeys(path for run in reply.runs for path in run.files)),
         }

@@ -217,6 +217,56 @@ def _agent(commands: Commands) -> None:
         "the request",
     )
     teach.add_argument("--type", choices=_REQUEST_TYPES)
+    listed = commands.add(
+        "contexts", "agents:list_contexts", "show the contexts of agents and sub-agents, latest first"
+    )
+    listed.add_argument("-n", type=within(1, 1000), default=20, help="how many (20)")
+    for name, summary in (
+        ("show", "show a context"),
+        ("compress", "keep a context's latest items, and summarise the rest"),
+        ("delete", "delete a context"),
+    ):
+        commands.add(name, f"agents:{name}", summary, "1a2ac87192fb55bfe2852d0b").add_argument(
+            "id", metavar="ID", type=a_name
+        )
+    _delegating(
+        commands.add(
+            "delegate",
+            "agents:delegate",
+            "hand a task to a sub-agent",
+            '"Summarise @notes.md" --inherit none',
+            "the task",
+        )
+    )
+
+
+def _delegating(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--inherit",
+        choices=("full", "shallow", "selective", "none"),
+        default="selective",
+        help="what it gets of the session's context (selective)",
+    )
+    parser.add_argument("--session", metavar="S", type=a_name, help="the parent's session")
+    parser.add_argument("--continue", dest="resume", action="store_true", help="this project's latest session")
+    parser.add_argument(
+        "--without",
+        action="append",
+        choices=("conversation", "files", "tool-results", "environment"),
+        help="may be repeated",
+    )
+    for name in ("messages", "files", "tool-results"):
+        parser.add_argument(f"--max-{name}", metavar="N", type=within(0, 10**6), help="inherit only the latest N")
+    parser.add_argument(
+        "--target-tokens", metavar="N", type=within(1, 10**8), help="compress what it inherits to this size"
+    )
+    parser.add_argument(
+        "--allow", action="append", metavar="TOOL", help="the only skills that it may call; may be repeated"
+    )
+    parser.add_argument("--deny", action="append", metavar="TOOL", help="a skill that it may not call; may be repeated")
+    parser.add_argument("--dir", metavar="DIR", help="a folder inside the project that it cannot leave")
+    parser.add_argument("--expires", metavar="SECONDS", type=within(1, 10**8), help="when its rights end")
+    _approving(parser)
 
 
 def _instructing(parser: argparse.ArgumentParser) -> None:
@@ -233,7 +283,7 @@ GROUPS = (
     ("conversation", "list and find past conversations", _conversations),
     ("task", "record and find tasks", _tasks),
     ("knowledge", "index and search documents", _knowledge),
-    ("agent", "see and steer what the model is given", _agent),
+    ("agent", "see prompts and contexts, and delegate", _agent),
     ("skill", "list, plan, run and teach skills", _skills),
     ("graph", "see why the agent did what it did", _graph),
     ("bus", "watch and operate the bus", _bus),

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import anyio
 import msgspec
@@ -15,6 +16,7 @@ from mnemobus.actors.context.completing import completed
 from mnemobus.actors.context.counting import counter_for
 from mnemobus.actors.context.gathering import Gatherer
 from mnemobus.actors.context.instructions import Instructions
+from mnemobus.actors.context.steps import masked_step
 from mnemobus.actors.store.actor import StoreActor
 from mnemobus.actors.store.embedding import EmbeddingClient
 from mnemobus.actors.text.secrets import mask_secrets
@@ -48,7 +50,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
     async def build(self, query: BuildContext) -> Prompt:
         began, settings, envelope = anyio.current_time(), self.bus.settings, self.envelope
         total = query.max_tokens or settings.model.context_tokens
-        key = (envelope.user, envelope.turn, query.situation.content)
+        key = (envelope.user, envelope.turn, query.situation.context_id)
         if query.situation.steps and (cached := self._turns.get(key)) and await self._is_fresh(*cached):
             gathered = replace(cached[1], reports=[], cache_hits=1, cache_evictions=0)
         else:
@@ -60,7 +62,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
                 gathered.cache_evictions += 1
         prompt = assemble(
             gathered,
-            query.situation.steps,
+            [masked_step(step, settings.privacy.patterns) for step in query.situation.steps],
             Limits(total, settings.model.max_output_tokens, self._count, settings.context.compression),
         )
         assembly = msgspec.structs.replace(
@@ -111,12 +113,14 @@ class ContextEngine(StoreActor[sql.Lesson]):
     async def _gather(self, query: BuildContext, total: int) -> Gathered:
         situation, settings, envelope = query.situation, self.bus.settings, self.envelope
 
+        mask = partial(mask_secrets, own_patterns=settings.privacy.patterns)
+
         async def announce(layer: Layer, items: Sequence[Citation]) -> None:
             if query.stream_id:
                 await self.publish(LayerReady(stream_id=query.stream_id, layer=layer, items=tuple(items)))
 
         chosen, was_cached = self._instructions.named(situation.instructions or settings.context.instructions)
-        fixed = mask_secrets(chosen.fixed_text(settings.agent.name))
+        fixed = mask(f"{chosen.fixed_text(settings.agent.name)}\n{situation.system_prompt}".strip())
         await announce("instruction", [Citation(id=chosen.label, source="instructions", text=fixed)])
         request_type, confidence = (
             (situation.request_type, 1.0)
@@ -130,7 +134,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
             preset=self._presets[request_type],
             instructions=chosen.label,
             fixed=fixed,
-            question=PromptMessage(role="user", content=mask_secrets(situation.content), sources=own),
+            question=PromptMessage(role="user", content=mask(situation.content), sources=own),
             query=completed(situation.content, situation.conversation_history),
             own_sources=own if situation.context else (),
             cache_hits=int(was_cached),
@@ -139,7 +143,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
         optional = _from_client(situation.context) | chosen.optional_parts(
             situation.content, request_type, [tool.name for tool in gathered.tools]
         )
-        gathered.optional = {name: mask_secrets(text) for name, text in optional.items()}
+        gathered.optional = {name: mask(text) for name, text in optional.items()}
         return gathered
 
 

@@ -183,7 +183,8 @@ class _Layout:
                 *done,
             ),
             citable=tuple(citable),
-            tools=tuple(tool for tool in found.tools if tool.name in tools),
+            # By name, since a provider's cache is of the tools too.
+            tools=tuple(sorted((tool for tool in found.tools if tool.name in tools), key=lambda tool: tool.name)),
             temperature=found.preset.temperature,
             assembly=assembly,
         )

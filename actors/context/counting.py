@@ -59,7 +59,13 @@ def _downloaded(name: str) -> str:
 
 def message_cost(message: PromptMessage, count: Count) -> int:
     calls = sum(_CALL_OVERHEAD + count(f"{call.id} {call.tool} {call.arguments}") for call in message.calls)
-    return MESSAGE_OVERHEAD + count(message.content) + count(message.call_id or "") + calls
+    return (
+        MESSAGE_OVERHEAD
+        + count(message.content)
+        + count(message.call_id or "")
+        + calls
+        + sum(count(each.text) for each in message.thinking)
+    )
 
 
 def tool_cost(tool: Tool, count: Count) -> int:

@@ -1,5 +1,6 @@
 """Asks memory, knowledge and the skills side by side. One that fails is reported, and the turn goes on."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -12,15 +13,16 @@ from mnemobus.actors.context.fencing import defused
 from mnemobus.actors.text.secrets import mask_secrets
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.context import Layer
-from mnemobus.schemas.conversation import Citation, HistoryRecord
+from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.knowledge import SearchKnowledge, SourceReport
 from mnemobus.schemas.memory import Recall, RecallProfile
-from mnemobus.schemas.plans import FindTools
+from mnemobus.schemas.plans import FindTools, FoundTool
 from mnemobus.schemas.sessions import SummariseSession
-from mnemobus.schemas.thinking import Situation
+from mnemobus.schemas.thinking import DELEGATE, Situation
 
 Announce = Callable[[Layer, Sequence[Citation]], Awaitable[object]]
 
+_SHARES_OUT = re.compile(r"delegat|sub-?agent|in parallel|side by side|子代理|子任务|分派|并行", re.IGNORECASE)
 _RECALLED = 40
 _SURE_RECALLS = 5
 _TOOL_THRESHOLD = 0.15
@@ -36,16 +38,22 @@ class Gatherer:
         self._found = found
         self._total = total
         self._count = count
+        self._mask = partial(mask_secrets, own_patterns=bus.settings.privacy.patterns)
         self._sources = bus.settings.knowledge.all_sources()
 
     async def gather(self, has_session: bool, announce: Announce) -> None:
         found = self._found
         history = [each for each in self._situation.conversation_history if each.role != "system" and each.content]
-        found.recent = [_masked_record(each) for each in history[max(0, len(history) - found.preset.window) :]]
+        found.recent = [
+            replace(each, content=defused(self._mask(each.content)))
+            for each in history[max(0, len(history) - found.preset.window) :]
+        ]
+        found.passages = [replace(each, text=self._mask(each.text)) for each in self._situation.attachments]
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._reported, "knowledge", self._knowledge)
             tasks.start_soon(self._reported, "tools", self._tools)
-            await self._reported("memory", partial(self._memory, has_session))
+            if self._situation.has_memory:
+                await self._reported("memory", partial(self._memory, has_session and not self._situation.depth))
             await announce("memory", found.recalled)
         await announce("knowledge", found.passages)
 
@@ -77,11 +85,11 @@ class Gatherer:
         recalled, profile = await bus.ask(recall), await bus.ask(RecallProfile())
         ordered = [*recalled.citations[:_SURE_RECALLS], *profile, *recalled.citations[_SURE_RECALLS:]]
         found.recalled = [
-            replace(each, text=mask_secrets(each.text), source=mask_secrets(_briefly(each.source))) for each in ordered
+            replace(each, text=self._mask(each.text), source=self._mask(_briefly(each.source))) for each in ordered
         ]
         if has_session and len(self._situation.conversation_history) > len(shown):
             summary = await bus.ask(SummariseSession(without=shown, max_tokens=self._total // 8))
-            found.summary = [replace(each, text=mask_secrets(each.text)) for each in summary]
+            found.summary = [replace(each, text=self._mask(each.text)) for each in summary]
         return [SourceReport(name="memory", milliseconds=0, scores=recalled.scores, problem=recalled.notice)]
 
     async def _knowledge(self) -> Sequence[SourceReport]:
@@ -96,7 +104,7 @@ class Gatherer:
         )
         found.passages = [
             *found.passages,
-            *(Citation(id=each.id, source=each.place, text=mask_secrets(each.text)) for each in findings.hits),
+            *(Citation(id=each.id, source=each.place, text=self._mask(each.text)) for each in findings.hits),
         ]
         return findings.sources
 
@@ -106,7 +114,11 @@ class Gatherer:
         if not (self._bus.settings.model.tools and source.top_k) or "skills" in self._bus.settings.actors.skip:
             return []
         offered = await self._bus.ask(
-            FindTools(text=found.query, k=source.top_k, always=("recall",)),
+            FindTools(
+                text=found.query,
+                k=source.top_k,
+                always=("recall", *(name for names in self._situation.isolation.allowed_tools for name in names)),
+            ),
             timeout=source.timeout_seconds + _SPARE_SECONDS,
         )
         floor = _TOOL_THRESHOLD if source.threshold is None else source.threshold
@@ -114,6 +126,11 @@ class Gatherer:
         is_open_job = found.request_type == "task_execution" and all(
             each.score < _SURE_TOOL for each in offered if each.tool.name != "recall"
         )
+        situation = self._situation
+        is_job = found.request_type == "task_execution" or _SHARES_OUT.search(situation.content)
+        if is_job and situation.depth < self._bus.settings.agent.max_depth:
+            offered = (*offered, FoundTool(tool=DELEGATE, score=1.0))
+        offered = tuple(each for each in offered if situation.isolation.permits(each.tool.name))
         room, kept = source.max_tokens, []
         for each in offered:
             if (each.score >= floor or (is_open_job and source.threshold is None)) and (
@@ -123,10 +140,6 @@ class Gatherer:
                 kept.append(each)
         found.tools = [each.tool for each in kept]
         return [SourceReport(name=name, milliseconds=0, scores=tuple(each.score for each in kept))]
-
-
-def _masked_record(record: HistoryRecord) -> HistoryRecord:
-    return replace(record, content=defused(mask_secrets(record.content)))
 
 
 def _briefly(source: str) -> str:

@@ -35,7 +35,7 @@ _REPEATED_LISTS = (
     ("situation", "steps"),
     ("messages",),
     ("tools",),
-    ("situation", "tools"),
+    ("situation", "attachments"),
 )
 """Each turn repeats most of these items from the turn before, so every item is stored once."""
 _COLUMNS = "n, topic, envelope, body, lists"

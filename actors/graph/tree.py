@@ -17,6 +17,8 @@ _TYPES: dict[str, NodeType] = {
     "add_memory": "memory_access",
     "import_messages": "memory_access",
     "forget": "memory_access",
+    "delegated": "planning",
+    "file_attached": "file_op",
     "export_data": "file_op",
     "import_data": "file_op",
     "snapshot": "file_op",
@@ -33,6 +35,9 @@ def build_tree(events: Sequence[RawEvent]) -> list[Node]:
             nodes[asked.id] = _answered(asked, reply)
     children: defaultdict[str | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
+        # Feedback is caused by a later message, and hangs from the turn that it is about.
+        if node.parent not in nodes and node.turn in nodes and node.turn != node.id:
+            node = replace(node, parent=node.turn)
         children[node.parent if node.parent in nodes else None].append(node)
     ordered, waiting = [], children[None][::-1]
     while waiting:

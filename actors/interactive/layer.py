@@ -28,6 +28,7 @@ from mnemobus.schemas.conversation import (
     ReplyChunk,
     UserMessage,
 )
+from mnemobus.schemas.inheritance import Inheritance
 from mnemobus.schemas.sessions import SessionEnded
 from mnemobus.schemas.skills import SkillProgress
 
@@ -49,6 +50,7 @@ class InteractiveLayer(ABC):
         """Which steps need approval. None is `agent.mode`."""
         self.instructions: str | None = None
         """An instruction set, instead of `context.instructions`."""
+        self._deciding = anyio.Lock()
         self._resources = AsyncExitStack()
 
     @abstractmethod
@@ -89,10 +91,12 @@ class InteractiveLayer(ABC):
         context: MessageContext | None = None,
         *,
         skills_only: bool = False,
+        delegation: Inheritance | None = None,
     ) -> AgentReply:
         """Send a message with the session's history, wait for its reply, and show it.
 
-        With `skills_only`, the router plans and runs skills even if there is a language model.
+        With `skills_only`, the router plans and runs skills even if there is a language model. With
+        `delegation`, a sub-agent that inherits so takes the message.
 
         Raises InputError for a message that is empty, not valid text, or over 256 KiB. A turn that
         fails does not raise: its reply has the error.
@@ -109,6 +113,7 @@ class InteractiveLayer(ABC):
             mode=self.mode,
             instructions=self.instructions,
             skills_only=skills_only,
+            delegation=delegation,
         )
         turn = new_id()
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
@@ -199,7 +204,10 @@ class InteractiveLayer(ABC):
 
     async def _put(self, approval: Approval, until_answered: anyio.CancelScope) -> None:
         with until_answered:
-            if (answer := await self.decide(approval)) is not None:
+            # Sub-agents may ask at once, and a person answers one at a time.
+            async with self._deciding:
+                answer = await self.decide(approval)
+            if answer is not None:
                 await self.bus.ask(AnswerApproval(approval_id=approval.id, approve=answer))
 
     async def _reply_to(self, turn: str) -> AgentReply:

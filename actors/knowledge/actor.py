@@ -130,7 +130,9 @@ class Knowledge(StoreActor[Row]):
                 )
         await self._await_shared()
         today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-        return await self._searcher.search(request, understand(request.text, user, today), user)
+        return await self._searcher.search(
+            request, understand(request.text, user, today, self.bus.settings.privacy.patterns), user
+        )
 
     @on(timeout=math.inf)
     async def find_chunks(self, query: FindChunks) -> tuple[str, ...]:

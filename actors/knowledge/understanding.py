@@ -44,9 +44,9 @@ class Query:
         return has_keyword and self.type in (source.query_types or (self.type,))
 
 
-def understand(text: str, user: str, today: date) -> Query:
+def understand(text: str, user: str, today: date, secret_patterns: tuple[str, ...]) -> Query:
     text = text[:_LONGEST]
-    masked = mask_secrets(text)
+    masked = mask_secrets(text, secret_patterns)
     keywords = tuple(dict.fromkeys(word.text for word in content_words(masked)))[:12]
     values: dict[str, object] = {}
     for entity in reversed(find_entities(masked, today)):

@@ -1,16 +1,21 @@
 """The only actor that talks to a language model."""
 
 import math
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 from msgspec.structs import replace
 
+from mnemobus.actors.model.provider import OnText, Provider
+from mnemobus.actors.text.secrets import mask_secrets
 from mnemobus.bus import Actor, ConfigError, ModelError, on
 from mnemobus.schemas.conversation import ReplyChunk
 from mnemobus.schemas.model import Complete, Completion
 
-if TYPE_CHECKING:
-    from mnemobus.actors.model.openai_provider import OpenAIProvider
+# Named rather than imported: an SDK takes a second to load, and most starts have no use for it.
+_PROVIDERS = {
+    "openai": "mnemobus.actors.model.openai_provider:OpenAIProvider",
+    "anthropic": "mnemobus.actors.model.anthropic_provider:AnthropicProvider",
+}
 
 
 class Model(Actor):
@@ -19,32 +24,42 @@ class Model(Actor):
 
     async def setup(self) -> None:
         settings = self.bus.settings.model
-        self._provider: OpenAIProvider | None = None
+        self._provider: Provider | None = None
         if settings.provider == "none":
             return
         if not settings.name:
             raise ConfigError(f"model.provider is {settings.provider!r}, but model.name is empty. Name the model.")
-        # Imported here: the SDK takes a second to load, and most starts have no use for it.
-        from mnemobus.actors.model import openai_provider
-
-        self._provider = openai_provider.OpenAIProvider(settings)
-        self.resources.push_async_callback(self._provider.close)
+        self._provider = provider = resolve_name(_PROVIDERS[settings.provider])(settings)
+        self.resources.push_async_callback(provider.close)
 
     @on(timeout=math.inf)
     async def complete(self, command: Complete) -> Completion:
         if self._provider is None:
             raise ModelError("No language model is configured. Set model.provider and model.name.")
-        turn, is_first = self.envelope.turn, True
+        turn, completion = self.envelope.turn, None
 
-        async def stream(text: str) -> None:
-            nonlocal is_first
-            if text and command.stream and turn:
-                await self.publish(ReplyChunk(text=text, turn=turn, restart=is_first))
-                is_first = False
+        def new_stream() -> OnText:
+            is_first = True
 
-        completion = None
+            async def stream(text: str) -> None:
+                nonlocal is_first
+                if text and command.stream and turn:
+                    await self.publish(ReplyChunk(text=text, turn=turn, restart=is_first))
+                    is_first = False
+
+            return stream
+
+        # The context engine has masked its own prompts. This is for those of any other actor.
+        if self.envelope.source != "thinking":
+            patterns = self.bus.settings.privacy.patterns
+            command = replace(
+                command,
+                messages=tuple(
+                    replace(each, content=mask_secrets(each.content, patterns)) for each in command.messages
+                ),
+            )
         async with self.bus.until_end_of(turn):
-            completion = await self._provider.complete(command, stream)
+            completion = await self._provider.complete(command, new_stream)
         if completion is None:
             raise ModelError("The call was stopped, because its turn had ended.")
         sources = dict.fromkeys(source for message in command.messages for source in message.sources)

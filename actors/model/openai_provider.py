@@ -1,56 +1,57 @@
 """OpenAI's chat completions, and every server that copies them."""
 
-import os
-from collections.abc import Awaitable, Callable
+import re
 from typing import Any
 
 import openai
 
-from mnemobus.actors.text.secrets import MASK, mask_secrets
-from mnemobus.bus import ModelError
-from mnemobus.schemas.model import Complete, Completion, PromptMessage, ToolCall
+from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, Refused
+from mnemobus.bus import MnemobusError
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.model import Complete, Completion, PromptMessage, Thinking, ToolCall
 from mnemobus.schemas.settings import ModelSettings
 
-_OFFICIAL_URL = "https://api.openai.com/v1"
-_NO_KEY = "no-key-needed"
+_THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
-class OpenAIProvider:
+class OpenAIProvider(Provider):
+    official_url = "https://api.openai.com/v1"
+    adaptations = {  # noqa: RUF012
+        "temperature": "temperature",
+        "max_tokens": "max_completion_tokens",
+        "a limit": "max_(?:completion_)?tokens",
+        "stream_options": "stream_options",
+        "a second system message": "system (?:message|role)|roles must alternate",
+        "reasoning_content": (
+            "(?:unknown|unsupported|extra|unrecognized|not permitted).*reasoning_content"
+            "|reasoning_content.*(?:unsupported|not permitted)"
+        ),
+    }
+
     def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._url = settings.base_url or _OFFICIAL_URL
-        self._key = os.environ.get(settings.api_key_env, "").strip() if settings.api_key_env else _NO_KEY
+        super().__init__(settings)
         # Both are always given: left out, the SDK would take them from the environment unasked.
         self._client = openai.AsyncOpenAI(
-            base_url=self._url,
-            api_key=self._key or _NO_KEY,
+            base_url=self.url,
+            api_key=self.key or NO_KEY,
+            max_retries=settings.retries,
             timeout=openai.Timeout(settings.timeout_seconds, connect=min(10.0, settings.timeout_seconds)),
         )
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def complete(self, request: Complete, on_text: Callable[[str], Awaitable[None]]) -> Completion:
-        """Stream one completion. Raises ModelError if the server does not give a whole one."""
-        if not self._key:
-            raise ModelError(
-                f"model.api_key_env names {self._settings.api_key_env}, which was not set when the hub started. "
-                "Set it, then run `mnemobus stop` and try again."
-            )
-        tools = [
-            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-            for t in request.tools
-        ]
-        options: dict[str, Any] = {
-            "model": self._settings.name,
-            "messages": [wire_message(message) for message in request.messages],
-            "stream_options": {"include_usage": True},
-            **({} if request.temperature is None else {"temperature": request.temperature}),
-            **({"tools": tools} if tools else {}),
-        }
+    async def send(self, request: Complete, on_text: OnText) -> Completion:
         reply = _Reply()
         try:
-            async with await self._client.chat.completions.create(stream=True, **options) as stream:
+            # As `extra_body`, it is spared the SDK's walk over every message, which takes longer than all the rest.
+            stream = await self._client.chat.completions.create(
+                model=self.settings.name, messages=[], stream=True, extra_body=self._body(request)
+            )
+        except openai.APIStatusError as error:
+            raise Refused(error.status_code, error.message) from error
+        try:
+            async with stream:
                 if "json" in stream.response.headers.get("content-type", ""):
                     # Some servers answer in one piece whatever was asked.
                     await stream.response.aread()
@@ -58,30 +59,43 @@ class OpenAIProvider:
                 else:
                     async for chunk in stream:
                         await on_text(reply.take(chunk.to_dict(warnings=False)))
-        except openai.APIStatusError as error:
-            raise self._error(f"answered {error.status_code}: {error.message}", _fix_for(error.status_code)) from error
+        except MnemobusError:
+            raise
         except Exception as error:
             # Mid-stream, the SDK lets the HTTP library's own errors through.
-            problem = f"gave no answer ({error.__cause__ or error or type(error).__name__})"
-            raise self._error(problem, "Check that it is running, and model.base_url.") from error
+            raise Interrupted(str(error) or type(error).__name__) from error
         if reply.finish_reason is None:
-            raise self._error("stopped before its reply was finished", "Try again.")
+            raise Interrupted("the stream ended")
         return reply.completion()
 
-    def _error(self, problem: str, fix: str) -> ModelError:
-        message = f"The model at {self._url} {problem[:500]}. {fix}"
-        return ModelError(mask_secrets(message.replace(self._key, MASK)))
+    def _body(self, request: Complete) -> dict[str, Any]:
+        avoided = self.avoided
+        messages = [wire_message(each, "reasoning_content" not in avoided) for each in request.messages]
+        if "a second system message" in avoided and [each["role"] for each in messages[:2]] == ["system"] * 2:
+            messages[:2] = [{"role": "system", "content": "\n\n".join(each["content"] for each in messages[:2])}]
+        is_official = self.url == self.official_url
+        options = {
+            "messages": messages,
+            "tools": [
+                {
+                    "type": "function",
+                    "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
+                }
+                for t in request.tools
+            ]
+            or None,
+            "temperature": request.temperature,
+            "stream_options": {"include_usage": True},
+            "max_completion_tokens" if is_official or "max_tokens" in avoided else "max_tokens": None
+            if "a limit" in avoided
+            else request.max_tokens,
+            # Requests with one key go to one cache. Other servers cache a prefix unasked.
+            "prompt_cache_key": derived_id(request.messages[0].content) if is_official else None,
+        }
+        return {name: value for name, value in options.items() if value is not None and name not in avoided}
 
 
-def _fix_for(status: int) -> str:
-    if status in (401, 403):
-        return "Check the key in the variable that model.api_key_env names."
-    if status in (400, 404, 422):
-        return "Check model.name, base_url and context_tokens; if it takes no tools, set model.tools = false."
-    return "Try again later."
-
-
-def wire_message(message: PromptMessage) -> dict[str, Any]:
+def wire_message(message: PromptMessage, with_thinking: bool = True) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.calls:
         sent["tool_calls"] = [
@@ -90,6 +104,8 @@ def wire_message(message: PromptMessage) -> dict[str, Any]:
         ]
     if message.call_id:
         sent["tool_call_id"] = message.call_id
+    if message.thinking and with_thinking:
+        sent["reasoning_content"] = "".join(each.text for each in message.thinking)
     return sent
 
 
@@ -98,7 +114,9 @@ class _Reply:
 
     def __init__(self) -> None:
         self.finish_reason: str | None = None
-        self._text: list[str] = []
+        self._text = self._thought = ""
+        self._shown = 0
+        self._is_refusal = False
         self._calls: dict[int, dict[str, str]] = {}
         self._usage: dict[str, Any] = {}
 
@@ -118,12 +136,26 @@ class _Reply:
             call["id"] = part.get("id") or call["id"]
             call["tool"] = function.get("name") or call["tool"]
             call["arguments"] += function.get("arguments") or ""
-        self._text.append(delta.get("content") or delta.get("refusal") or "")
-        return self._text[-1]
+        self._thought += delta.get("reasoning_content") or delta.get("reasoning") or ""
+        self._is_refusal |= bool(delta.get("refusal"))
+        self._text += delta.get("content") or delta.get("refusal") or ""
+        # Some servers leave a model's reasoning in its text, between tags.
+        answer = "" if "<think>".startswith(self._text.lstrip()) else self._split()[1]
+        new, self._shown = answer[self._shown :], len(answer)
+        return new
+
+    def _split(self) -> tuple[str, str]:
+        found = _THOUGHT.match(self._text)
+        return (found[1], self._text[found.end() :]) if found else ("", self._text)
 
     def completion(self) -> Completion:
+        inline, answer = self._split()
+        details = self._usage.get("prompt_tokens_details") or {}
         return Completion(
-            content="".join(self._text),
+            content=answer,
+            thinking=(Thinking(text=thought),) if (thought := self._thought or inline.strip()) else (),
+            refused=self._is_refusal or self.finish_reason == "content_filter",
+            cached_tokens=details.get("cached_tokens", self._usage.get("prompt_cache_hit_tokens")),
             calls=tuple(ToolCall(**{**call, "id": call["id"] or f"call_{n}"}) for n, call in self._calls.items()),
             cut_short=self.finish_reason == "length",
             input_tokens=self._usage.get("prompt_tokens"),

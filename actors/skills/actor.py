@@ -43,7 +43,9 @@ class Skills(StoreActor[sql.Entry]):
     async def setup(self) -> None:
         await super().setup()
         settings = self.bus.settings.skills
-        workers = Workers(settings.workers)
+        workers = Workers(
+            settings.workers, (self.bus.settings.model.api_key_env, self.bus.settings.embedding.remote_key_env)
+        )
         self.resources.push_async_callback(workers.close)
         self._registry = Registry(settings, workers, self.spawn)
         for offer in await sql.offers(self.db):
@@ -162,7 +164,8 @@ class Skills(StoreActor[sql.Entry]):
             routing = Routing(
                 turn=envelope.turn, session=envelope.session, time=moment, text=text[:_KEPT_CHARACTERS], plan=plan
             )
-            await sql.keep_routing(self.db, envelope.user, routing)
+            # The first stands: a later one in the turn is a sub-agent's.
+            await sql.keep_routing(self.db, envelope.user, routing, replacing=False)
         return envelope.turn is not None
 
     async def _warm_up(self) -> None:

@@ -25,6 +25,8 @@ class SkillContext(ABC):
 
     def __init__(self, call: Call, settings: Settings) -> None:
         self.settings = settings
+        self.environment = call.environment
+        """That of the calling agent's context."""
         self._call = call
         self._sources: dict[str, None] = {}
 

@@ -40,6 +40,8 @@ class _Entry(Struct, frozen=True, kw_only=True, tag_field="kind", tag=lambda nam
 
 class CallEntry(_Entry, frozen=True, kw_only=True):
     run: SkillRun
+    scope: str | None = None
+    paths: tuple[str, ...] = ()
 
 
 class RoutingEntry(_Entry, frozen=True, kw_only=True):
@@ -85,8 +87,22 @@ async def _select(db: Connection, user: str, kind: str, rest: str, *parameters: 
     return list(map(_decode, rows))
 
 
-async def keep_call(db: Database, envelope: Envelope, run: SkillRun) -> None:
-    await keep(db, envelope.user, [CallEntry(id=envelope.id, session=envelope.session, turn=envelope.turn, run=run)])
+async def keep_call(db: Database, envelope: Envelope, run: SkillRun, scope: str | None, paths: Sequence[str]) -> None:
+    entry = CallEntry(
+        id=envelope.id, session=envelope.session, turn=envelope.turn, run=run, scope=scope, paths=tuple(paths)
+    )
+    await keep(db, envelope.user, [entry])
+
+
+async def paths_by_call(db: Connection, envelope: Envelope, scope: str) -> list[list[str]]:
+    rows = await db.column(
+        "SELECT entry -> 'paths' FROM entries WHERE owner = ? AND turn IS ? AND kind = 'call' AND entry ->> "
+        "'scope' = ?",
+        envelope.user,
+        envelope.turn,
+        scope,
+    )
+    return [msgspec.json.decode(each) for each in rows]
 
 
 async def call(db: Connection, user: str, call_id: str) -> SkillRun | None:
@@ -110,8 +126,13 @@ async def outcomes(db: Connection, user: str, turn: str | None = None) -> list[t
     return [(turn, skill, status == "ok") for turn, skill, status in reversed(rows)]
 
 
-async def keep_routing(db: Database, user: str, routing: Routing) -> None:
-    await keep(db, user, [RoutingEntry(id=routing.turn, session=routing.session, turn=routing.turn, routing=routing)])
+async def keep_routing(db: Database, user: str, routing: Routing, *, replacing: bool = True) -> None:
+    await keep(
+        db,
+        user,
+        [RoutingEntry(id=routing.turn, session=routing.session, turn=routing.turn, routing=routing)],
+        replacing=replacing,
+    )
 
 
 async def routing(db: Connection, user: str, turn: str) -> Routing | None:

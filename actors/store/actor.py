@@ -17,6 +17,7 @@ from mnemobus.bus import Actor, InputError, on
 from mnemobus.bus.sqlite import Migrations, copy_database
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Snapshot
 
+R = TypeVar("R")
 T = TypeVar("T", bound=msgspec.Struct)
 
 EXPORT_FORMAT = 1
@@ -57,8 +58,8 @@ class StoreActor(Actor, ABC, Generic[T]):
         """Add those of the rows that are neither here already nor forgotten, and count them."""
 
     async def pages(
-        self, page: Callable[[Database, str, int, int], Awaitable[list[tuple[int, T]]]], user: str
-    ) -> AsyncIterator[Sequence[T]]:
+        self, page: Callable[[Database, str, int, int], Awaitable[list[tuple[int, R]]]], user: str
+    ) -> AsyncIterator[Sequence[R]]:
         """Yield all that `page` gives. It takes the last row's number and a count, and returns numbered rows."""
         after = 0
         while rows := await page(self.db, user, after, PAGE_ROWS):

@@ -1,6 +1,8 @@
 """Masks secret values, and leaves the words around them alone."""
 
+import json
 import re
+from collections.abc import Iterable
 
 MASK = "[secret]"
 
@@ -23,13 +25,36 @@ _PATTERNS = tuple(
 )
 
 
-def mask_secrets(text: str) -> str:
-    for pattern in _PATTERNS:
+def mask_secrets(text: str, own_patterns: Iterable[str] = ()) -> str:
+    """Of one of the user's own patterns, the last group is masked, or with none the whole match."""
+    for pattern in (*_PATTERNS, *map(re.compile, own_patterns)):
         text = pattern.sub(_masked, text)
     return text
 
 
 def _masked(match: re.Match[str]) -> str:
-    start, end = match.span("value")
-    quote = match["value"][0] if match["value"][0] in "\"'" else ""
+    group = "value" if "value" in match.re.groupindex else match.lastindex or 0
+    if not match[group]:
+        return match[0]
+    start, end = match.span(group)
+    quote = match[group][0] if match[group][0] in "\"'" else ""
     return f"{match.string[match.start() : start]}{quote}{MASK}{quote}{match.string[end : match.end()]}"
+
+
+def mask_json(text: str, own_patterns: Iterable[str] = ()) -> str:
+    """Mask inside JSON's strings, so that what parsed still does."""
+
+    def masked(value: object, key: str = "") -> object:
+        if isinstance(value, dict):
+            return {name: masked(each, name) for name, each in value.items()}
+        if isinstance(value, list):
+            return [masked(each, key) for each in value]
+        if not isinstance(value, str):
+            return value
+        return MASK if value and re.search(rf"(?i){_NAME}$", key) else mask_secrets(value, own_patterns)
+
+    try:
+        parsed = json.loads(text)
+        return text if (safe := masked(parsed)) == parsed else json.dumps(safe, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return mask_secrets(text, own_patterns)

@@ -1,22 +1,24 @@
 """The thinking orchestrator's handlers."""
 
 import math
-import re
 
 from msgspec.structs import replace
 
 from mnemobus.actors.text.sentences import mood_of, mood_of_message, sentences
 from mnemobus.actors.text.terms import has_cjk
 from mnemobus.actors.thinking.following import claim_of, follow, nearest
-from mnemobus.actors.thinking.quoting import acknowledge, quote
-from mnemobus.bus import Actor, ModelError, UnavailableError, on
+from mnemobus.actors.thinking.quoting import acknowledge, bearing_on, quote
+from mnemobus.actors.thinking.reading import thought_from
+from mnemobus.bus import Actor, InputError, UnavailableError, on
+from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.knowledge import SearchKnowledge
-from mnemobus.schemas.memory import Recall
-from mnemobus.schemas.model import Complete, Completion
+from mnemobus.schemas.memory import Recall, Recollection
+from mnemobus.schemas.model import Complete
 from mnemobus.schemas.plans import PLANNING_SECONDS, Plan, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
 
+_SMALLER = 0.5
 _QUOTED_PASSAGES = 2
 _ANSWERS = 0.65
 """With no model to judge it, a passage is quoted only if it is plainly on the question."""
@@ -32,23 +34,34 @@ class ThinkingOrchestrator(Actor):
     @on(timeout=math.inf)
     async def think(self, command: Think) -> Thought:
         model, situation = self.bus.settings.model, command.situation
-        if situation.plan is not None:
-            return follow(situation, situation.plan)
+        if situation.route is not None:
+            return follow(situation, situation.route)
         if situation.skills_only:
             return follow(situation, await self._plan(situation))
         if model.provider == "none":
             return await self._without_model(situation)
         prompt = await self.ask(BuildContext(situation=situation), timeout=PLANNING_SECONDS)
-        completion = await self.ask(
-            Complete(
-                messages=prompt.messages,
-                tools=prompt.tools,
-                temperature=prompt.temperature,
-                max_tokens=prompt.assembly.budget.reserved,
-                stream=True,
-            )
+        try:
+            return await self._with_model(prompt, situation, "")
+        except PromptTooLongError as refusal:
+            needed = sum(prompt.assembly.used.values()) + prompt.assembly.budget.reserved
+            try:
+                prompt = await self.ask(
+                    BuildContext(situation=situation, max_tokens=int(needed * _SMALLER)), timeout=PLANNING_SECONDS
+                )
+            except InputError:
+                raise refusal from None
+            return await self._with_model(prompt, situation, "smaller")
+
+    async def _with_model(self, prompt: Prompt, situation: Situation, step: str) -> Thought:
+        request = Complete(
+            messages=prompt.messages,
+            tools=prompt.tools,
+            temperature=prompt.temperature,
+            max_tokens=prompt.assembly.budget.reserved,
+            stream=not situation.depth,
         )
-        return thought_from(completion, prompt)
+        return thought_from(await self.ask(request, step=step), prompt, situation)
 
     async def _plan(self, situation: Situation) -> Plan:
         was_asked = any(each.metadata.get("status") == "asked" for each in situation.conversation_history[-1:])
@@ -79,7 +92,14 @@ class ThinkingOrchestrator(Actor):
         except UnavailableError:
             plan = None
         claim = claim_of(plan, mood)
-        if plan and claim == "first":
+        # A question about an attached file is answered from it, and is no request to print it.
+        if (
+            plan
+            and claim == "first"
+            and not (
+                mood == "question" and situation.attachments and [step.skill for step in plan.steps] == ["file-read"]
+            )
+        ):
             return follow(situation, plan)
         if mood != "question":
             thought = acknowledge(content, mood)
@@ -91,31 +111,12 @@ class ThinkingOrchestrator(Actor):
                 )
             return thought
         question = " ".join(each for each in sentences(content) if mood_of(each) == "question") or content
-        found = await self.ask(Recall(text=question, time_zone=situation.time_zone))
-        passages = await self._passages(question, situation)
+        found = (
+            await self.ask(Recall(text=question, time_zone=situation.time_zone))
+            if situation.has_memory
+            else Recollection(citations=())
+        )
+        passages = bearing_on(question, situation.attachments) or await self._passages(question, situation)
         if plan and claim == "after memory" and not (found.citations or passages):
             return follow(situation, plan)
         return quote(content, found, passages)
-
-
-def thought_from(completion: Completion, prompt: Prompt) -> Thought:
-    if completion.calls:
-        reasoning = f"The model calls {', '.join(call.tool for call in completion.calls)}."
-        return Thought(
-            reasoning=reasoning, content=completion.content, calls=completion.calls, sources=completion.sources
-        )
-    if not completion.content.strip():
-        raise ModelError("The model's reply was empty. Try again, or choose another model.")
-    # In code, or straight after a variable's name, [1] is an index.
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", completion.content)
-    cited = set(re.findall(r"(?<![a-z_])\[(\d+)\]", prose))
-    citations = tuple(
-        replace(citation, number=number) for number, citation in enumerate(prompt.citable, 1) if str(number) in cited
-    )
-    return Thought(
-        reasoning=f"The model answers, citing {len(citations)} of the {len(prompt.citable)} records that it was shown.",
-        content=completion.content + ("\n\n*(Cut off at the model's limit on length.)*" * completion.cut_short),
-        format="markdown",
-        citations=citations,
-        sources=completion.sources,
-    )

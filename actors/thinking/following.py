@@ -71,7 +71,9 @@ def follow(situation: Situation, plan: Plan) -> Thought:
             reasoning=f"Step {len(runs) + 1} of {len(plan.steps)}. {step.reason}",
             content="",
             calls=(call,),
-            plan=plan,
+            route=plan,
+            analysis=f"The action is {plan.intent.action}. {plan.reason}",
+            plan=" then ".join(each.skill for each in plan.steps[len(runs) :]),
             sources=sources,
         )
     return _concluded(plan, runs, chinese, sources)

@@ -1,11 +1,12 @@
 """What the agent says when it has no language model: what it holds, word for word, or that it cannot."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from mnemobus.actors.text.sentences import Mood
-from mnemobus.actors.text.terms import has_cjk
+from mnemobus.actors.text.sentences import Mood, sentences
+from mnemobus.actors.text.terms import has_cjk, terms
 from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.memory import Recollection
 from mnemobus.schemas.thinking import Thought
@@ -37,6 +38,18 @@ _WORDING = {
 
 def _say(what: str, message: str) -> str:
     return _WORDING[what][has_cjk(message)]
+
+
+def bearing_on(question: str, attachments: Sequence[Citation]) -> tuple[Citation, ...]:
+    """Return the attached sentence that has most of the question's words, if it has half of them."""
+    wanted = set(terms(re.sub(r"@\S+", "", question)))
+    shared = [
+        (len(wanted.intersection(terms(each))), replace(whole, text=each))
+        for whole in attachments
+        for each in sentences(whole.text)
+    ]
+    count, best = max(shared, key=lambda pair: pair[0], default=(0, None))
+    return (best,) if best and 2 * count >= len(wanted) > 0 else ()
 
 
 def quote(question: str, found: Recollection, passages: tuple[Citation, ...]) -> Thought:

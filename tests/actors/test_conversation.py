@@ -165,12 +165,12 @@ async def test_a_turn_interrupted_by_a_restart_repeats_no_finished_model_call(ho
 )
 async def test_a_failing_model_ends_the_turn_with_its_cause_and_no_key(home, model, monkeypatch, entry, cause):
     monkeypatch.setenv("THE_KEY", "hunter2hunter2")
-    model.script = [entry]
+    model.script = [entry] * 2
     async with running_system(home, model={**model.settings, "api_key_env": "THE_KEY"}) as bus:
         reply = await say(bus, "hello")
 
     assert (reply.status, reply.error.code, cause in reply.content) == ("failed", "model_unreachable", True)
-    assert model.keys == ["Bearer hunter2hunter2"]
+    assert set(model.keys) == {"Bearer hunter2hunter2"}
     assert files_holding(home, "hunter2") == []
 
 

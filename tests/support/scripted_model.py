@@ -1,19 +1,24 @@
-"""A local HTTP server that speaks OpenAI's streaming protocol and says what a test tells it to."""
+"""A local HTTP server that speaks OpenAI's and Anthropic's streaming protocols and says what a test tells it to."""
 
 import json
 import select
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class ScriptedModel(ThreadingHTTPServer):
     """Each entry of `script` answers one request; after them it says "Reply N".
 
-    An entry is text, an HTTP status, or a list of pieces: text, a (tool, arguments) call, a
-    threading.Event to wait for, or None to drop the connection.
+    An entry is text, an HTTP status, a (status, message) pair, a whole JSON reply, or a list of
+    pieces: text, a (tool, arguments) call, {"thinking": text}, {"stop": reason}, {"error": message},
+    a threading.Event to wait for, or None to drop the connection. With `respond` set, that function
+    of the request gives the entry.
     """
 
     daemon_threads = True
+    request_queue_size = 256
+    respond = None
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -38,24 +43,43 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    disable_nagle_algorithm = True
+
     def log_message(self, *_):
         pass
 
     def do_POST(self):
         server = self.server
-        server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server.requests.append(request)
         if self.path.endswith("/embeddings"):
-            return self._embed(server.requests[-1]["input"])
-        server.keys.append(self.headers["Authorization"])
-        entry = server.script.pop(0) if server.script else f"Reply {len(server.requests)}"
-        self.send_response(entry if isinstance(entry, int) else 200)
-        self.send_header("Content-Type", "application/json" if isinstance(entry, int | dict) else "text/event-stream")
+            return self._embed(request["input"])
+        server.keys.append(self.headers["Authorization"] or self.headers["X-Api-Key"])
+        entry = (
+            server.respond(request)
+            if server.respond
+            else server.script.pop(0)
+            if server.script
+            else f"Reply {len(server.requests)}"
+        )
+        status, entry = (
+            (entry, f"refused {server.keys[-1]}")
+            if isinstance(entry, int)
+            else entry
+            if isinstance(entry, tuple)
+            else (200, entry)
+        )
+        entry = {"error": {"message": entry}} if status != 200 else entry
+        self.send_response(status)
+        self.send_header("Retry-After-Ms", "1")
+        self.send_header("Content-Type", "application/json" if isinstance(entry, dict) else "text/event-stream")
         self.end_headers()
-        if isinstance(entry, int | dict):
-            refusal = {"error": {"message": f"refused {self.headers['Authorization']}"}}
-            self.wfile.write(json.dumps(entry if isinstance(entry, dict) else refusal).encode())
+        if isinstance(entry, dict):
+            self.wfile.write(json.dumps(entry).encode())
         else:
-            self._stream([entry] if isinstance(entry, str) else entry)
+            stream = self._as_anthropic if self.path.endswith("/messages") else self._as_openai
+            with suppress(EOFError):
+                stream(self._paced([entry] if isinstance(entry, str) else entry))
         return None
 
     def _embed(self, texts):
@@ -69,24 +93,78 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps({"data": data[::-1]}).encode())
 
-    def _stream(self, pieces):
-        for number, piece in enumerate(pieces):
+    def _paced(self, pieces):
+        for piece in pieces:
             if piece is None:
-                return
-            if isinstance(piece, threading.Event):
-                while not piece.wait(0.01):
-                    if select.select([self.connection], [], [], 0)[0]:
-                        raise ConnectionError
-            elif isinstance(piece, str):
-                self._chunk({"content": piece})
-            else:
-                name, arguments = piece
-                start = {"index": number, "id": f"call{number}", "function": {"name": name, "arguments": arguments[:3]}}
-                self._chunk({"tool_calls": [start]})
-                self._chunk({"tool_calls": [{"index": number, "function": {"arguments": arguments[3:]}}]})
-        self._chunk({}, "stop")
-        self._send({"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 3}})
+                raise EOFError
+            while isinstance(piece, threading.Event) and not piece.wait(0.01):
+                if select.select([self.connection], [], [], 0)[0]:
+                    raise ConnectionError
+            if not isinstance(piece, threading.Event):
+                yield piece
+
+    def _as_openai(self, pieces):
+        stop = "stop"
+        for number, piece in enumerate(pieces):
+            match piece:
+                case str():
+                    self._chunk({"content": piece})
+                case {"thinking": text}:
+                    self._chunk({"reasoning_content": text})
+                case {"stop": reason}:
+                    stop = {"refusal": "content_filter"}.get(reason, reason)
+                case {"error": message}:
+                    self._send({"error": {"message": message}})
+                case (name, arguments):
+                    start = {
+                        "index": number,
+                        "id": f"call{number}",
+                        "function": {"name": name, "arguments": arguments[:3]},
+                    }
+                    self._chunk({"tool_calls": [start]})
+                    self._chunk({"tool_calls": [{"index": number, "function": {"arguments": arguments[3:]}}]})
+        self._chunk({}, stop)
+        self._send(
+            {
+                "choices": [],
+                "usage": {"prompt_tokens": 11, "completion_tokens": 3, "prompt_tokens_details": {"cached_tokens": 4}},
+            }
+        )
         self.wfile.write(b"data: [DONE]\n\n")
+
+    def _as_anthropic(self, pieces):
+        def event(kind, **fields):
+            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+        def block(start, **deltas):
+            event("content_block_start", index=number, content_block=start)
+            for kind, delta in deltas.items():
+                event("content_block_delta", index=number, delta={"type": kind, **delta})
+            event("content_block_stop", index=number)
+
+        stop = "end_turn"
+        event("message_start", message={"content": [], "usage": {"input_tokens": 7, "cache_read_input_tokens": 4}})
+        for number, piece in enumerate(pieces):
+            match piece:
+                case str():
+                    block({"type": "text", "text": ""}, text_delta={"text": piece})
+                case {"thinking": text}:
+                    block(
+                        {"type": "thinking", "thinking": ""},
+                        thinking_delta={"thinking": text},
+                        signature_delta={"signature": "signed"},
+                    )
+                case {"stop": reason}:
+                    stop = {"length": "max_tokens"}.get(reason, reason)
+                case {"error": message}:
+                    event("error", error={"type": "overloaded_error", "message": message})
+                case (name, arguments):
+                    block(
+                        {"type": "tool_use", "id": f"call{number}", "name": name, "input": {}},
+                        input_json_delta={"partial_json": arguments},
+                    )
+        event("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": 3})
+        event("message_stop")
 
     def _chunk(self, delta, finish_reason=None):
         self._send({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})

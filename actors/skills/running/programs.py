@@ -1,5 +1,6 @@
 """Runs a manifest's program. Its arguments are a list, and no shell reads them."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -45,7 +46,12 @@ def run_program(template: Sequence[str], call: Call) -> CallOutcome:
     with tempfile.TemporaryFile() as complaints:
         try:
             process = subprocess.Popen(
-                words, cwd=call.working_directory, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints
+                words,
+                cwd=call.working_directory,
+                env=os.environ | call.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=complaints,
             )
         except (OSError, ValueError) as error:
             raise SkillError(f"Cannot start {words[0]}: {error}. Install it, or mend the manifest.") from error

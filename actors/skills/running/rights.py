@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import date
-from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ import msgspec
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.inheritance import Isolation
 from mnemobus.schemas.skills import Grant, Parameter, SkillInfo
 
 
@@ -25,15 +25,26 @@ class Refused(Exception):
 def check_grant(name: str, grant: Grant) -> None:
     if grant.expires is not None and time.time() > grant.expires:
         raise Refused("The permission for this step has expired. Ask again.")
-    if not permits(name, grant.allowed, grant.denied):
+    if not Isolation(allowed_tools=(grant.allowed, *grant.also_allowed), denied_tools=grant.denied).permits(name):
         raise Refused(f"The skill {name} is not allowed here.")
 
 
-def permits(name: str, allowed: tuple[str, ...], denied: tuple[str, ...]) -> bool:
-    def among(patterns: tuple[str, ...]) -> bool:
-        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+def check_quota(grant: Grant, earlier: Sequence[Sequence[str]], paths: Sequence[str]) -> None:
+    """`earlier` has the paths of each call that the grant's scope has made."""
+    if grant.max_calls is not None and len(earlier) >= grant.max_calls:
+        raise Refused(f"This task has made its {grant.max_calls} calls (agent.quota_tool_results).")
+    if grant.max_files is not None and len(set(paths).union(*earlier)) > grant.max_files:
+        raise Refused(f"This task may touch only {grant.max_files} files (agent.quota_files).")
 
-    return among(allowed) and not among(denied)
+
+def paths_in(info: SkillInfo, arguments: Mapping[str, Any]) -> list[str]:
+    return [
+        path
+        for each in info.parameters
+        if each.kind == "path"
+        for path in _values(each, arguments)
+        if not Path(path).is_dir()
+    ]
 
 
 def check_types(info: SkillInfo, arguments: Mapping[str, Any], *, complete: bool = True) -> None:

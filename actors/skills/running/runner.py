@@ -63,6 +63,11 @@ class Runner:
                 return earlier
             rights.check_grant(skill.info.name, command.grant)
             arguments = earlier.arguments if earlier else await self._arguments(skill.info, command, envelope)
+            paths = rights.paths_in(skill.info, arguments)
+            if earlier is None and command.grant.scope:
+                rights.check_quota(
+                    command.grant, await sql.paths_by_call(self._db, envelope, command.grant.scope), paths
+                )
         except rights.Refused as refusal:
             return earlier or stopped("refused", str(refusal))
         except (InputError, NotFoundError) as error:
@@ -78,15 +83,15 @@ class Runner:
         seal = rights.seal_of(skill.info.name, arguments, command.working_directory, envelope.turn)
         if why and command.grant.approval != seal:
             return replace(started, status="needs_approval", error=why, seal=seal)
-        paths = set(rights.written_paths(skill.info, arguments)) - self._being_written
-        self._being_written |= paths
+        written = set(rights.written_paths(skill.info, arguments)) - self._being_written
+        self._being_written |= written
         try:
-            await sql.keep_call(self._db, envelope, started)
+            await sql.keep_call(self._db, envelope, started, command.grant.scope, paths)
             finished = await self._finish(skill, started, command, envelope)
-            await sql.keep_call(self._db, envelope, finished)
+            await sql.keep_call(self._db, envelope, finished, command.grant.scope, paths)
             return finished
         finally:
-            self._being_written -= paths
+            self._being_written -= written
 
     async def _arguments(self, info: SkillInfo, command: RunSkill, envelope: Envelope) -> dict[str, Any]:
         defaults = {each.name: each.default for each in info.parameters if not each.required}
@@ -118,6 +123,7 @@ class Runner:
             time_zone=command.time_zone,
             timeout_seconds=skill.info.timeout_seconds or settings.timeout_seconds,
             max_output_bytes=settings.max_output_bytes,
+            environment=command.environment,
         )
 
         async def show(text: str) -> None:

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Collection, Hashable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from subprocess import DEVNULL
@@ -60,7 +60,8 @@ class Worker:
 
 
 class Workers:
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, hidden_variables: Collection[str]) -> None:
+        self._environment = {name: value for name, value in os.environ.items() if name not in hidden_variables}
         self._most = most
         self._places = anyio.Semaphore(most)
         self._idle: list[Worker] = []
@@ -73,7 +74,7 @@ class Workers:
             alive = (each for each in reversed(self._idle) if each.code == code and each.process.returncode is None)
             if worker := next(alive, None):
                 self._idle.remove(worker)
-            worker = worker or await _start(code)
+            worker = worker or await _start(code, self._environment)
             worker.is_reusable = False
             try:
                 yield worker
@@ -103,12 +104,13 @@ class Workers:
             await self._idle.pop().kill()
 
 
-async def _start(code: Hashable) -> Worker:
+async def _start(code: Hashable, environment: dict[str, str]) -> Worker:
     ours, theirs = socket.socketpair()
     with theirs, anyio.CancelScope(shield=True):
         # What a skill prints is dropped: the log must hold none of a user's text.
         process = await anyio.open_process(
             [sys.executable, "-P", "-m", "mnemobus.actors.skills.running.worker", str(theirs.fileno())],
+            env=environment,
             stdout=DEVNULL,
             stderr=DEVNULL,
             pass_fds=(theirs.fileno(),),

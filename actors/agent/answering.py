@@ -1,0 +1,106 @@
+"""Takes a user's message through the session's context to its reply."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import anyio
+from msgspec.structs import replace
+
+from mnemobus.actors.agent import limits, sql
+from mnemobus.actors.agent.attaching import attached
+from mnemobus.actors.agent.contexts import id_for_session
+from mnemobus.actors.agent.inheriting import narrowed
+from mnemobus.actors.agent.turn import Shared, Task, attachments_of
+from mnemobus.actors.store.database import Database
+from mnemobus.bus import InputError
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.agents import AgentContext, FeedbackGiven, FileAttached
+from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, HistoryRecord, UserMessage
+from mnemobus.schemas.tasks import AddTask
+from mnemobus.schemas.thinking import Situation, Thought
+
+_EARLIER_FILES = 3
+_TITLE_CHARACTERS = 300
+_RESULT_CHARACTERS = 2000
+
+
+async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentReply:
+    if not message.content.strip() or len(message.content.encode()) > MAX_MESSAGE_BYTES:
+        raise InputError(f"A message must have some text, and at most {MAX_MESSAGE_BYTES:,} bytes of it.")
+    envelope = shared.envelope
+    if message.message_type == "feedback":
+        for about in [each.id for each in message.conversation_history if each.role == "user"][-1:]:
+            await shared.bus.publish(FeedbackGiven(content=message.content), turn=about)
+    context, problems = await _context_for(message, shared, db)
+    given: dict[str, Any] = {
+        name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
+    }
+    situation = Situation(
+        **{
+            name: getattr(message, name)
+            for name in UserMessage.__struct_fields__
+            if name in Situation.__struct_fields__
+        }
+        | {"working_directory": context.working_directory},
+        attachments=attachments_of(context, with_results=False),
+        context_id=context.id,
+        system_prompt=context.system_prompt,
+        isolation=context.isolation,
+    )
+    task = Task(shared, context, situation, envelope.id)
+    thought = await (task.delegate(message.content, message.delegation, "") if message.delegation else task.finish())
+    reply_id = derived_id(envelope.turn or envelope.id, "agent_reply")
+    await task.record(
+        HistoryRecord(
+            id=reply_id, role="agent", content=thought.content, timestamp=datetime.now(UTC), sources=thought.sources
+        )
+    )
+    await _remember_task(task.situation, thought, shared)
+    return AgentReply(
+        **{
+            name: getattr(thought, name)
+            for name in ("content", "status", "format", "citations", "error", "candidates", "sources")
+        },
+        agent=shared.bus.settings.agent.name,
+        notice=" ".join(filter(None, [*problems, thought.notice])) or None,
+    )
+
+
+async def _context_for(message: UserMessage, shared: Shared, db: Database) -> tuple[AgentContext, list[str]]:
+    """Return the session's context with its latest files and this turn's rights, and what could not be attached."""
+    envelope, context_id = shared.envelope, id_for_session(shared.envelope.session or shared.envelope.id)
+    found = await sql.head(db, envelope.user, context_id)
+    context = found[0] if found else shared.contexts.blank(context_id, envelope.session)
+    earlier = (
+        (await sql.items(db, envelope.user, context_id, ["files"], latest=_EARLIER_FILES))["files"] if found else ()
+    )
+    folder = message.working_directory or context.working_directory
+    rights = narrowed(replace(shared.contexts.limits, root=envelope.project or folder), context.isolation)
+    files, problems = (
+        await anyio.to_thread.run_sync(
+            attached, message.content, folder, rights.root, envelope.id, shared.bus.settings.privacy
+        )
+        if "@" in message.content
+        else ([], [])
+    )
+    if len(files) > (rights.max_files or 0):
+        raise InputError(
+            f"The message attaches {len(files)} files, over agent.quota_files ({rights.max_files}). Attach fewer."
+        )
+    for file in files:
+        await shared.bus.publish(FileAttached(file=file), event_id=file.id)
+    return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), problems
+
+
+async def _remember_task(situation: Situation, thought: Thought, shared: Shared) -> None:
+    # A plan's figures are soon stale, and would be quoted as if they were not.
+    if situation.steps and thought.status == "answered" and situation.route is None:
+        title, result = situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]
+        await shared.bus.publish(
+            AddTask(
+                title=title,
+                description="; ".join(limits.calls_in(situation.steps)),
+                result=result,
+                sources=thought.sources,
+            )
+        )

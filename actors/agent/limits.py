@@ -1,0 +1,66 @@
+"""When a loop must stop, and what the user is told then."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.model import ToolCall
+from mnemobus.schemas.thinking import Step, Thought
+
+NOT_AGAIN = "It was not run again, because the same call"
+_ATTEMPTS = {"failed": 2, "refused": 2, "denied": 1, "unknown": 1}
+_SHOWN = 200
+
+
+def _key(call: ToolCall) -> tuple[str, object]:
+    try:
+        return call.tool, msgspec.json.decode(call.arguments)
+    except (msgspec.DecodeError, RecursionError):
+        return call.tool, call.arguments
+
+
+def repetition(call: ToolCall, steps: Sequence[Step]) -> SkillRun | None:
+    """Return the result for a call that is not worth making again. A file written since may have mended the cause."""
+    same: list[SkillRun] = []
+    for step in steps:
+        for earlier, run in zip(step.calls, step.results, strict=True):
+            if _key(earlier) == _key(call):
+                same = [] if run.status == "ok" else [*same, run]
+            elif run.files:
+                same = [each for each in same if each.status != "failed"]
+    if not same or len(same) < _ATTEMPTS.get(same[0].status, 1):
+        return None
+    return msgspec.structs.replace(
+        same[0], error=f"{NOT_AGAIN} gave this before: {same[0].error} Do something else, or answer."
+    )
+
+
+def is_stuck(steps: Sequence[Step]) -> bool:
+    return len(steps) > 1 and all(
+        (run.error or "").startswith(NOT_AGAIN) for step in steps[-2:] for run in step.results
+    )
+
+
+def calls_in(steps: Sequence[Step], worked: bool | None = None) -> list[str]:
+    pairs = (pair for step in steps for pair in zip(step.calls, step.results, strict=True))
+    return list(
+        dict.fromkeys(
+            f"{call.tool} {call.arguments[:_SHOWN]}" for call, run in pairs if worked in (None, run.status == "ok")
+        )
+    )
+
+
+def stopped(why: str, steps: Sequence[Step], last: Thought | None) -> Thought:
+    errors = [run.error for step in steps for run in step.results if run.error and not run.error.startswith(NOT_AGAIN)]
+    lines = [f"I stopped {why}.", f"Done: {'; '.join(calls_in(steps, True)) or 'nothing'}"]
+    if failed := calls_in(steps, False):
+        lines += [f"Failed: {'; '.join(failed)}", *(f"The last error: {error[: 2 * _SHOWN]}" for error in errors[-1:])]
+    intended = f" The last plan was: {last.content.strip()[: 2 * _SHOWN]}" if last and last.content.strip() else ""
+    lines.append(f'Left: the rest of the request, and the answer to it.{intended} Say "go on" to continue.')
+    sources = tuple(
+        dict.fromkeys(each for step in steps for run in step.results for each in (*step.sources, *run.sources))
+    )
+    return Thought(
+        reasoning=f"The turn was stopped {why}.", content="\n".join(lines), status="abstained", sources=sources
+    )

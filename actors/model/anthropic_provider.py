@@ -1,0 +1,189 @@
+"""Anthropic's messages, and the servers that copy them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import anthropic
+import msgspec
+
+from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, Refused
+from mnemobus.bus import MnemobusError
+from mnemobus.schemas.model import Complete, Completion, PromptMessage, Thinking, ToolCall
+from mnemobus.schemas.settings import ModelSettings
+
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+_GROWING = {
+    "text_delta": "text",
+    "thinking_delta": "thinking",
+    "signature_delta": "signature",
+    "input_json_delta": "partial_json",
+}
+
+
+class AnthropicProvider(Provider):
+    official_url = "https://api.anthropic.com"
+    adaptations = {"temperature": "temperature", "cache_control": "cache_control"}  # noqa: RUF012
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings)
+        # Given a key and an address, the SDK takes neither from the environment. It adds /v1 itself.
+        self._client = anthropic.AsyncAnthropic(
+            base_url=self.url.rstrip("/").removesuffix("/v1"),
+            api_key=self.key or NO_KEY,
+            max_retries=settings.retries,
+            timeout=anthropic.Timeout(settings.timeout_seconds, connect=min(10.0, settings.timeout_seconds)),
+        )
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def send(self, request: Complete, on_text: OnText) -> Completion:
+        reply, limit = _Reply(), request.max_tokens or self.settings.max_output_tokens
+        try:
+            # The SDK has no parameter for temperature, which its newer models refuse.
+            stream = await self._client.messages.create(
+                model=self.settings.name, messages=[], max_tokens=limit, stream=True, extra_body=self._body(request)
+            )
+        except anthropic.APIStatusError as error:
+            raise Refused(error.status_code, error.message) from error
+        try:
+            async with stream:
+                if "json" in stream.response.headers.get("content-type", ""):
+                    await stream.response.aread()
+                    await on_text(reply.take({"type": "message_start", "message": stream.response.json()}))
+                else:
+                    async for event in stream:
+                        await on_text(reply.take(event.to_dict(warnings=False)))
+        except MnemobusError:
+            raise
+        except Exception as error:
+            # An overload in mid-stream comes as an event, which the SDK raises with the status 200 and does not retry.
+            raise Interrupted(str(error) or type(error).__name__) from error
+        if reply.stop_reason is None:
+            raise Interrupted("the stream ended")
+        return reply.completion()
+
+    def _body(self, request: Complete) -> dict[str, Any]:
+        system = [{"type": "text", "text": each.content} for each in request.messages if each.role == "system"]
+        cached: dict[str, Any] = {} if "cache_control" in self.avoided else _CACHED
+        options = {
+            "system": [system[0] | cached, *system[1:]] if system else None,
+            "messages": wire_messages(request.messages),
+            "tools": [
+                {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools
+            ]
+            or None,
+            "temperature": None if request.temperature is None else min(request.temperature, 1.0),
+        }
+        return {name: value for name, value in options.items() if value is not None and name not in self.avoided}
+
+
+def wire_messages(messages: Sequence[PromptMessage]) -> list[dict[str, Any]]:
+    """Roles alternate, starting with the user, so the results of one step share a message."""
+    sent: list[dict[str, Any]] = []
+    for message in (each for each in messages if each.role != "system"):
+        role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message)
+        if sent and sent[-1]["role"] == role:
+            sent[-1]["content"] += blocks
+        elif blocks:
+            sent.append({"role": role, "content": blocks})
+    if sent and sent[0]["role"] == "assistant":
+        sent.insert(0, {"role": "user", "content": [{"type": "text", "text": "(Earlier messages are left out.)"}]})
+    return sent
+
+
+def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
+    if message.call_id is not None:
+        is_error = message.content.startswith(("Error:", "Denied:"))
+        return [
+            {
+                "type": "tool_result",
+                "tool_use_id": _safe(message.call_id),
+                "content": message.content,
+                "is_error": is_error,
+            }
+        ]
+    thoughts = [
+        {"type": "redacted_thinking", "data": each.signature}
+        if each.is_redacted
+        else {"type": "thinking", "thinking": each.text, "signature": each.signature}
+        for each in message.thinking
+        if each.signature
+    ]
+    calls = [
+        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": _as_object(call.arguments)}
+        for call in message.calls
+    ]
+    return [*thoughts, *[{"type": "text", "text": message.content}] * bool(message.content.strip()), *calls]
+
+
+def _safe(call_id: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+
+
+def _as_object(arguments: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(arguments, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+
+
+class _Reply:
+    """Puts a completion together from its events."""
+
+    def __init__(self) -> None:
+        self.stop_reason: str | None = None
+        self._blocks: dict[int, dict[str, Any]] = {}
+        self._usage: dict[str, int] = {}
+
+    def take(self, event: dict[str, Any]) -> str:
+        """Add an event, and return the text that it brings."""
+        holder = event.get("message") or event.get("delta") or {}
+        self.stop_reason = holder.get("stop_reason") or self.stop_reason
+        self._usage |= {
+            name: count
+            for name, count in (holder.get("usage") or event.get("usage") or {}).items()
+            if count is not None
+        }
+        if event["type"] == "content_block_delta" and (field := _GROWING.get(holder["type"])):
+            block = self._blocks.setdefault(event["index"], {"type": "text"})
+            block[field] = (block.get(field) or "") + holder[field]
+            return str(holder.get("text", ""))
+        new = (
+            {event["index"]: event["content_block"]}
+            if event["type"] == "content_block_start"
+            else dict(enumerate(holder.get("content") or ()))
+        )
+        self._blocks |= new
+        return "".join(block.get("text") or "" for block in new.values())
+
+    def completion(self) -> Completion:
+        blocks, usage = self._blocks.values(), self._usage
+        inputs = [count for name, count in usage.items() if name.endswith("input_tokens")]
+        return Completion(
+            content="".join(each.get("text") or "" for each in blocks if each["type"] == "text"),
+            calls=tuple(
+                ToolCall(
+                    id=each.get("id") or f"call_{n}",
+                    tool=each["name"],
+                    arguments=each.get("partial_json") or msgspec.json.encode(each.get("input") or {}).decode(),
+                )
+                for n, each in enumerate(blocks)
+                if each["type"] == "tool_use"
+            ),
+            thinking=tuple(
+                Thinking(
+                    text=each.get("thinking") or "",
+                    signature=each.get("signature") or each.get("data") or "",
+                    is_redacted="data" in each,
+                )
+                for each in blocks
+                if each["type"].endswith("thinking")
+            ),
+            cut_short=self.stop_reason in ("max_tokens", "model_context_window_exceeded"),
+            refused=self.stop_reason == "refusal",
+            input_tokens=sum(inputs) if inputs else None,
+            output_tokens=usage.get("output_tokens"),
+            cached_tokens=usage.get("cache_read_input_tokens"),
+        )

@@ -1,0 +1,70 @@
+"""Reads a model's reply as the turn's next step."""
+
+import re
+
+from msgspec.structs import replace
+
+from mnemobus.bus import ModelError
+from mnemobus.schemas.conversation import Usage
+from mnemobus.schemas.model import Completion
+from mnemobus.schemas.thinking import Prompt, Situation, Thought
+
+_KEPT_REASONING = 4000
+
+
+def thought_from(completion: Completion, prompt: Prompt, situation: Situation) -> Thought:
+    own = " ".join(each.text for each in completion.thinking).strip()[:_KEPT_REASONING]
+    thought = Thought(
+        analysis=_analysis(prompt, situation),
+        plan="Reply.",
+        reasoning=own,
+        content=completion.content,
+        usage=Usage(**{name: getattr(completion, name) or 0 for name in Usage.__struct_fields__}),
+        notice=" ".join(f"{each.name}: {each.problem}" for each in prompt.assembly.retrieval if each.problem) or None,
+        sources=completion.sources,
+    )
+    if completion.refused:
+        content = completion.content.strip() or "The model declined to answer."
+        return replace(thought, reasoning=own or "The model refuses.", content=content, status="abstained")
+    if completion.calls:
+        *calls, last = completion.calls
+        names = ", ".join(call.tool for call in completion.calls)
+        # Cut off before its arguments began, a call must not run as if it had none.
+        last = replace(last, arguments="{") if completion.cut_short and last.arguments.strip() in ("", "{}") else last
+        plan = completion.content.strip() or f"Call {names}, and go on from the results."
+        return replace(
+            thought,
+            plan=plan,
+            reasoning=own or f"The model calls {names}.",
+            calls=(*calls, last),
+            thinking=completion.thinking,
+        )
+    if not completion.content.strip():
+        if completion.cut_short:
+            raise ModelError(
+                "The model reached its limit on length before it began to answer. Raise model.context_tokens "
+                "and max_output_tokens."
+            )
+        raise ModelError("The model's reply was empty. Try again, or choose another model.")
+    # In code, or straight after a variable's name, [1] is an index.
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", completion.content)
+    cited = set(re.findall(r"(?<![a-z_])\[(\d+)\]", prose))
+    citations = tuple(
+        replace(each, number=number) for number, each in enumerate(prompt.citable, 1) if str(number) in cited
+    )
+    return replace(
+        thought,
+        reasoning=own
+        or f"The model answers, citing {len(citations)} of the {len(prompt.citable)} records that it was shown.",
+        content=completion.content + ("\n\n*(Cut off at the model's limit on length.)*" * completion.cut_short),
+        format="markdown",
+        citations=citations,
+    )
+
+
+def _analysis(prompt: Prompt, situation: Situation) -> str:
+    if not situation.steps:
+        shown = f"Records and passages shown: {len(prompt.citable)}. Tools offered: {len(prompt.tools)}."
+        return f"The request is of type {prompt.assembly.request_type}. {shown}"
+    results = ", ".join(f"{run.skill} {run.status}" for run in situation.steps[-1].results)
+    return f"After step {len(situation.steps)}: {results}."
