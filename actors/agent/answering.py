@@ -35,13 +35,9 @@ async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentR
     given: dict[str, Any] = {
         name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
     }
+    given["working_directory"] = context.working_directory
     situation = Situation(
-        **{
-            name: getattr(message, name)
-            for name in UserMessage.__struct_fields__
-            if name in Situation.__struct_fields__
-        }
-        | {"working_directory": context.working_directory},
+        **given,
         attachments=attachments_of(context, with_results=False),
         context_id=context.id,
         system_prompt=context.system_prompt,
