@@ -69,6 +69,7 @@ class Citation(Struct, frozen=True, kw_only=True):
     text: str
     number: int = 0
     """How a reply's text refers to it, as in [1]."""
+    sources: tuple[str, ...] = ()
 
 
 class Candidate(Struct, frozen=True, kw_only=True):

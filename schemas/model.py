@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from mnemobus.schemas.base import Command
@@ -12,6 +13,13 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     tool: str
     arguments: str
     """JSON as the model wrote it, which may not parse."""
+
+    def as_object(self) -> dict[str, Any]:
+        """Empty if they do not parse. A server refuses a request whose earlier calls do not."""
+        try:
+            return msgspec.json.decode(self.arguments, type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError):
+            return {}
 
 
 class Tool(Struct, frozen=True, kw_only=True):

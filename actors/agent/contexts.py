@@ -210,7 +210,9 @@ class Contexts:
                         kept, system_prompt="", environment={}, metadata=replace(kept.metadata, tags=(), custom={})
                     )
                 erased += len(doomed)
-                if kept != context and not (tokens_in(kept) or kept.environment):
+                if kept != context and not (
+                    tokens_in(kept) or kept.environment or (kept.isolation != Isolation() and not kept.parent)
+                ):
                     await sql.delete_context(writer, user, context.id)
                 elif kept != context:
                     await sql.drop_items(writer, user, context.id, doomed)

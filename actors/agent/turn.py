@@ -55,13 +55,14 @@ def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation,
             id=each.id,
             source=each.path + (":{}-{}".format(*each.lines) if each.lines else "") + " (cut short)" * each.truncated,
             text=each.content,
+            sources=each.sources,
         )
         for each in context.files
     }
     cited = list(files.values())[::-1]
     if with_results:
         cited += [
-            Citation(id=each.id, source="an earlier call", text=text_of(each))
+            Citation(id=each.id, source="an earlier call", text=text_of(each), sources=each.sources)
             for each in reversed(context.tool_results)
         ]
         cited += [
@@ -189,8 +190,6 @@ class Task:
             return f"after {settings.max_steps} steps (agent.max_steps)"
         if usage.input_tokens + usage.output_tokens >= settings.max_turn_tokens:
             return f"after {usage.input_tokens + usage.output_tokens:,} tokens (agent.max_turn_tokens)"
-        if situation.isolation.expires is not None and datetime.now(UTC).timestamp() > situation.isolation.expires:
-            return "because this task's time has expired"
         return "because the model kept making a call that fails" if limits.is_stuck(situation.steps) else None
 
     async def _carry_out(self, thought: Thought, names: list[str]) -> tuple[SkillRun, ...]:

@@ -142,10 +142,18 @@ class _Layout:
         data = PromptMessage(
             role="system",
             content="\n\n".join([*told, *remembered, *known]),
-            sources=(*included[len(recent) :], *found.own_sources),
+            sources=(
+                *included[len(recent) :],
+                *found.own_sources,
+                *(name for each in citable for name in each.sources),
+            ),
         )
         window = [
-            PromptMessage(role="user" if each.role == "user" else "assistant", content=each.content, sources=(each.id,))
+            PromptMessage(
+                role="user" if each.role == "user" else "assistant",
+                content=each.content,
+                sources=(each.id, *each.sources),
+            )
             for each in recent
         ]
         done, citable = fitted_steps(steps, citable, for_steps, count)

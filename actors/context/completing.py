@@ -21,8 +21,9 @@ _BORROWED_CHARACTERS = 200
 def completed(text: str, history: Sequence[HistoryRecord]) -> str:
     earlier = [each.content for each in history if each.role == "user"][-_TURNS:]
     parts = [text]
-    while earlier and _leans(parts[0]):
-        parts.insert(0, earlier.pop()[:_BORROWED_CHARACTERS])
+    while earlier and _leans(parts[-1]):
+        # After the request, so that a number or a date of its own is the one that a source takes.
+        parts.append(earlier.pop()[:_BORROWED_CHARACTERS])
     return " ".join(parts)
 
 

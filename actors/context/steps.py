@@ -1,5 +1,6 @@
 """A turn's tool calls and their results, as messages. The two are never parted: results shrink instead."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -37,23 +38,26 @@ def fitted_steps(
     steps: Sequence[Step], cited: Sequence[Citation], budget: int, count: Count
 ) -> tuple[list[PromptMessage], list[Citation]]:
     """Return the messages, and `cited` with what they add to it. Older results shrink most, and the oldest steps go."""
-    limit = _LONGEST
-    while steps:
-        citable = list(cited)
-        messages = [
-            message
-            for step in steps
-            for message in _messages(step, limit if step is steps[-1] else max(_SHORTEST, limit // 4), citable)
-        ]
+    limit, dropped = _LONGEST, 0
+    while dropped < len(steps):
+        citable, messages = list(cited), _note(steps[:dropped])
+        for step in steps[dropped:]:
+            messages += _messages(step, limit if step is steps[-1] else max(_SHORTEST, limit // 4), citable)
         longest = max(len(each.content) + sum(len(call.arguments) for call in each.calls) for each in messages)
         # No tokenizer packs more than this into a token, so a huge result need not be counted.
         cost = longest if longest > 16 * budget else sum(message_cost(each, count) for each in messages)
         if cost <= budget:
             return messages, citable
-        if limit == _SHORTEST:
-            steps = steps[1:]
+        dropped += limit == _SHORTEST
         limit = max(_SHORTEST, int(min(limit, longest) * max(0.1, min(0.85, budget / cost))))
-    return [], list(cited)
+    return [note for note in _note(steps) if message_cost(note, count) <= budget], list(cited)
+
+
+def _note(steps: Sequence[Step]) -> list[PromptMessage]:
+    """Without it, a model would do again what it has done."""
+    counts = Counter(f"{run.skill[:40]} {run.status}" for step in steps for run in step.results)
+    done = ", ".join(f"{outcome} ×{times}" for outcome, times in counts.items())
+    return [PromptMessage(role="user", content=f"(Calls already made, left out for room: {done}.)")] if steps else []
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -74,7 +78,10 @@ def _messages(step: Step, limit: int, citable: list[Citation]) -> list[PromptMes
         role="assistant",
         content=_shortened(step.content, limit),
         calls=calls,
-        thinking=step.thinking if sum(len(each.text) for each in step.thinking) <= 8 * limit else (),
+        # Reasoning that is signed cannot be changed, and some servers refuse a call without any.
+        thinking=tuple(
+            each if each.signature else replace(each, text=_shortened(each.text, limit)) for each in step.thinking
+        ),
         sources=step.sources,
     )
     return [
@@ -91,6 +98,7 @@ def _result(run: SkillRun, limit: int, citable: list[Citation]) -> str:
         return fencing.defused(f"{_FAILURES.get(run.status, 'Error')}: {_shortened(run.error or '', max(limit, 400))}")
     lines: list[str] = []
     for passage in run.citations:
+        passage = replace(passage, text=_shortened(passage.text, max(limit, _SHORTEST)))
         if (limit := limit - len(passage.text)) >= 0 or not lines:
             citable += [passage] * all(each.id != passage.id for each in citable)
             number = next(n for n, each in enumerate(citable, 1) if each.id == passage.id)

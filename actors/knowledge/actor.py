@@ -83,7 +83,7 @@ class Knowledge(StoreActor[Row]):
         roots += [sql.Root(collection=command.source, path=path) for path in paths]
         async with self.db.transaction() as writer:
             await sql.set_roots(writer, user, roots)
-        await self._syncer.sync(user, list(dict.fromkeys(roots)), changes, self._progress, paths)
+        await self._syncer.sync(user, list(dict.fromkeys(roots)), changes, self._progress, paths, command.source)
         return changes
 
     @on(timeout=math.inf)
@@ -146,7 +146,7 @@ class Knowledge(StoreActor[Row]):
                     matches = (
                         selection.matching is not None
                         and selection.session is None
-                        and fold(selection.matching) in fold(chunk.text)
+                        and fold(selection.matching) in fold(f"{chunk.heading}\n{chunk.text}")
                     )
                     # With everything gone, the same files may be added again.
                     found += [chunk.id] * (not takes_all and (is_whole or matches or chunk.id in selection.ids))

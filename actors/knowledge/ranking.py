@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from mnemobus.actors.text.terms import fold
+from mnemobus.actors.knowledge.understanding import Query
+from mnemobus.actors.text.terms import fold, has_cjk
 from mnemobus.actors.text.tokens import estimate_tokens
 from mnemobus.schemas.knowledge import Passage
 from mnemobus.schemas.settings import Source
@@ -22,6 +23,9 @@ _SAME_FILE = 1.5
 _FAR_BEHIND = 0.45
 _KEYWORD_WEIGHT = {"vector": 0.5, "document": 0.7}
 THRESHOLD = 0.4
+_ACROSS_LANGUAGES = 4.8
+_USUAL_ODDS = {(False, False): 5.2, (True, True): 6.8}
+"""By whether the query and the passage are Chinese. Unrelated texts in one language have higher cosines."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Evidence:
 
 
 def ranked(
-    passages: Mapping[int, Passage], evidence: Mapping[int, Evidence], source: Source, query_terms: int
+    passages: Mapping[int, Passage], evidence: Mapping[int, Evidence], source: Source, query: Query
 ) -> list[Passage]:
     numbers = [n for n in evidence if n in passages]
     if not numbers:
@@ -43,7 +47,9 @@ def ranked(
     share = _KEYWORD_WEIGHT[source.kind] if source.keyword_weight is None else source.keyword_weight
     own = [evidence[n] for n in numbers]
     scores = np.array([2 * ((1 - share) * each.meaning + share * _KEYWORD_SCALE * each.keywords) for each in own])
-    if query_terms >= _TOPICAL_TERMS and len(own) > 2 * _NEIGHBOURS:
+    is_chinese = has_cjk(query.text)
+    # A Chinese word gives about three terms.
+    if len(set(query.terms)) // (3 if is_chinese else 1) >= _TOPICAL_TERMS and len(own) > 2 * _NEIGHBOURS:
         scores = _with_neighbours(scores, own, [passages[n].source for n in numbers])
     hits, seen = [], Counter[str]()
     for at in np.argsort(-scores, kind="stable"):
@@ -51,18 +57,28 @@ def ranked(
         # A file's second chunk says less that is new than another file's first.
         score = float(scores[at]) - _SAME_FILE * min(seen[passage.source], 2)
         seen[passage.source] += 1
-        hits.append(replace(passage, score=round(score, 3), relevance=round(_relevance(own[at], share), 3)))
+        hits.append(
+            replace(
+                passage,
+                score=round(score, 3),
+                relevance=round(_relevance(own[at], share, (is_chinese, has_cjk(passage.text))), 3),
+            )
+        )
     return sorted((each for each in hits if each.relevance > 0), key=lambda each: -each.score)
 
 
-def _relevance(evidence: Evidence, share: float) -> float:
+def _relevance(evidence: Evidence, share: float, scripts: tuple[bool, bool]) -> float:
     """Either kind of evidence can make a passage relevant, and both together more so."""
-    by_words = min(1.0, 2 * share) * min(1.0, 1.1 * evidence.keywords)
-    cosine = evidence.cosine or 0.0
-    by_meaning = (
-        min(1.0, 2 - 2 * share) / (1 + math.exp(4.6 - 7 * cosine - 0.45 * min(evidence.meaning, 5))) if cosine else 0.0
+    by_words = min(1.0, 2 * share) * min(1.0, evidence.keywords)
+    if not evidence.cosine:
+        return by_words
+    odds = (
+        7 * evidence.cosine
+        + 0.45 * min(evidence.meaning, 5)
+        + 4 * evidence.keywords
+        - _USUAL_ODDS.get(scripts, _ACROSS_LANGUAGES)
     )
-    return 1 - (1 - by_words) * (1 - by_meaning)
+    return 1 - (1 - by_words) * (1 - min(1.0, 2 - 2 * share) / (1 + math.exp(-odds)))
 
 
 def _with_neighbours(scores: np.ndarray, evidence: Sequence[Evidence], files: Sequence[str]) -> np.ndarray:

@@ -94,16 +94,7 @@ class Searcher:
             self._cache.move_to_end(key)
             return self._cache[key], True, None
         evidence, has_vectors = await self._evidence(shelf, query, key[2])
-        found = (
-            ranked(
-                await sql.passages(self._shelves.db, evidence),
-                evidence,
-                source,
-                len(set(query.terms)) // (1 + 2 * has_cjk(query.text)),
-            )
-            if evidence
-            else []
-        )
+        found = ranked(await sql.passages(self._shelves.db, evidence), evidence, source, query) if evidence else []
         if has_vectors and version == self._cached_version == self._shelves.db.version:
             self._cache[key] = found
             if len(self._cache) > _CACHED_SEARCHES:

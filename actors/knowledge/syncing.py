@@ -46,10 +46,16 @@ class Syncer:
         changes: KnowledgeChanges,
         progress: Progress,
         within: Sequence[str] = ("/",),
+        only: str | None = None,
     ) -> None:
-        """Bring everything under `within` up to date with the roots, counting into `changes`."""
+        """Bring everything under `within`, of one source or all, up to date with the roots, counting into `changes`."""
         stored = await sql.files(self._shelves.db, user)
-        known = {(file.collection, file.path): file for file in stored.values() if is_under(file.path, within)}
+        known = {
+            (file.collection, file.path): file
+            for file in stored.values()
+            if is_under(file.path, within) and only in (None, file.collection)
+        }
+        roots = [each for each in roots if only in (None, each.collection)]
         found = await anyio.to_thread.run_sync(self._scan, roots, within, changes.skipped)
         gone = {
             n: file for n, file in stored.items() if (key := (file.collection, file.path)) in known and key not in found

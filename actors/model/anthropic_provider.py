@@ -112,7 +112,7 @@ def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
         if each.signature
     ]
     calls = [
-        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": _as_object(call.arguments)}
+        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": call.as_object()}
         for call in message.calls
     ]
     return [*thoughts, *[{"type": "text", "text": message.content}] * bool(message.content.strip()), *calls]
@@ -120,13 +120,6 @@ def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
 
 def _safe(call_id: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
-
-
-def _as_object(arguments: str) -> dict[str, Any]:
-    try:
-        return msgspec.json.decode(arguments, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
-        return {}
 
 
 class _Reply:

@@ -99,7 +99,11 @@ def wire_message(message: PromptMessage, with_thinking: bool = True) -> dict[str
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.calls:
         sent["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.tool, "arguments": call.arguments}}
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.tool, "arguments": call.arguments if call.as_object() else "{}"},
+            }
             for call in message.calls
         ]
     if message.call_id:

@@ -20,7 +20,7 @@ from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Th
 
 _SMALLER = 0.5
 _QUOTED_PASSAGES = 2
-_ANSWERS = 0.65
+_ANSWERS = 0.75
 """With no model to judge it, a passage is quoted only if it is plainly on the question."""
 
 

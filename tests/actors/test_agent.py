@@ -319,3 +319,16 @@ async def test_forgetting_a_turn_reaches_its_attachments_and_its_children(agent,
     await agent.ask_all(Forget(ids=(client.turn,)))
 
     assert (files_holding(home, "numbatfig"), await agent.ask(ListContexts())) == ([], ())
+
+
+async def test_forgetting_a_turn_reaches_a_later_child_that_inherited_its_result(agent, model, project, home):
+    (project / "a.txt").write_text("the word is wombatplum")
+    model.script = [[call("file-read", path="a.txt")], "Read", "It is wombatplum"]
+    async with Client(agent) as client:
+        await client.send("hello")
+        first = client.turn
+        await client.send("repeat the word", delegation=Inheritance(mode="full", conversation=False))
+    assert "wombatplum" in json.dumps(model.requests[-1])
+    await agent.ask_all(Forget(ids=(first,)))
+
+    assert files_holding(home, "wombatplum") == []

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from benchmarks.harness import ROOT
 from mnemobus.actors.context.assembling import Gathered, Limits, assemble
 from mnemobus.actors.context.budgeting import presets_with
+from mnemobus.actors.context.completing import completed
 from mnemobus.actors.context.counting import ceiling, counter_for, request_cost
 from mnemobus.bus import ConfigError, InputError
 from mnemobus.schemas import AddKnowledge, AddMemory, Citation, ExplainTurn, HistoryRecord, Settings, SkillRun
@@ -289,3 +290,13 @@ def test_the_customer_service_example_shows_this_customers_affairs_and_no_others
 
     assert all(text in shown for text in ("held at the sorting depot", "seven working days", "box was crushed"))
     assert not any(text in shown for text in ("Swiftpost", "in the rain", "Bluetooth"))
+
+
+def test_steps_that_do_not_fit_are_named_and_a_follow_ups_own_number_comes_first():
+    calls = tuple(ToolCall(id=f"c{n}", tool="t", arguments="{}") for n in range(30))
+    step = Step(
+        content="", calls=calls, results=(SkillRun(skill="t", arguments={}, status="ok", text="word " * 99),) * 30
+    )
+
+    assert "t ok ×30" in assemble(gathered(), [step], Limits(1000, 999, ceiling, METHODS)).messages[-1].content
+    assert completed("What about #67890?", records(["Where is order #12345?"])).startswith("What about #67890? Where")
