@@ -74,7 +74,12 @@ async def _context_for(message: UserMessage, shared: Shared, db: Database) -> tu
     rights = narrowed(replace(shared.contexts.limits, root=envelope.project or folder), context.isolation)
     files, problems = (
         await anyio.to_thread.run_sync(
-            attached, message.content, folder, rights.root, envelope.id, shared.bus.settings.privacy
+            attached,
+            message.content,
+            (message.delegation and message.delegation.isolation.root) or folder,
+            rights.root,
+            envelope.id,
+            shared.bus.settings.privacy,
         )
         if "@" in message.content
         else ([], [])

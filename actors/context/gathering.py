@@ -11,6 +11,7 @@ from mnemobus.actors.context.assembling import Gathered
 from mnemobus.actors.context.counting import Count, tool_cost
 from mnemobus.actors.context.fencing import defused
 from mnemobus.actors.text.secrets import mask_secrets
+from mnemobus.actors.text.sentences import mood_of_message
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.context import Layer
 from mnemobus.schemas.conversation import Citation
@@ -94,7 +95,7 @@ class Gatherer:
 
     async def _knowledge(self) -> Sequence[SourceReport]:
         found = self._found
-        if not found.preset.top_k:
+        if not found.preset.top_k or mood_of_message(found.query[:200]) == "chatter":
             return ()
         request = SearchKnowledge(
             text=found.query, k=found.preset.top_k, for_prompt=True, time_zone=self._situation.time_zone
@@ -124,7 +125,7 @@ class Gatherer:
         floor = _TOOL_THRESHOLD if source.threshold is None else source.threshold
         # A job that no one skill matches, such as mending a bug, is done with several.
         is_open_job = found.request_type == "task_execution" and all(
-            each.score < _SURE_TOOL for each in offered if each.tool.name != "recall"
+            each.score < _SURE_TOOL for each in offered if each.tool.name not in ("recall", "file-read")
         )
         situation = self._situation
         is_job = found.request_type == "task_execution" or _SHARES_OUT.search(situation.content)

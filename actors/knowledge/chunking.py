@@ -19,7 +19,7 @@ _PIECE_CHARACTERS = 400
 _WIDE_WEIGHT = 3
 """A Chinese character takes about as many tokens as three Latin ones."""
 _WHOLE_CHARACTERS = 6000
-_LEAST_SECTION = 200
+_LEAST_SECTION = 30
 
 
 @cache

@@ -73,15 +73,17 @@ def _passage(name: str, text: str, about: str = "") -> Passage:
 
 
 async def query_database(name: str, source: Source, query: Query) -> list[Passage]:
-    return await anyio.to_thread.run_sync(_rows, name, source, query.values_for(source), abandon_on_cancel=True)
+    return await anyio.to_thread.run_sync(_rows, name, source, query, abandon_on_cancel=True)
 
 
-def _rows(name: str, source: Source, values: Mapping[str, object]) -> list[Passage]:
+def _rows(name: str, source: Source, query: Query) -> list[Passage]:
     """Run each query whose parameters the request supplies."""
-    runnable = [each for each in source.queries if values.keys() >= set(filter(None, _IN_SQL.findall(each.sql)))]
+    runnable = [
+        (each, values) for each in source.queries for values in query.fillings(source, _IN_SQL.findall(each.sql))
+    ]
     found, deadline = [], time.monotonic() + source.timeout_seconds + 0.1
     try:
-        for each in runnable:
+        for each, values in runnable:
             with closing(
                 driver.connect(
                     f"{Path(source.path).absolute().as_uri()}?mode=ro", uri=True, timeout=source.timeout_seconds
@@ -113,11 +115,16 @@ def _trust() -> SSLContext:
 
 
 async def call_api(name: str, source: Source, query: Query) -> list[Passage]:
+    return [
+        each
+        for values in query.fillings(source, _IN_URL.findall(source.url))
+        for each in await _get(name, source, values)
+    ]
+
+
+async def _get(name: str, source: Source, values: Mapping[str, object]) -> list[Passage]:
     import httpx2
 
-    values = query.values_for(source)
-    if not values.keys() >= set(_IN_URL.findall(source.url)):
-        return []
     # Dots too: ".." would otherwise climb out of the path.
     url = _IN_URL.sub(
         lambda match: re.sub(r"^\.+$", lambda dots: "%2E" * len(dots[0]), quote(str(values[match[1]]), safe="")),

@@ -14,12 +14,12 @@ from mnemobus.actors.text.tokens import estimate_tokens
 from mnemobus.schemas.knowledge import Passage
 from mnemobus.schemas.settings import Source
 
-_KEYWORD_SCALE = 12.0
-_NEIGHBOURS = 8
+_KEYWORD_SCALE = 14.0
+_NEIGHBOURS = 6
 _BORROWED = 1.5
-_CLEAR_LEAD = 3.0
+_CLEAR_LEAD = 7.0
 _TOPICAL_TERMS = 5
-_SAME_FILE = 1.5
+_SAME_FILE = 3.0
 _FAR_BEHIND = 0.45
 _KEYWORD_WEIGHT = {"vector": 0.5, "document": 0.7}
 THRESHOLD = 0.4

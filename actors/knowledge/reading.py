@@ -53,6 +53,8 @@ def _text(name: str, suffix: str, data: bytes) -> Iterator[Part]:
     text = decode_text(data)
     if text is None:
         raise Unreadable("it is a binary file")
+    if text.startswith("{\\rtf"):
+        raise Unreadable("it is RTF; save it as DOCX")
     text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text).replace("\0", ""))
     if suffix in (".html", ".htm", ".xhtml"):
         lines = lines_of_html(text)

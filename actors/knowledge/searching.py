@@ -19,7 +19,7 @@ from mnemobus.schemas.embedding import Rerank
 from mnemobus.schemas.knowledge import Findings, Passage, SearchKnowledge, SourceReport
 from mnemobus.schemas.settings import Source
 
-_CANDIDATES = 30
+_CANDIDATES = 40
 _CACHED_SEARCHES = 128
 _RERANKED = 25
 _RERANKER_WEIGHT = 0.6

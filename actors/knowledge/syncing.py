@@ -93,7 +93,12 @@ class Syncer:
         for root in (each for each in roots if each.is_wanted and is_under(each.path, within)):
             removed = [each.path for each in roots if not each.is_wanted and is_under(each.path, [root.path])]
             for path in walk(Path(root.path), ignored=lambda path: skip(path, ".gitignore lists it")):
-                if is_under(str(path), removed):
+                if is_under(str(path), removed) or path.name in (
+                    ".gitignore",
+                    ".gitattributes",
+                    ".gitkeep",
+                    ".DS_Store",
+                ):
                     continue
                 try:
                     status = path.stat()

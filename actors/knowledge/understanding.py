@@ -1,6 +1,8 @@
 """Reads a query: its keywords, its entities and its type."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -22,6 +24,7 @@ _TYPES: dict[QueryType, re.Pattern[str]] = {
         re.IGNORECASE,
     ),
 }
+_MOST_FILLINGS = 3
 _LONGEST = 2000
 PLACEHOLDERS = ("query", "keywords", "user", "number", "email", "url", "path", "quote", "start", "end")
 
@@ -32,12 +35,19 @@ class Query:
     terms: list[str]
     keywords: tuple[str, ...]
     type: QueryType
-    values: dict[str, object]
-    """What a database's parameters and a URL's placeholders are filled from."""
+    values: dict[str, list[object]]
+    """What a database's parameters and a URL's placeholders are filled from, in the order named."""
 
-    def values_for(self, source: Source) -> dict[str, object]:
-        found = {name: re.search(pattern, self.text) for name, pattern in source.patterns.items()}
-        return {name: match[match.lastindex or 0] for name, match in found.items() if match} | self.values
+    def fillings(self, source: Source, names: Iterable[str]) -> list[dict[str, object]]:
+        """Return none if a name has no value. A request that names two orders asks about both."""
+        text = unicodedata.normalize("NFKC", self.text)
+        own = {
+            name: [match[match.lastindex or 0] for match in re.finditer(pattern, text)]
+            for name, pattern in source.patterns.items()
+        }
+        found = {name: list(dict.fromkeys((own | self.values).get(name, ()))) for name in filter(None, names)}
+        count = min(_MOST_FILLINGS, max(map(len, found.values()), default=1)) if all(found.values()) else 0
+        return [{name: each[min(n, len(each) - 1)] for name, each in found.items()} for n in range(count)]
 
     def fits(self, source: Source) -> bool:
         has_keyword = not source.keywords or any(each.casefold() in self.text.casefold() for each in source.keywords)
@@ -48,10 +58,9 @@ def understand(text: str, user: str, today: date, secret_patterns: tuple[str, ..
     text = text[:_LONGEST]
     masked = mask_secrets(text, secret_patterns)
     keywords = tuple(dict.fromkeys(word.text for word in content_words(masked)))[:12]
-    values: dict[str, object] = {}
-    for entity in reversed(find_entities(masked, today)):
-        values |= entity.value if entity.type == "date" else {entity.type: entity.value}
+    values: dict[str, list[object]] = {"query": [masked], "keywords": [" ".join(keywords)], "user": [user]}
+    for entity in find_entities(unicodedata.normalize("NFKC", masked), today):
+        for name, value in entity.value.items() if entity.type == "date" else [(entity.type, entity.value)]:
+            values.setdefault(name, []).append(value)
     kind: QueryType = next((kind for kind, pattern in _TYPES.items() if pattern.search(text)), "factual")
-    return Query(
-        masked, terms(text), keywords, kind, values | {"query": masked, "keywords": " ".join(keywords), "user": user}
-    )
+    return Query(masked, terms(text), keywords, kind, values)

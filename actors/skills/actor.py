@@ -90,6 +90,8 @@ class Skills(StoreActor[sql.Entry]):
             scores = {chooser.router.names[k]: chooser.router.confidence(evidence[k]) for k in best}
             for name, score in list(scores.items()):
                 scores |= {each: max(score, scores.get(each, 0)) for each in providers_of(skills[name], skills)}
+        if "file-read" in skills and any(each.type == "path" for each in reading.intent.entities):
+            scores["file-read"] = 1.0
         scores |= {name: 1.0 for name in skills if name in query.always or tool_name(skills[name]) in query.always}
         await self._keep(query.text, Plan(steps=(), candidates=(), intent=reading.intent, reason="The model chooses."))
         return tuple(

@@ -4,7 +4,7 @@ import codecs
 import re
 from contextlib import suppress
 
-_LIKELY = ["gb18030", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "big5"]
+_LIKELY = ["gb18030", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "big5", "cp932"]
 _SAMPLE_BYTES = 65_536
 
 

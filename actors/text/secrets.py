@@ -8,6 +8,11 @@ MASK = "[secret]"
 
 _NAME = r"(?:password|passwd|passphrase|secret|token|api[_ -]?key|access[_ -]?key|private[_ -]?key)"
 _VALUE = r"""(?P<value>"[^"\n]{1,500}"|'[^'\n]{1,500}'|[!#-&(-+\--:<-~]{3,}(?<![.!?)]))"""
+_CODE = (
+    r"[A-Za-z_][\w.]*[(\[]|(?:self|this|os|args|config|settings|request|process)\.[A-Za-z_]|\$\{"
+    rf"|(?:None|True|False|null|nil|true|false|await|new|str|string|String|int|bytes)\b|(?i:[a-z_]*{_NAME})(?=[,);]|\s*$)"
+)
+"""An expression, a type or a variable stands where a value would."""
 _PATTERNS = tuple(
     re.compile(pattern, re.DOTALL)
     for pattern in (
@@ -17,7 +22,7 @@ _PATTERNS = tuple(
         r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
         r"(?i:\bbearer) (?P<value>(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{8,})",
         r"://[^\s:/@]{0,200}:(?P<value>[^\s@/]{1,200})@",
-        rf"(?i:{_NAME})[\"']?[ \t]*[=:][ \t]*{_VALUE}",
+        rf"(?i:{_NAME})[\"']?[ \t]*(?:=(?!=)|:(?! [a-z]+ [A-Za-z]))[ \t]*+(?!{_CODE}){_VALUE}",
         # In prose, only what looks like a secret: "the password is wrong" stays.
         rf"(?i:{_NAME} (?:is|was)(?: now)?) (?=[\"']|\S{{0,40}}[\d_@#$%^&*-]){_VALUE}",
         rf"(?:密码|口令|密钥|令牌)[ \t]*(?:是|为|改成了?|改为|[=:：])[ \t:：]*{_VALUE}",

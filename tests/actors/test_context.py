@@ -300,3 +300,17 @@ def test_steps_that_do_not_fit_are_named_and_a_follow_ups_own_number_comes_first
 
     assert "t ok ×30" in assemble(gathered(), [step], Limits(1000, 999, ceiling, METHODS)).messages[-1].content
     assert completed("What about #67890?", records(["Where is order #12345?"])).startswith("What about #67890? Where")
+
+
+@pytest.mark.parametrize(
+    ("text", "earlier", "needed"),
+    [
+        ("yes please", ["Summarise our talk", "Shall I write the summary to summary.md?"], "file-write"),
+        ("再来一次", ["把“你好”追加到log.txt", "好了。"], "file-write"),
+        ("fix the bug in app.py", [], "file-read"),
+    ],
+)
+async def test_the_tool_that_a_request_needs_is_offered_though_it_is_not_named(system, text, earlier, needed):
+    assert needed in [
+        tool.name for tool in (await build(system, text, conversation_history=tuple(records(earlier)))).tools
+    ]

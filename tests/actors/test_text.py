@@ -124,3 +124,18 @@ def test_any_text_can_be_analysed(text):
     assert all(term and not set(term) & set('" ') for term in terms(text))
     assert all(span.start <= span.end for span in find_dates(text, WEDNESDAY))
     assert mood_of_message(text) in ("question", "instruction", "statement", "chatter")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = make_token(user)",
+        'password = request.form["password"]',
+        "connect(password=password, token=None)",
+        "def log_in(password: str) -> bool:",
+        "if token == expected:",
+        "Forgot your password: click Reset",
+    ],
+)
+def test_code_and_prose_that_hold_no_secret_are_not_masked(text):
+    assert mask_secrets(text) == text

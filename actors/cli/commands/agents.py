@@ -3,15 +3,19 @@
 import os
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import Result, local_time, one_line, table
+from mnemobus.actors.cli.output import Result, local_time, notice, one_line, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.cli.transcript import describe_records
-from mnemobus.bus import Bus
+from mnemobus.bus import Bus, InputError
+from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.agents import AgentContext, CompressContext, Compressed, DeleteContext, ListContexts, ShowContext
-from mnemobus.schemas.inheritance import Inheritance, Isolation
+from mnemobus.schemas.inheritance import Inheritance, Isolation, is_among
+from mnemobus.schemas.skills import ListSkills
+from mnemobus.schemas.thinking import DELEGATE
 
 
 async def list_contexts(invocation: Invocation) -> Result:
@@ -82,6 +86,14 @@ async def delete(invocation: Invocation) -> Result:
 
 async def delegate(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
+        if options.dir and not Path(options.dir).is_dir():
+            raise InputError(f"--dir is {options.dir}, which is not a folder. Check the path.")
+        if patterns := [*(options.allow or ()), *(options.deny or ())]:
+            names = [DELEGATE.name, *(info.name for info in (await bus.ask(ListSkills())).skills)]
+            for unknown in (each for each in patterns if not any(is_among(name, (each,)) for name in names)):
+                raise InputError(
+                    f"No skill matches {unknown!r}.{did_you_mean(unknown, names)} `mnemobus skill list` shows them."
+                )
         isolation = Isolation(
             allowed_tools=(tuple(options.allow),) if options.allow else (),
             denied_tools=tuple(options.deny or ()),
@@ -99,6 +111,8 @@ async def delegate(invocation: Invocation) -> Result:
         )
         async with OneTurn(bus, options) as client:
             await client.find_session()
+            if options.session and not await client.history(1):
+                notice(f"The session {options.session!r} is new, so it has no conversation to inherit.")
             return await client.result_of(client.send(text, delegation=how))
 
     return await invocation.each_text("task", one)

@@ -20,7 +20,9 @@ async def answer(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         approval = await bus.ask(AnswerApproval(approval_id=options.id, approve=options.approve))
         if approval.state != ("approved" if options.approve else "denied"):
-            raise InputError(f"That step was {approval.state} already. Send the request again if it should run.")
+            raise InputError(
+                f"That step was {approval.state} already, and the first answer stands. See `mnemobus history`."
+            )
         async with OneTurn(bus, options, approval.session) as client:
             result = await client.result_of(client.wait_for(approval.turn))
     # A denial that ends the turn is what was asked for.

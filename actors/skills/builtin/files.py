@@ -11,6 +11,7 @@ from mnemobus.actors.skills.declaring import OutputPath, SkillError, skill
 from mnemobus.actors.store.files import is_secret, walk
 from mnemobus.actors.text.decoding import decode_text, encoding_of
 from mnemobus.actors.text.lexicon import phrases
+from mnemobus.actors.text.secrets import MASK
 from mnemobus.schemas.skills import Hint
 
 _MOST_LINES = 500
@@ -227,6 +228,10 @@ def file_write(
     ] = False,
 ) -> Path:
     """Write text to a file in the project, or append it."""
+    if MASK in content and not append and path.exists() and MASK.encode() not in _bytes_of(path):
+        raise SkillError(
+            f"The text has {MASK} where a value was masked, so {path} was left as it is. Edit that file by hand."
+        )
     earlier = _bytes_of(path) if append and path.exists() else b""
     text = content if content.endswith("\n") else content + "\n"
     if not earlier:
