@@ -16,6 +16,7 @@ from mnemobus.schemas.conversation import (
     ReplyStatus,
     SkillRun,
     Usage,
+    UserMessage,
 )
 from mnemobus.schemas.inheritance import Isolation
 from mnemobus.schemas.model import PromptMessage, Thinking, Tool, ToolCall
@@ -96,6 +97,12 @@ class Situation(Struct, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     instructions: str | None = None
     request_type: RequestType | None = None
+
+
+class PreviewSituation(Query[Situation], frozen=True, kw_only=True):
+    """Asks the agent how it would begin a turn in the envelope's session. Nothing is stored."""
+
+    message: UserMessage
 
 
 class Think(Command[Thought], frozen=True, kw_only=True):

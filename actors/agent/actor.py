@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
-from mnemobus.actors.agent.answering import reply_to
+from mnemobus.actors.agent.answering import context_for, reply_to, situation_of
 from mnemobus.actors.agent.calling import Caller, Parked, Withdrawn
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
 from mnemobus.actors.agent.turn import Shared
@@ -30,6 +30,7 @@ from mnemobus.schemas.agents import (
 from mnemobus.schemas.approvals import AnswerApproval, Approval, ApprovalAnswered, ApprovalState, ListApprovals
 from mnemobus.schemas.conversation import AgentReply, CancelTurn, UserMessage
 from mnemobus.schemas.operations import DeadLetter
+from mnemobus.schemas.thinking import PreviewSituation, Situation
 
 _WITHDRAWN = "The step that waited for approval was withdrawn, and did not run."
 
@@ -93,6 +94,13 @@ class Agent(StoreActor[Row]):
         if letter.actor == self.name and self.envelope.turn and letter.topic in ("user_message", "approval_answered"):
             error = MnemobusError(f"The agent could not take this message: {letter.error}")
             await self.publish(self._failure(error))
+
+    @on
+    async def preview(self, query: PreviewSituation) -> Situation:
+        context, _, _ = await context_for(
+            query.message, self.envelope, self._contexts, self.db, self.bus.settings.privacy
+        )
+        return situation_of(query.message, context)
 
     @on
     async def create_context(self, command: CreateContext) -> AgentContext:

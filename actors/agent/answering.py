@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from mnemobus.actors.agent import limits, sql
 from mnemobus.actors.agent.attaching import attached
-from mnemobus.actors.agent.contexts import id_for_session
+from mnemobus.actors.agent.contexts import Contexts, id_for_session
 from mnemobus.actors.agent.inheriting import narrowed
 from mnemobus.actors.agent.turn import Shared, Task, attachments_of
 from mnemobus.actors.store.database import Database
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
-from mnemobus.schemas.agents import AgentContext, FeedbackGiven, FileAttached
+from mnemobus.schemas.agents import AgentContext, ContextFile, FeedbackGiven, FileAttached
+from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, HistoryRecord, UserMessage
+from mnemobus.schemas.settings import PrivacySettings
 from mnemobus.schemas.tasks import AddTask
 from mnemobus.schemas.thinking import Situation, Thought
 
@@ -31,19 +33,12 @@ async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentR
     if message.message_type == "feedback":
         for about in [each.id for each in message.conversation_history if each.role == "user"][-1:]:
             await shared.bus.publish(FeedbackGiven(content=message.content), turn=about)
-    context, problems = await _context_for(message, shared, db)
-    given: dict[str, Any] = {
-        name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
-    }
-    given["working_directory"] = context.working_directory
-    situation = Situation(
-        **given,
-        attachments=attachments_of(context, with_results=False),
-        context_id=context.id,
-        system_prompt=context.system_prompt,
-        isolation=context.isolation,
+    context, attachments, problems = await context_for(
+        message, envelope, shared.contexts, db, shared.bus.settings.privacy
     )
-    task = Task(shared, context, situation, envelope.id)
+    for file in attachments:
+        await shared.bus.publish(FileAttached(file=file), event_id=file.id)
+    task = Task(shared, context, situation_of(message, context), envelope.id)
     thought = await (task.delegate(message.content, message.delegation, "") if message.delegation else task.finish())
     reply_id = derived_id(envelope.turn or envelope.id, "agent_reply")
     await task.record(
@@ -62,35 +57,43 @@ async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentR
     )
 
 
-async def _context_for(message: UserMessage, shared: Shared, db: Database) -> tuple[AgentContext, list[str]]:
-    """Return the session's context with its latest files and this turn's rights, and what could not be attached."""
-    envelope, context_id = shared.envelope, id_for_session(shared.envelope.session or shared.envelope.id)
+def situation_of(message: UserMessage, context: AgentContext) -> Situation:
+    given: dict[str, Any] = {
+        name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
+    }
+    given["working_directory"] = context.working_directory
+    return Situation(
+        **given,
+        attachments=attachments_of(context, with_results=False),
+        context_id=context.id,
+        system_prompt=context.system_prompt,
+        isolation=context.isolation,
+    )
+
+
+async def context_for(
+    message: UserMessage, envelope: Envelope, contexts: Contexts, db: Database, privacy: PrivacySettings
+) -> tuple[AgentContext, list[ContextFile], list[str]]:
+    """Return the session's context as this turn sees it, the files just attached, and why any could not be."""
+    context_id = id_for_session(envelope.session or envelope.id)
     found = await sql.head(db, envelope.user, context_id)
-    context = found[0] if found else shared.contexts.blank(context_id, envelope.session)
+    context = found[0] if found else contexts.blank(context_id, envelope.session)
     earlier = (
         (await sql.items(db, envelope.user, context_id, ["files"], latest=_EARLIER_FILES))["files"] if found else ()
     )
     folder = message.working_directory or context.working_directory
-    rights = narrowed(replace(shared.contexts.limits, root=envelope.project or folder), context.isolation)
-    files, problems = (
-        await anyio.to_thread.run_sync(
-            attached,
-            message.content,
-            (message.delegation and message.delegation.isolation.root) or folder,
-            rights.root,
-            envelope.id,
-            shared.bus.settings.privacy,
+    rights = narrowed(replace(contexts.limits, root=envelope.project or folder), context.isolation)
+    files, problems = list[ContextFile](), list[str]()
+    if "@" in message.content:
+        base = (message.delegation and message.delegation.isolation.root) or folder
+        files, problems = await anyio.to_thread.run_sync(
+            attached, message.content, base, rights.root, envelope.id, privacy
         )
-        if "@" in message.content
-        else ([], [])
-    )
     if len(files) > (rights.max_files or 0):
         raise InputError(
             f"The message attaches {len(files)} files, over agent.quota_files ({rights.max_files}). Attach fewer."
         )
-    for file in files:
-        await shared.bus.publish(FileAttached(file=file), event_id=file.id)
-    return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), problems
+    return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), files, problems
 
 
 async def _remember_task(situation: Situation, thought: Thought, shared: Shared) -> None:

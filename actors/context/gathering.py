@@ -88,7 +88,7 @@ class Gatherer:
         found.recalled = [
             replace(each, text=self._mask(each.text), source=self._mask(_briefly(each.source))) for each in ordered
         ]
-        if has_session and len(self._situation.conversation_history) > len(shown):
+        if has_session:
             summary = await bus.ask(SummariseSession(without=shown, max_tokens=self._total // 8))
             found.summary = [replace(each, text=self._mask(each.text)) for each in summary]
         return [SourceReport(name="memory", milliseconds=0, scores=recalled.scores, problem=recalled.notice)]

@@ -35,7 +35,9 @@ async def test_the_third_message_carries_the_first_two_turns_to_the_wire_and_to_
     )
     assert all({"id", "timestamp", "metadata"} <= record.keys() for record in history)
     sent = [(message["role"], message["content"]) for message in model.requests[2]["messages"]]
-    assert sent[1:] == list(zip(["user", "assistant", "user", "assistant", "user"], [*turns, REQUESTS[2]], strict=True))
+    assert [each for each in sent if each[0] != "system"] == list(
+        zip(["user", "assistant", "user", "assistant", "user"], [*turns, REQUESTS[2]], strict=True)
+    )
 
 
 @pytest.mark.parametrize(("limits", "carried"), [({}, 20), ({"records": 3}, 3), ({"max_bytes": 600}, 2)])
@@ -54,7 +56,11 @@ async def test_two_terminals_never_see_each_others_history(model_system, model):
         await second.send("thanks")
         await first.send("ok")
 
-    assert [message["content"] for message in model.requests[2]["messages"][1:]] == ["hello", "Reply 1", "ok"]
+    assert [message["content"] for message in model.requests[2]["messages"] if message["role"] != "system"] == [
+        "hello",
+        "Reply 1",
+        "ok",
+    ]
     assert (first.chunks, second.chunks) == (["Reply 1", "Reply 3"], ["Reply 2"])
 
 

@@ -59,8 +59,8 @@ async def test_a_model_is_told_which_record_was_corrected(model_system, model):
         await model_system.ask(AddMemory(text=text))
     await say(model_system, "Where do I live?")
 
-    prompt = model.requests[0]["messages"][0]["content"]
-    assert prompt.index("Berlin") < prompt.index("since corrected) I live in Paris")
+    prompt = model.requests[0]["messages"][1]["content"]
+    assert prompt.index("Berlin") < prompt.index("since corrected: I live in Paris")
 
 
 async def test_two_likes_both_stand(system):

@@ -64,8 +64,8 @@ async def test_what_leaves_the_window_reaches_the_model_as_a_summary(home, model
     async with running_system(home, model=model.settings, history={"records": 2}) as bus:
         await say(bus, *TALK, "hello")
 
-    system_prompt, *window = [message["content"] for message in model.requests[-1]["messages"]]
-    summary = system_prompt.partition("<summary>")[2].partition("</summary>")[0]
+    _, system_prompt, *window = [message["content"] for message in model.requests[-1]["messages"]]
+    summary = system_prompt.partition(" summary ")[2].partition("</data-")[0]
     assert window == ["thanks", "Reply 4", "hello"]
     assert "Ingrid signs the lease on 14 May" in summary and "Reply 4" not in summary
 
@@ -148,7 +148,7 @@ async def test_a_finished_turn_of_several_steps_becomes_a_task_that_the_next_req
 
     [task] = await model_system.ask(SearchTasks())
     assert (task.title, task.status, "indexes" in task.description) == ("Speed up the orders query", "done", True)
-    assert "→ Add a partial index on status." in model.requests[-1]["messages"][0]["content"]
+    assert "→ Add a partial index on status." in model.requests[-1]["messages"][1]["content"]
 
 
 async def test_old_small_talk_is_pruned_once_summarised_and_nothing_else(home):

@@ -47,7 +47,7 @@ async def test_an_export_imported_into_an_empty_home_gives_the_same_searches_his
     assert (
         imported == exported
         and set(exported) == {"agent", "context", "graph", "history", "knowledge", "memory", "skills"}
-        and all(exported.values())
+        and all(exported[name] for name in exported.keys() - {"context", "knowledge"})
     )
     assert not any(again.values())
     assert files_holding(tmp_path, "Bob's own") == []

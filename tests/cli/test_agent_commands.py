@@ -9,6 +9,7 @@ def test_a_task_is_delegated_and_both_contexts_can_be_seen(cli, tmp_path):
     cli.cwd = tmp_path
     (tmp_path / "plan.md").write_text("Filler first.\nThe launch is on 14 March.\n")
     quoted = cli.json("ask", "--session", "s", "When is the launch in @plan.md?")
+    assert "Filler first." in cli.json("agent", "context", "and then?", "--session", "s")["messages"][1]["content"]
     listed = cli.json("agent", "delegate", "list the files", "--session", "s", "--inherit", "full")
     denied = cli.json("agent", "delegate", "list the files", "--deny", "file-*", status=1)
     parent = next(

@@ -13,9 +13,9 @@ from mnemobus.actors.interactive.layer import local_zone, working_directory
 from mnemobus.bus import Bus, InputError
 from mnemobus.bus.ids import new_id
 from mnemobus.schemas.context import Assembly, LayerReady, TeachRequestType
-from mnemobus.schemas.conversation import HistoryRecord
+from mnemobus.schemas.conversation import HistoryRecord, UserMessage
 from mnemobus.schemas.plans import PLANNING_SECONDS
-from mnemobus.schemas.thinking import BuildContext, Prompt, Situation
+from mnemobus.schemas.thinking import BuildContext, PreviewSituation, Prompt
 
 
 async def show(invocation: Invocation) -> Result:
@@ -28,13 +28,15 @@ async def _show(bus: Bus, options: Options, text: str) -> Result:
         async with OneTurn(bus, options) as client:
             await client.catch_up()
             history = client.memory.window
-    situation = Situation(
+    message = UserMessage(
         content=text,
         conversation_history=history,
         working_directory=working_directory(),
         time_zone=local_zone(),
         instructions=options.instructions,
-        request_type=options.type,
+    )
+    situation = msgspec.structs.replace(
+        await bus.ask(PreviewSituation(message=message), session=options.session), request_type=options.type
     )
     request = BuildContext(
         situation=situation, max_tokens=options.max_tokens, stream_id=new_id() if options.stream else None
