@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from mnemobus.actors.context import fencing
 from mnemobus.actors.context.budgeting import LAYERS, Preset, allocate, shares_of
@@ -31,6 +30,7 @@ from mnemobus.schemas.thinking import Prompt, Step
 _RECENT_SHARE, _SUMMARY_SHARE = 0.6, 0.2
 _STEPS_SHARE = 0.7
 _LEAST_RESERVED = 0.25
+_LONGEST_KEPT = 12_000
 
 
 @dataclass
@@ -54,6 +54,8 @@ class Gathered:
     reports: list[SourceReport] = field(default_factory=list)
     cache_hits: int = 0
     cache_evictions: int = 0
+    counts: dict[object, int] = field(default_factory=dict)
+    """Kept with the rest, since each step of a turn counts the same texts."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,15 @@ class Limits:
 
 def assemble(gathered: Gathered, steps: Sequence[Step], limits: Limits) -> Prompt:
     """Raises InputError if the instructions and the question alone do not fit."""
-    count = cache(limits.count)
+
+    def count(text: str) -> int:
+        # A result is counted once or twice, and keeping it would hold megabytes.
+        if len(text) > _LONGEST_KEPT:
+            return limits.count(text)
+        if text not in gathered.counts:
+            gathered.counts[text] = limits.count(text)
+        return gathered.counts[text]
+
     needed = request_cost([PromptMessage(role="system", content=gathered.fixed), gathered.question], (), count)
     # A long message may take the part of a large reserve that other requests do without.
     shares = (gathered.preset.reserved, min(gathered.preset.reserved, _LEAST_RESERVED))
@@ -149,11 +159,7 @@ class _Layout:
             ),
         )
         window = [
-            PromptMessage(
-                role="user" if each.role == "user" else "assistant",
-                content=each.content,
-                sources=(each.id, *each.sources),
-            )
+            PromptMessage(role="user" if each.role == "user" else "assistant", content=each.content, sources=(each.id,))
             for each in recent
         ]
         done, citable = fitted_steps(steps, citable, for_steps, count)
@@ -271,7 +277,10 @@ class _Layout:
         return MESSAGE_OVERHEAD + self._count(text)
 
     def _item_cost(self, passage: Citation) -> int:
-        return self._count(fencing.defused(fencing.item(passage, 99))) + 1
+        key, counts = (passage.source, passage.text), self._all.counts
+        if key not in counts:
+            counts[key] = self._limits.count(fencing.defused(fencing.item(passage, 99))) + 1
+        return counts[key]
 
     def _block_cost(self, passages: Sequence[Citation]) -> int:
         return sum(map(self._item_cost, passages)) + self._fence * bool(passages)
