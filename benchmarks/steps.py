@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -118,19 +119,28 @@ def main() -> None:
     print(hardware())
     with ScriptedModel() as model:
         settings = {f"model__{name}": value for name, value in model.settings.items()} | {"memory__use_model": "false"}
-        model.respond = three_tools
+        called: list[float] = []
+
+        def respond(request: Any) -> Any:
+            called.append(time.perf_counter())
+            return three_tools(request)
+
+        def report(name: str, turns: list[float]) -> None:
+            """A step runs from one call of the model to the next."""
+            own = called[-STEPS * len(turns) :]
+            step = statistics.median(
+                later - earlier for n, (earlier, later) in enumerate(pairwise(own), 1) if n % STEPS
+            )
+            print(f"{name}: {step * 1000:.1f} ms a step, {statistics.median(turns) * 1000:.0f} ms a turn", flush=True)
+
+        model.respond, url = respond, model.settings["base_url"]
         with installation(**settings) as made:
             (made.cwd / "adding.py").write_text(SKILL)
             made.env["MNEMOBUS_SKILLS__PATHS"] = str(made.cwd / "adding.py")
             made.json("ask", TASK)
-            ours = statistics.median(anyio.run(timed_turns, made, [f"{TASK}, round {n}" for n in range(TURNS)], None))
-        url = model.settings["base_url"]
-        theirs, bare = statistics.median(langgraph_turns(url)), statistics.median(bare_calls(url))
-        print(
-            f"A step, ms: mnemobus {ours / STEPS * 1000:.1f}, LangGraph {theirs / STEPS * 1000:.1f}, the "
-            f"model call alone {bare * 1000:.1f}",
-            flush=True,
-        )
+            report("mnemobus", anyio.run(timed_turns, made, [f"{TASK}, round {n}" for n in range(TURNS)], None))
+        report("LangGraph", langgraph_turns(url))
+        print(f"The model call alone: {statistics.median(bare_calls(url)) * 1000:.1f} ms", flush=True)
         model.respond = None
         with installation(**settings) as made:
             made.json("ask", "hello")

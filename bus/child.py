@@ -52,7 +52,14 @@ def load_actors(plan: ProcessPlan, settings: Settings) -> list[Any]:
 
     if plan.plugin is not None:
         return [actor for actor in load_plugin(Path(plan.plugin)) if actor.name not in settings.actors.skip]
-    return [resolve_name(target)() for target in plan.classes.values()]
+    # numpy's threads spin after each small product, on cores that the other actors need. It reads this as it loads.
+    is_ours = "OPENBLAS_NUM_THREADS" not in os.environ
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        return [resolve_name(target)() for target in plan.classes.values()]
+    finally:
+        if is_ours:
+            del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def end_group_with_input() -> None:
