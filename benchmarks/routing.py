@@ -50,8 +50,8 @@ async def _median_ms(home: Path, cases: Sequence[Case]) -> float:
 
 
 def peer(data: RoutingSet) -> tuple[list[Outcome], float]:
-    """With its default aggregation, and the threshold of its own Hugging Face encoder."""
-    from semantic_router import Route, SemanticRouter
+    """It decides with its defaults and a threshold of 0.5, and ranks by each route's nearest utterance."""
+    from semantic_router import IndexedRouter, Route
     from semantic_router.encoders import DenseEncoder
 
     from mnemobus.actors.embedder.actor import Embedder
@@ -63,12 +63,9 @@ def peer(data: RoutingSet) -> tuple[list[Outcome], float]:
         def __call__(self, docs: list[Any]) -> list[list[float]]:
             return model.embed(docs).tolist()
 
-    def router(threshold: float, top_k: int) -> Any:
-        routes = [Route(name=name, utterances=[text, *examples]) for name, (text, examples) in data.skills.items()]
-        encoder = SameModel(name="same", score_threshold=threshold)
-        return SemanticRouter(encoder=encoder, routes=routes, auto_sync="local", top_k=top_k)
-
-    deciding, ranking = router(0.5, 5), router(-1.0, 5)
+    routes = [Route(name=name, utterances=[text, *examples]) for name, (text, examples) in data.skills.items()]
+    deciding = IndexedRouter(SameModel(name="same"), routes, confidence_threshold=0.5)
+    ranking = IndexedRouter(SameModel(name="same"), routes, top_k=60, aggregation="max", confidence_threshold=0.0)
     outcomes, times = [], []
     for text, _ in data.cases:
         start = time.perf_counter()
