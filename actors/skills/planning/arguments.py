@@ -1,6 +1,5 @@
 """Fills each step's arguments from the sentence, earlier steps and the conversation. Nothing is invented."""
 
-import mimetypes
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +10,7 @@ from mnemobus.actors.skills.planning.choosing import Pick
 from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.cues import any_of, cues_of, led_spans, points_back
 from mnemobus.actors.skills.planning.finding import files_meant
+from mnemobus.actors.skills.planning.fitting import ENTITY_FOR, fits, has_extension, parsed, value_for
 from mnemobus.actors.skills.planning.intent import Reading, entities_in
 from mnemobus.actors.skills.planning.units import unit_at, unit_of_parameter
 from mnemobus.actors.skills.planning.wiring import is_named_type, takes
@@ -19,15 +19,6 @@ from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Entity
 from mnemobus.schemas.skills import Parameter, SkillInfo
 
-ENTITY_FOR = {
-    "integer": "number",
-    "number": "number",
-    "path": "path",
-    "date": "date",
-    "dates": "date",
-    "email": "email",
-    "url": "url",
-}
 _REFERS_BACK = re.compile(
     r"\b(?:it|that|this|them|those|these|same|the (?:report|results?|file|pdf|analysis|output|findings"
     r"|spreadsheet))\b(?! (?:week|month|quarter|year))"
@@ -66,13 +57,13 @@ class Filler:
     def is_at_hand(self, pick: Pick, parameter: Parameter) -> bool:
         """Tell whether a typed input is there without a step to make it."""
         if parameter.kind != "structure":
-            return any(_fits(parameter, entity) for entity in self._reading.intent.entities)
+            return any(fits(parameter, entity) for entity in self._reading.intent.entities)
         info = self._skills[pick.skill]
         names_new_data = any(
             entity.type == "date"
             or (
                 entity.type == "path"
-                and not any(_fits(each, entity) and self._is_destination(entity) for each in info.parameters)
+                and not any(fits(each, entity) and self._is_destination(entity) for each in info.parameters)
             )
             for entity in entities_in(self._reading, pick.clause)
         )
@@ -185,7 +176,7 @@ class Filler:
                 (each for each in reading.intent.entities if each.start == start and each.start not in self._taken),
                 None,
             )
-            if entity and _fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
+            if entity and fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
                 value = self._claim(entity, parameter)
                 return [value] if parameter.many else value
             # "Sheet 12月" names a sheet, and no period.
@@ -236,7 +227,7 @@ class Filler:
         free = [
             each
             for each in entities
-            if each.start not in self._taken and _fits(parameter, each) and self._unit_fit(parameter, each) >= 0
+            if each.start not in self._taken and fits(parameter, each) and self._unit_fit(parameter, each) >= 0
         ]
         values = [self._claim(each, parameter) for each in free[: None if parameter.many else 1]]
         return _MISSING if not values else values if parameter.many else values[0]
@@ -306,7 +297,7 @@ class Filler:
                 value = run.output if run.output_type == parameter.type_name else _MISSING
             elif parameter.kind == "path" and not parameter.hint.writes:
                 used = [each for each in run.arguments.values() if isinstance(each, str) and each.startswith("/")]
-                paths = [each for each in (*run.files, *used * parameter.required) if _has_extension(parameter, each)]
+                paths = [each for each in (*run.files, *used * parameter.required) if has_extension(parameter, each)]
                 value = (
                     _MISSING if not paths or (age and not parameter.required) else paths if parameter.many else paths[0]
                 )
@@ -357,54 +348,3 @@ class Filler:
 
 def _references(filled: Mapping[str, Any], step: int) -> bool:
     return any(value in ({OUTPUT_OF: step}, [{OUTPUT_OF: step}], {TEXT_OF: step}) for value in filled.values())
-
-
-def _has_extension(parameter: Parameter, path: str) -> bool:
-    return not parameter.hint.finds or PurePath(path).suffix[1:].lower() in (
-        each.lstrip(".") for each in parameter.hint.finds
-    )
-
-
-def _fits(parameter: Parameter, entity: Entity) -> bool:
-    if parameter.choices:
-        return entity.type in ("format", "number", "quote") and entity.value in parameter.choices
-    if entity.type != ("quote" if parameter.kind == "string" else ENTITY_FOR.get(parameter.kind)):
-        return False
-    if entity.type == "path" and is_named_type(parameter):
-        # A type called Image, Audio or Video takes only files of that kind.
-        major = (mimetypes.guess_type(entity.value)[0] or "").partition("/")[0]
-        return parameter.type_name.lower() in (major, PurePath(entity.value).suffix[1:].lower()) or bool(
-            parameter.hint.finds and _has_extension(parameter, entity.value)
-        )
-    if entity.type == "path":
-        return _has_extension(parameter, entity.value) or (
-            not parameter.hint.writes and PurePath(entity.value).suffix.lower() in (".txt", ".dat")
-        )
-    return parameter.kind != "integer" or entity.value == int(entity.value)
-
-
-def value_for(parameter: Parameter, entity: Entity) -> Any:
-    return (
-        entity.value["start"]
-        if parameter.kind == "date"
-        else int(entity.value)
-        if parameter.kind == "integer"
-        else entity.value
-    )
-
-
-def parsed(parameter: Parameter, text: str, entities: Sequence[Entity]) -> Any:
-    """Read a value that was given outright. One that does not fit is returned as text, for the check to name."""
-    values = [value_for(parameter, entity) for entity in entities if _fits(parameter, entity)]
-    if parameter.kind == "boolean":
-        values = [
-            {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}.get(text.lower(), text)
-        ]
-    if parameter.kind == "string" and not (len(entities) == 1 and entities[0].text == text):
-        values = []
-    values = values or [
-        entities[0].value
-        if len(entities) == 1 and entities[0].type in ("path", "quote") and entities[0].text == text
-        else text
-    ]
-    return values if parameter.many else values[0]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from mnemobus.actors.skills.planning.arguments import ENTITY_FOR, parsed, value_for
+from mnemobus.actors.skills.planning.fitting import ENTITY_FOR, parsed, value_for
 from mnemobus.actors.skills.planning.intent import Reading
 from mnemobus.actors.skills.planning.questions import chosen
 from mnemobus.actors.text.entities import with_entities_as
