@@ -4,6 +4,7 @@ from mnemobus.bus.actor import Actor
 from mnemobus.bus.client import Bus, connect
 from mnemobus.bus.errors import (
     ActorFailedError,
+    ApprovalNeededError,
     ConfigError,
     DepthError,
     InputError,
@@ -20,6 +21,7 @@ from mnemobus.bus.program import run_actors
 __all__ = [
     "Actor",
     "ActorFailedError",
+    "ApprovalNeededError",
     "Bus",
     "ConfigError",
     "DepthError",

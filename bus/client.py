@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import anyio
@@ -60,10 +59,10 @@ class Bus:
     def project(self) -> str | None:
         return self._sender.project
 
-    def acting_as(self, user: str) -> "Bus":
+    def acting_as(self, user: str, source: str | None = None, *, in_project: bool = True) -> "Bus":
         """Return a view of this connection that sends under another user's name."""
         view = copy(self)
-        view._sender = replace(self._sender, user=user)
+        view._sender = Sender(source or self._sender.source, user, self.project if in_project else None)
         return view
 
     async def publish(
@@ -150,15 +149,13 @@ class Bus:
 
     @asynccontextmanager
     async def replaying(self, event_id: str, event_type: type[E]) -> AsyncIterator[E]:
-        """In a handler: act within the block as if handling an earlier event again, so that its ids repeat.
+        """Act within the block as if handling an earlier event again, so that its ids repeat.
 
         Raises NotFoundError for an event that the journal does not have.
         """
         handling = current.get()
-        if handling is None:
-            raise InputError("`replaying` was used outside a handler, where no ids are derived.")
         packet = wire.decode_packet(await self._link.request(wire.ReadEvent(id=event_id)))
-        token = current.set(Handling(handling.actor, packet.envelope))
+        token = current.set(Handling(handling.actor if handling else self._sender.source, packet.envelope))
         try:
             yield unpack(packet, event_type)
         finally:

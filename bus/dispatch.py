@@ -196,7 +196,9 @@ class Dispatcher:
 
     def _dead_letter(self, job: Job, error: str) -> wire.Packet:
         topic, envelope = job.packet.topic, job.packet.envelope
-        notice = DeadLetter(event_id=envelope.id, topic=topic, actor=self._name, error=error, time=datetime.now(UTC))
+        notice = DeadLetter(
+            event_id=envelope.id, topic=topic, actor=self._name, error=error, time=datetime.now(UTC), user=envelope.user
+        )
         notice_id = derived_id(envelope.id, self._name, _DEAD_LETTER, str(job.seq))
         outgoing = replace(reply_envelope(envelope, self._name), id=notice_id, kind="event", answers=None)
         return pack(_DEAD_LETTER, outgoing, notice, self._link.welcome.max_event_bytes)

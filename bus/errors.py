@@ -37,6 +37,14 @@ class NotFoundError(MnemobusError):
     exit_status = 3
 
 
+class ApprovalNeededError(MnemobusError):
+    """A step waits for a person, and its turn goes on once `approval_id` is answered."""
+
+    code = "approval_needed"
+    exit_status = 4
+    approval_id: str = ""
+
+
 class ModelError(MnemobusError):
     """The language model could not be reached, or refused the request."""
 

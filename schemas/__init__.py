@@ -1,7 +1,7 @@
 """The bases for your own events, and the built-in events that a plugin is likely to want."""
 
-# Not public, but its topics must be known wherever a pattern or a name is checked.
-from mnemobus.schemas import thinking  # noqa: F401
+# Not public, but their topics must be known wherever a pattern or a name is checked.
+from mnemobus.schemas import gateway, thinking  # noqa: F401
 from mnemobus.schemas.agents import (
     AgentContext,
     CompressContext,
@@ -27,7 +27,18 @@ from mnemobus.schemas.conversation import (
 )
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Selection, Snapshot
 from mnemobus.schemas.embedding import Embeddings, EmbedPassages, EmbedQueries
-from mnemobus.schemas.graph import Decision, ExplainTurn, Explanation, Node
+from mnemobus.schemas.graph import (
+    Decision,
+    ExplainTurn,
+    Explanation,
+    FailurePattern,
+    ListFailures,
+    ListPatterns,
+    Node,
+    Pattern,
+    Patterns,
+    PromotePattern,
+)
 from mnemobus.schemas.inheritance import Inheritance, Isolation
 from mnemobus.schemas.knowledge import AddKnowledge, Findings, Passage, SearchKnowledge
 from mnemobus.schemas.memory import (
@@ -80,6 +91,7 @@ __all__ = [
     "Explanation",
     "ExportData",
     "Failure",
+    "FailurePattern",
     "Findings",
     "FinishTask",
     "Forget",
@@ -94,14 +106,19 @@ __all__ = [
     "Isolation",
     "ListApprovals",
     "ListContexts",
+    "ListFailures",
+    "ListPatterns",
     "ListSkills",
     "MessageContext",
     "Node",
     "Passage",
     "PastMessage",
+    "Pattern",
+    "Patterns",
     "Plan",
     "PlanForget",
     "PlanSkills",
+    "PromotePattern",
     "Query",
     "RawEvent",
     "Recall",

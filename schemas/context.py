@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from mnemobus.schemas.base import Command, Signal
-from mnemobus.schemas.conversation import Citation
+from mnemobus.schemas.conversation import Candidate, Citation
 from mnemobus.schemas.knowledge import SourceReport
 from mnemobus.schemas.settings import Compression, RequestType
 
@@ -62,6 +62,8 @@ class Assembly(Struct, frozen=True, kw_only=True):
     retrieval: tuple[SourceReport, ...]
     cache_hits: int
     cache_evictions: int
+    candidates: tuple[Candidate, ...] = ()
+    """The skills that were considered as tools, best first."""
     milliseconds: float = 0.0
 
 

@@ -98,6 +98,10 @@ class SkillRun(Struct, frozen=True, kw_only=True):
     duration_ms: float = 0.0
     seal: str | None = None
     """With "needs_approval": what to put in the grant once a person has agreed."""
+    pending: "SkillRun | None" = None
+    """For a promoted skill, the step that needs the approval."""
+    is_chain: bool = False
+    """It is a promoted skill's, whose steps are calls of their own."""
     citations: tuple[Citation, ...] = ()
     sources: tuple[str, ...] = ()
 

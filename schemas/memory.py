@@ -107,6 +107,8 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     """None lets the wording decide between fact and preference."""
     key: str | None = None
     """A later record with the same key replaces this one."""
+    replaces: str | None = None
+    """The id of a record that this one corrects. It takes over that one's key and category."""
     category: str | None = None
     time_zone: str | None = None
     sources: tuple[str, ...] = ()
@@ -120,6 +122,7 @@ class PastMessage(Struct, frozen=True, kw_only=True):
     session: str | None = None
     project: str | None = None
     time: datetime | None = None
+    sources: tuple[str, ...] = ()
 
 
 class ImportCounts(Struct, frozen=True, kw_only=True):

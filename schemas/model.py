@@ -48,6 +48,16 @@ class PromptMessage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Ids of the records that its text copies or derives from. They are not sent."""
 
 
+class Dialect(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a prompt was put to its server, so that it can be rebuilt."""
+
+    format: Literal["openai", "anthropic"]
+    joins_system: bool = False
+    drops_thinking: bool = False
+    drops_caching: bool = False
+    checksum: str = ""
+
+
 class Completion(Struct, frozen=True, kw_only=True):
     content: str
     calls: tuple[ToolCall, ...] = ()
@@ -59,6 +69,7 @@ class Completion(Struct, frozen=True, kw_only=True):
     """The cached ones included."""
     output_tokens: int | None = None
     cached_tokens: int | None = None
+    dialect: Dialect | None = None
     sources: tuple[str, ...] = ()
     """Those of the whole prompt: a model may repeat anything that it was shown."""
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from mnemobus.schemas.base import Event, Kind
+from mnemobus.schemas.base import DEFAULT_USER, Event, Kind
 
 ProcessState = Literal["starting", "running", "restarting", "failing", "stopped"]
 
@@ -18,6 +18,7 @@ class DeadLetter(Event, frozen=True, kw_only=True):
     actor: str
     error: str
     time: datetime
+    user: str = DEFAULT_USER
 
 
 class SubscriberReport(Struct, frozen=True, kw_only=True):

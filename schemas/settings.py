@@ -186,6 +186,17 @@ class SkillSettings(Section, frozen=True, kw_only=True):
     workers: Positive = 8
 
 
+class GraphSettings(Section, frozen=True, kw_only=True):
+    retention_months: Count = 0
+    lessons: Count = 3
+
+
+class WebSettings(Section, frozen=True, kw_only=True):
+    port: Annotated[int, Meta(ge=0, le=65_535)] = 7460
+    max_request_bytes: Annotated[int, Meta(ge=1024)] = 4_194_304
+    requests_per_minute: Positive = 1200
+
+
 class EmailSettings(Section, frozen=True, kw_only=True):
     host: str = ""
     port: Annotated[int, Meta(ge=1, le=65_535)] = 587
@@ -215,5 +226,7 @@ class Settings(Section, frozen=True, kw_only=True):
     knowledge: KnowledgeSettings = KnowledgeSettings()
     context: ContextSettings = ContextSettings()
     skills: SkillSettings = SkillSettings()
+    graph: GraphSettings = GraphSettings()
+    web: WebSettings = WebSettings()
     email: EmailSettings = EmailSettings()
     log: LogSettings = LogSettings()

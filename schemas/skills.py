@@ -73,7 +73,9 @@ class SkillInfo(Struct, frozen=True, kw_only=True):
     """Optional parameters of which one must be given."""
     timeout_seconds: float | None = None
     source: str = ""
-    """ "built-in", a file, or "actor NAME"."""
+    """ "built-in", a file, "actor NAME" or "pattern ID"."""
+    steps: tuple[str, ...] = ()
+    """The skills that a promoted one runs."""
 
 
 class Link(Struct, frozen=True, kw_only=True):
@@ -171,3 +173,52 @@ class CallOutcome(Struct, frozen=True, kw_only=True):
     truncated: bool = False
     citations: tuple[Citation, ...] = ()
     sources: tuple[str, ...] = ()
+
+
+class Wire(Struct, frozen=True, kw_only=True):
+    """Where in an earlier step an argument comes from."""
+
+    step: int
+    """From 0."""
+    path: tuple[str | int, ...]
+    """It starts with "output", "text", "files" or "arguments"."""
+    as_list: bool = False
+
+
+class RecipeStep(Struct, frozen=True, kw_only=True):
+    skill: str
+    wires: dict[str, Wire] = {}
+    constants: dict[str, Any] = {}
+    """Arguments that were the same in every recorded call. They become defaults."""
+
+
+class RecipeExample(Struct, frozen=True, kw_only=True):
+    id: str
+    """Of the turn that asked so."""
+    text: str
+
+
+class Recipe(Struct, frozen=True, kw_only=True):
+    """A skill that is a chain of others."""
+
+    name: str
+    pattern_id: str
+    steps: tuple[RecipeStep, ...]
+    examples: tuple[RecipeExample, ...] = ()
+    sources: tuple[str, ...] = ()
+
+
+class DefineSkill(Command[SkillInfo], frozen=True, kw_only=True):
+    """Gives the user a skill, in place of any made from the same pattern."""
+
+    order_by = "user"
+
+    recipe: Recipe
+
+
+class RemoveSkill(Command[None], frozen=True, kw_only=True):
+    """Removes one of the user's promoted skills."""
+
+    order_by = "user"
+
+    name: str

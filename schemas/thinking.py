@@ -97,6 +97,9 @@ class Situation(Struct, frozen=True, kw_only=True):
     steps: tuple[Step, ...] = ()
     instructions: str | None = None
     request_type: RequestType | None = None
+    beside: tuple[str, ...] | None = None
+    """For an application with instructions, history and tools of its own: the ids of that history.
+    The prompt then adds only memory and knowledge."""
 
 
 class PreviewSituation(Query[Situation], frozen=True, kw_only=True):

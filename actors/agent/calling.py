@@ -15,6 +15,7 @@ from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.approvals import Approval, ApprovalRequested
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import Mode, SkillRun
+from mnemobus.schemas.graph import Decision
 from mnemobus.schemas.model import ToolCall
 from mnemobus.schemas.skills import Grant, RunSkill
 from mnemobus.schemas.thinking import Situation
@@ -46,6 +47,8 @@ class Caller:
             arguments = msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
             problem = f"The arguments do not fit the schema: {error}. Give one JSON object."
+            mistake = Decision(action=call.tool, type="tool_call", input=call.arguments, error=problem, sources=sources)
+            await self._bus.publish(mistake, step=step)
             return SkillRun(skill=call.tool, arguments={}, status="failed", error=problem, sources=sources)
         rights = situation.isolation
         grant = Grant(
@@ -68,11 +71,11 @@ class Caller:
             sources=sources,
         )
         run = await self._bus.ask(command, step=step)
-        # More than once only if a path has come to lead elsewhere since it was approved.
+        # More than once for a promoted skill's steps, or if a path has come to lead elsewhere since it was approved.
         while run.status == "needs_approval":
             step = derived_id(self._envelope.id, step, "approval")
-            if not await self._is_approved(step, run):
-                return replace(run, status="denied", error="The user did not approve it.", seal=None)
+            if not await self._is_approved(step, run.pending or run):
+                return replace(run, status="denied", error="The user did not approve it.", seal=None, pending=None)
             run = await self._bus.ask(
                 replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal)), step=step
             )

@@ -8,7 +8,8 @@ from contextlib import suppress
 import anyio
 import msgspec
 
-from mnemobus.actors.cli.output import hanging, inert, one_line
+from mnemobus.actors.cli.output import hanging
+from mnemobus.actors.text.display import inert, one_line
 from mnemobus.schemas.approvals import Approval
 
 _SHOWN_STRUCTURE = 200

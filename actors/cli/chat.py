@@ -13,12 +13,12 @@ from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 
 from mnemobus.actors.cli.asking import confirmed, describe_approval, has_terminal
-from mnemobus.actors.cli.explanation import describe_turn
-from mnemobus.actors.cli.output import inert, one_line
 from mnemobus.actors.cli.screen import Screen
 from mnemobus.actors.cli.transcript import describe_records, describe_sources
+from mnemobus.actors.client.explanation import describe_turn
 from mnemobus.actors.interactive import InteractiveLayer
 from mnemobus.actors.interactive.layer import new_session
+from mnemobus.actors.text.display import inert, one_line
 from mnemobus.bus import Bus, InputError, MnemobusError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.errors import did_you_mean

@@ -1,6 +1,5 @@
 """What every command starts from: its options, its home and settings, and a way onto the bus."""
 
-import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -9,10 +8,11 @@ from pathlib import Path
 
 import anyio
 
-from mnemobus.actors.cli.output import NO_MATCH, Result, failed, notice
+from mnemobus.actors.cli.output import NO_MATCH, Result, failed
 from mnemobus.actors.cli.parser import Options, UsageError, with_line
 from mnemobus.actors.cli.reading import json_lines, read_text
-from mnemobus.actors.cli.startup import ensure_hub
+from mnemobus.actors.client.startup import enclosing_project, ensure_hub, keep_hub_alive
+from mnemobus.actors.text.display import notice
 from mnemobus.bus import Bus, InputError, MnemobusError, connect
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.config import Configuration, load_configuration
@@ -36,13 +36,7 @@ class Invocation:
 
     @cached_property
     def project(self) -> str | None:
-        """The enclosing git root, or else the working directory."""
-        try:
-            here = Path.cwd()
-            root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-        except OSError:
-            return None
-        return os.fsencode(root).decode(errors="replace")
+        return enclosing_project()
 
     @asynccontextmanager
     async def bus(self) -> AsyncIterator[Bus]:
@@ -54,16 +48,9 @@ class Invocation:
             with unwrapped():
                 async with anyio.create_task_group() as tasks:
                     if not self.options.no_start:
-                        tasks.start_soon(self._revive_hub)
+                        tasks.start_soon(keep_hub_alive, self.home, self.configuration)
                     yield bus
                     tasks.cancel_scope.cancel()
-
-    async def _revive_hub(self) -> None:
-        """Start the hub again if it is killed while this command waits. One that was stopped stays so."""
-        while True:
-            await anyio.sleep(1)
-            if self.home.hub_has_died():
-                await ensure_hub(self.home, self.configuration)
 
     @asynccontextmanager
     async def connect(self, patience: float = 30.0) -> AsyncIterator[Bus]:

@@ -8,10 +8,11 @@ from typing import Any
 import anyio
 
 from mnemobus.actors.cli.asking import confirmed, describe_approval, has_terminal
-from mnemobus.actors.cli.output import APPROVAL_NEEDED, NO_MATCH, Result, inert, notice, one_line
+from mnemobus.actors.cli.output import APPROVAL_NEEDED, NO_MATCH, Result
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.cli.transcript import describe_sources
 from mnemobus.actors.interactive import InteractiveLayer
+from mnemobus.actors.text.display import inert, notice, one_line
 from mnemobus.bus import Bus
 from mnemobus.bus.errors import error_from
 from mnemobus.schemas.approvals import Approval

@@ -1,41 +1,23 @@
 """What a command prints. Stored text passes through `inert` on its way to a terminal."""
 
-import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 import msgspec
 
+from mnemobus.actors.text.display import ACTIVE, inert, notice
 from mnemobus.bus.errors import MnemobusError
 
 NO_MATCH = 3
 APPROVAL_NEEDED = 4
 
-# Control characters drive a terminal, and the bidirectional overrides reorder what it shows.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def inert(text: str) -> str:
-    """Return text that a terminal will only display, with its control characters spelled out."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-
-
-def one_line(text: str, limit: int = 120) -> str:
-    flat = " ".join(text[: limit * 4].split())
-    return flat if len(flat) <= limit and len(text) <= limit * 4 else flat[: limit - 1] + "…"
-
 
 def hanging(first: str, text: str) -> str:
     """Return text after a label, with its later lines indented so that none can pass for a label."""
     return first + text.replace("\n", "\n" + " " * _width(first))
-
-
-def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -49,13 +31,9 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
-def notice(text: str) -> None:
-    print(inert(text), file=sys.stderr, flush=True)
-
-
 def print_json(value: Any) -> None:
     # JSON leaves DEL, C1 and the overrides as they are. Escaped, they mean the same and do nothing.
-    text = _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(value).decode())
+    text = ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(value).decode())
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode() + b"\n")
     sys.stdout.buffer.flush()

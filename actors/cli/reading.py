@@ -2,8 +2,9 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 
@@ -11,6 +12,7 @@ from mnemobus.bus import InputError
 
 _MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 _LONGEST_LINE = 64 << 20
+_LARGEST_FILE = 1 << 30
 
 
 def label_of(name: str) -> str:
@@ -41,7 +43,27 @@ def json_lines(name: str) -> Iterator[tuple[str, Any]]:
     return _lines(_open(name), label_of(name))
 
 
-def _lines(file: io.TextIOWrapper, label: str) -> Iterator[tuple[str, Any]]:
+def json_values(name: str) -> Iterator[tuple[str, Any]]:
+    """Yield the place and value of each line of JSON Lines, or of each item of one JSON array.
+
+    Raises InputError for the first that is not JSON.
+    """
+    with _open(name) as file:
+        text, label = file.read(_LARGEST_FILE + 1), label_of(name)
+    if len(text) > _LARGEST_FILE:
+        raise InputError(f"{label} has over {_LARGEST_FILE:,} characters. Split it.")
+    text = text.rstrip().rstrip("\x1a")
+    whole = parse_json(text, label) if re.match(r"\s*(?:\[|\{\s*\n)", text) else None
+    if isinstance(whole, list):
+        yield from ((f"{label}, item {number}", each) for number, each in enumerate(whole, 1))
+        return
+    for place, value in [(label, whole)] if whole is not None else _lines(io.StringIO(text), label):
+        if isinstance(value, InputError):
+            raise value
+        yield place, value
+
+
+def _lines(file: TextIO, label: str) -> Iterator[tuple[str, Any]]:
     with file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
             # Files joined with `cat` keep each one's BOM, and DOS tools end one with Ctrl-Z.

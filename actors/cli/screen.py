@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from mnemobus.actors.cli.output import inert
+from mnemobus.actors.text.display import inert
 
 # With HTML on, a reply that mentions <div> would silently lose it.
 _parse = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).parse

@@ -9,8 +9,38 @@ _KINDS = ("message", "fact", "preference", "pattern", "summary", "task")
 
 
 def _graph(commands: Commands) -> None:
-    explain = commands.add("explain", "graph:explain", "show a turn as a tree of its steps")
+    explain = commands.add("explain", "graph:explain", "show a turn as a tree of its steps", "--prompt")
     explain.add_argument("turn", nargs="?", metavar="TURN", type=a_name, help="by default the last one")
+    explain.add_argument("--prompt", action="store_true", help="also show what the model was sent")
+    chain = commands.add(
+        "chain", "graph:chain", "show a session's decisions in causal order", "--session S --format mermaid"
+    )
+    chain.add_argument("--session", metavar="S", type=a_name, help="by default the latest")
+    for parser in (explain, chain):
+        parser.add_argument("--format", choices=("text", "json", "mermaid", "dot"), default="text")
+    uses = commands.add("uses", "graph:uses", "show the turns that relied on a memory or a file", "docs/refunds.md")
+    uses.add_argument("item", metavar="ID|PATH")
+    uses.add_argument("-n", type=within(1, 500), default=50, help="how many (50)")
+    failures = commands.add("failures", "graph:failures", "show the most frequent failures, with suggestions", "-n 5")
+    failures.add_argument("-n", type=within(1, 200), default=10, help="how many (10)")
+    patterns = commands.add("patterns", "graph:patterns", "show recurring chains that succeed", "--min-support 5")
+    patterns.add_argument("--min-support", metavar="N", type=within(1, 10**9), default=3, help="the fewest runs (3)")
+    patterns.add_argument("-n", type=within(1, 5000), help="how many (20; 1,000 with --json)")
+    promote = commands.add("promote", "graph:promote", "make a pattern a skill", "5d41402abc4b --name weekly-report")
+    promote.add_argument("id", metavar="ID", type=a_name)
+    promote.add_argument("--name", type=a_name, help="by default it is made from the steps")
+    imported = commands.add("import", "graph:import_file", "add other agents' runs", "runs.jsonl")
+    imported.add_argument("file", metavar="FILE", help="JSON Lines of {id, messages, success}")
+    stats = commands.add("stats", "graph:stats", "show the monitor's figures", "--days 7")
+    stats.add_argument("--days", type=within(1, 3660), default=30, help="how far back (30)")
+
+
+def _tokens(commands: Commands) -> None:
+    add = commands.add("add", "web:add_token", "make a token that reaches this user's data", "editor")
+    add.add_argument("name", nargs="?", default="", metavar="NAME", help="what it is for")
+    commands.add("list", "web:list_tokens", "show this user's tokens")
+    revoke = commands.add("revoke", "web:revoke_token", "end a token at once", "editor")
+    revoke.add_argument("id", metavar="ID", type=a_name, help="its id, its name or the token itself")
 
 
 def conversing(commands: Commands) -> None:
@@ -50,6 +80,7 @@ def _filters(parser: argparse.ArgumentParser) -> None:
 def _memory(commands: Commands) -> None:
     add = commands.add("add", "memory:add", "keep a fact or a preference", '"I use vim" --key editor', "the fact")
     add.add_argument("--key", type=a_name, help="a later fact with the same key replaces this one")
+    add.add_argument("--replaces", metavar="ID", type=a_name, help="the record that this one corrects")
     add.add_argument("--kind", choices=_KINDS[1:4], help="by default, guessed")
     add.add_argument("--category", type=a_name)
     imported = commands.add("import", "memory:import_file", "add past conversations", "chats.jsonl")
@@ -127,6 +158,8 @@ def operating(commands: Commands) -> None:
     serve.add_argument("--only", nargs="+", metavar="ACTOR", help="run just these, on a running bus")
     commands.add("status", "hub:status", "show each actor's state, restarts and lag")
     commands.add("stop", "hub:stop", "stop the hub")
+    web = commands.add("web", "web:serve", "serve the viewer, the JSON API and the gateway on loopback", "--port 0")
+    web.add_argument("--port", metavar="P", type=within(0, 65_535), help="instead of web.port; 0 picks a free one")
     commands.add("doctor", "doctor:examine", "check the settings, the stores and the model files")
 
 
@@ -169,6 +202,8 @@ def _skills(commands: Commands) -> None:
     for parser in (chain, do):
         parser.add_argument("--session", metavar="S", type=a_name, help="the conversation that it leans on")
         parser.add_argument("--continue", dest="resume", action="store_true", help="this project's latest session")
+    remove = commands.add("remove", "skills:remove", "remove a promoted skill", "weekly-report")
+    remove.add_argument("name", metavar="NAME", type=a_name)
     teach = commands.add("teach", "skills:teach", "say which skills some requests need", "lessons.jsonl")
     teach.add_argument("file", metavar="FILE", help="JSON Lines of {text, steps}; empty steps means run nothing")
     feedback = commands.add(
@@ -286,5 +321,6 @@ GROUPS = (
     ("agent", "see prompts and contexts, and delegate", _agent),
     ("skill", "list, plan, run and teach skills", _skills),
     ("graph", "see why the agent did what it did", _graph),
+    ("token", "manage the tokens of the web server", _tokens),
     ("bus", "watch and operate the bus", _bus),
 )

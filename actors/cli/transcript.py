@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from mnemobus.actors.cli.output import hanging, local_time, one_line
+from mnemobus.actors.cli.output import hanging
+from mnemobus.actors.text.display import local_time, one_line
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord
 
 _SPEAKERS = {"user": "you", "agent": "agent", "system": "system"}

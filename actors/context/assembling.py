@@ -20,12 +20,15 @@ from mnemobus.actors.text.summaries import as_text
 from mnemobus.actors.text.terms import fold
 from mnemobus.bus import InputError
 from mnemobus.schemas.context import Assembly, Budget, Layer, Omission, Squeeze
-from mnemobus.schemas.conversation import Citation, HistoryRecord
+from mnemobus.schemas.conversation import Candidate, Citation, HistoryRecord
 from mnemobus.schemas.knowledge import SourceReport
 from mnemobus.schemas.model import PromptMessage, Tool
 from mnemobus.schemas.sessions import SummaryLine
 from mnemobus.schemas.settings import Compression, RequestType
 from mnemobus.schemas.thinking import Prompt, Step
+
+LESSONS = "earlier-failures"
+"""The name of an optional part of the instructions."""
 
 _RECENT_SHARE, _SUMMARY_SHARE = 0.6, 0.2
 _STEPS_SHARE = 0.7
@@ -47,6 +50,9 @@ class Gathered:
     optional: dict[str, str] = field(default_factory=dict)
     own_sources: tuple[str, ...] = ()
     tools: Sequence[Tool] = ()
+    candidates: Sequence[Candidate] = ()
+    lessons: Sequence[Citation] = ()
+    """Earlier failures of the tools."""
     passages: Sequence[Citation] = ()
     recent: Sequence[HistoryRecord] = ()
     summary: Sequence[SummaryLine] = ()
@@ -155,6 +161,7 @@ class _Layout:
             sources=(
                 *included[len(recent) :],
                 *found.own_sources,
+                *(name for each in found.lessons if LESSONS in parts for name in (each.id, *each.sources)),
                 *(name for each in citable for name in each.sources),
             ),
         )
@@ -187,6 +194,7 @@ class _Layout:
             retrieval=tuple(found.reports),
             cache_hits=found.cache_hits,
             cache_evictions=found.cache_evictions,
+            candidates=tuple(found.candidates),
         )
         return Prompt(
             messages=(

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from mnemobus.actors.context.assembling import Gathered
 from mnemobus.actors.context.counting import Count, tool_cost
 from mnemobus.actors.context.fencing import defused
+from mnemobus.actors.context.lessons import Lessons
 from mnemobus.actors.text.secrets import mask_secrets
 from mnemobus.actors.text.sentences import mood_of_message
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.context import Layer
-from mnemobus.schemas.conversation import Citation
+from mnemobus.schemas.conversation import Candidate, Citation
 from mnemobus.schemas.knowledge import SearchKnowledge, SourceReport
 from mnemobus.schemas.memory import Recall, RecallProfile
 from mnemobus.schemas.plans import FindTools, FoundTool
@@ -33,7 +34,10 @@ _SPARE_SECONDS = 12.0
 
 
 class Gatherer:
-    def __init__(self, bus: Bus, situation: Situation, found: Gathered, total: int, count: Count) -> None:
+    def __init__(
+        self, bus: Bus, situation: Situation, found: Gathered, total: int, count: Count, lessons: Lessons
+    ) -> None:
+        self._lessons = lessons
         self._bus = bus
         self._situation = situation
         self._found = found
@@ -52,9 +56,13 @@ class Gatherer:
         found.passages = [replace(each, text=self._mask(each.text)) for each in self._situation.attachments]
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._reported, "knowledge", self._knowledge)
-            tasks.start_soon(self._reported, "tools", self._tools)
+            if self._situation.beside is None:
+                tasks.start_soon(self._reported, "tools", self._tools)
             if self._situation.has_memory:
-                await self._reported("memory", partial(self._memory, has_session and not self._situation.depth))
+                await self._reported(
+                    "memory",
+                    partial(self._memory, has_session and not self._situation.depth and self._situation.beside is None),
+                )
             await announce("memory", found.recalled)
         await announce("knowledge", found.passages)
 
@@ -75,7 +83,7 @@ class Gatherer:
     async def _memory(self, has_session: bool) -> list[SourceReport]:
         found, bus = self._found, self._bus
         # The last two turns are always shown. Older ones may yet give way, and then the summary must cover them.
-        shown = tuple(each.id for each in found.recent[-4:])
+        shown = self._situation.beside or tuple(each.id for each in found.recent[-4:])
         recall = Recall(
             text=found.query,
             limit=min(_RECALLED, self._total // 60 + 1),
@@ -140,6 +148,8 @@ class Gatherer:
                 room -= cost
                 kept.append(each)
         found.tools = [each.tool for each in kept]
+        found.candidates = [Candidate(skill=each.tool.name, score=each.score) for each in offered]
+        found.lessons = [replace(each, text=self._mask(each.text)) for each in await self._lessons.about(found.tools)]
         return [SourceReport(name=name, milliseconds=0, scores=tuple(each.score for each in kept))]
 
 

@@ -1,18 +1,53 @@
 """The graph recorder's handlers."""
 
 import math
+import time
 from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime, timedelta
 
+import anyio
 from msgspec.structs import replace
 
-from mnemobus.actors.graph import sql
+from mnemobus.actors.graph import queries, sql
+from mnemobus.actors.graph.facts import use_key
+from mnemobus.actors.graph.failures import failure_patterns
+from mnemobus.actors.graph.habits import Habits
+from mnemobus.actors.graph.importing import events_of
+from mnemobus.actors.graph.monitoring import stats_from
+from mnemobus.actors.graph.prompts import rebuild
 from mnemobus.actors.graph.traces import traces_among
-from mnemobus.actors.graph.tree import build_tree
+from mnemobus.actors.graph.tree import build_tree, within_bytes
 from mnemobus.actors.store.actor import StoreActor
 from mnemobus.actors.store.database import GroupWriter
+from mnemobus.actors.text.shapes import items_at
 from mnemobus.bus import NotFoundError, on
+from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import RawEvent
-from mnemobus.schemas.graph import ExplainTurn, Explanation, FindTraces
+from mnemobus.schemas.gateway import GATEWAY
+from mnemobus.schemas.graph import (
+    IMPORTED_RUN,
+    ExplainTurn,
+    Explanation,
+    FailurePattern,
+    FindTraces,
+    FindUses,
+    ImportRuns,
+    ListFailures,
+    ListPatterns,
+    ListSessions,
+    ListTurns,
+    Patterns,
+    PromotePattern,
+    SentPrompt,
+    SessionSummary,
+    ShowPrompt,
+    ShowStats,
+    Stats,
+    TurnSummary,
+)
+from mnemobus.schemas.skills import DefineSkill, SkillInfo
+
+_RETENTION_SECONDS = 6 * 3600.0
 
 
 class GraphRecorder(StoreActor[RawEvent]):
@@ -26,6 +61,10 @@ class GraphRecorder(StoreActor[RawEvent]):
     async def setup(self) -> None:
         await super().setup()
         self._writer: GroupWriter[RawEvent] = GroupWriter(lambda events: sql.add(self.db, events))
+        self._habits = Habits(self.bus, self.db)
+        self.spawn(self._habits.keep_memory_told)
+        if self.bus.settings.graph.retention_months:
+            self.spawn(self._drop_old_months)
 
     @on("*", signals=False)
     async def record(self, event: RawEvent) -> None:
@@ -33,24 +72,88 @@ class GraphRecorder(StoreActor[RawEvent]):
             # Memory holds these. A second copy would double the cost of an import and explain nothing.
             event = replace(event, body={"count": len(event.body.get("past_messages", ()))})
         await self._writer.add(event)
+        if event.topic == "agent_reply" and (
+            len(items_at(event.body, "runs")) > 1 or event.body.get("agent") == GATEWAY
+        ):
+            self._habits.notice(event.envelope.user)
 
     @on
     async def explain(self, query: ExplainTurn) -> Explanation:
-        user = self.envelope.user
-        await self.bus.caught_up(self.name)
-        turn = query.turn or await sql.latest_turn(self.db, user, self.envelope.session)
+        user = await self._caught_up()
+        turn = query.turn or await queries.latest_turn(self.db, user, self.envelope.session)
         if turn is None:
             raise NotFoundError("There is no turn to explain yet. Send a message first.")
-        nodes = build_tree(await sql.tree_of(self.db, user, turn))
+        nodes = build_tree(
+            await queries.tree_of(self.db, user, turn) or await queries.tree_of(self.db, user, IMPORTED_RUN + turn)
+        )
         if not nodes:
             raise NotFoundError(f"No turn or event has the id {turn!r}. Leave it out to explain the last turn.")
-        return Explanation(turn=nodes[0].turn or turn, nodes=tuple(nodes))
+        return Explanation(
+            turn=nodes[0].turn or turn, nodes=within_bytes(nodes, self.bus.settings.bus.max_event_bytes * 9 // 10)
+        )
+
+    @on
+    async def show_prompt(self, query: ShowPrompt) -> SentPrompt:
+        reply_id = derived_id(query.node, "model", "reply")
+        events = await sql.by_ids(self.db, await self._caught_up(), [query.node, reply_id])
+        if query.node not in events or events[query.node].topic not in ("complete", "relayed"):
+            raise NotFoundError(
+                f"No call of a model has the id {query.node!r}. `mnemobus graph explain` shows a turn's."
+            )
+        return rebuild(events[query.node], events.get(reply_id), self.bus.settings)
+
+    @on
+    async def list_sessions(self, query: ListSessions) -> tuple[SessionSummary, ...]:
+        return tuple(await queries.sessions(self.db, await self._caught_up(), query.before, query.limit))
+
+    @on
+    async def list_turns(self, query: ListTurns) -> tuple[TurnSummary, ...]:
+        return tuple(await queries.turns(self.db, await self._caught_up(), query.session, query.before, query.limit))
+
+    @on
+    async def find_uses(self, query: FindUses) -> tuple[TurnSummary, ...]:
+        return tuple(await queries.uses(self.db, await self._caught_up(), use_key(query.item), query.limit))
+
+    @on
+    async def list_failures(self, query: ListFailures) -> tuple[FailurePattern, ...]:
+        user = await self._caught_up() if query.wait else self.envelope.user
+        return tuple(await failure_patterns(self.db, user, query.actions, query.limit))
+
+    @on
+    async def list_patterns(self, query: ListPatterns) -> Patterns:
+        return await self._habits.patterns(await self._caught_up(), query)
+
+    @on
+    async def promote(self, command: PromotePattern) -> SkillInfo:
+        return await self.ask(
+            DefineSkill(recipe=await self._habits.recipe(self.envelope.user, command.pattern_id, command.name))
+        )
+
+    @on
+    async def show_stats(self, query: ShowStats) -> Stats:
+        now = int(time.time() // 3600)
+        first = now - 24 * query.days + 1
+        return stats_from(await queries.hourly_sums(self.db, await self._caught_up(), first), first, now)
+
+    @on
+    async def import_runs(self, command: ImportRuns) -> int:
+        user, began = self.envelope.user, self.envelope.time or datetime.now(UTC)
+        known = await sql.by_ids(self.db, user, [run.id for run in command.runs])
+        events: list[RawEvent] = []
+        added = 0
+        for run in {run.id: run for run in command.runs}.values():
+            own = events_of(run, user, began + timedelta(microseconds=len(events)))
+            # On a replay, what the first attempt wrote still counts as added.
+            if run.id not in known or began <= (known[run.id].envelope.time or began):
+                events, added = events + own, added + 1
+        await sql.add(self.db, events)
+        self._habits.notice(user)
+        return added
 
     @on(timeout=math.inf)
     async def find_traces(self, query: FindTraces) -> tuple[str, ...]:
-        await self.bus.caught_up(self.name)
         forgotten, traces = set(query.selection.ids), list[str]()
-        async for events in self.export_rows(self.envelope.user):
+        async for events in self.export_rows(await self._caught_up()):
             traces += traces_among(events, query.selection, forgotten)
         return tuple(traces)
 
@@ -62,3 +165,16 @@ class GraphRecorder(StoreActor[RawEvent]):
 
     async def import_rows(self, user: str, rows: Sequence[RawEvent]) -> int:
         return await sql.add(self.db, [replace(row, envelope=replace(row.envelope, user=user)) for row in rows])
+
+    async def _caught_up(self) -> str:
+        """Return the asker, once all that was journaled before the question is recorded."""
+        await self.bus.caught_up(self.name)
+        return self.envelope.user
+
+    async def _drop_old_months(self) -> None:
+        while True:
+            now = datetime.now(UTC)
+            await sql.drop_months(
+                self.db, max(12, now.year * 12 + now.month - 1 - self.bus.settings.graph.retention_months)
+            )
+            await anyio.sleep(_RETENTION_SECONDS)

@@ -1,45 +1,59 @@
-"""The graph's tables. A node is a durable event as it was journaled, with its long lists kept as blocks."""
+"""The graph's tables, and all that writes to them. A node is a durable event as it was journaled."""
 
-from collections.abc import Sequence
-from hashlib import blake2b
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
 
-import msgspec
 from msgspec.structs import replace
 
+from mnemobus.actors.graph import blocks
+from mnemobus.actors.graph.facts import Facts, argument_digests, facts_of, related_id
 from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list
 from mnemobus.bus.forgetting import erase_event, erased_envelope, named_ids
-from mnemobus.schemas.base import REPLY_TOPIC, Envelope, RawEvent
+from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
 
+IS_ROOT = "(id = turn OR (turn IS NULL AND parent IS NULL))"
 MIGRATIONS = [
     [
         """CREATE TABLE nodes (
             n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, topic TEXT NOT NULL, session TEXT,
-            turn TEXT, parent TEXT, time REAL NOT NULL, envelope TEXT NOT NULL, body TEXT NOT NULL, lists TEXT,
-            UNIQUE (owner, id))""",
-        "CREATE INDEX nodes_by_turn ON nodes (owner, turn) WHERE turn IS NOT NULL",
-        "CREATE INDEX nodes_by_parent ON nodes (owner, parent) WHERE turn IS NULL AND parent IS NOT NULL",
+            turn TEXT, parent TEXT, time REAL NOT NULL, type TEXT NOT NULL, action TEXT, failure TEXT,
+            envelope TEXT NOT NULL, body TEXT NOT NULL, lists TEXT)""",
+        "CREATE INDEX nodes_by_id ON nodes (id, owner)",
+        "CREATE INDEX nodes_by_turn ON nodes (turn, owner) WHERE turn IS NOT NULL",
+        "CREATE INDEX nodes_by_parent ON nodes (parent, owner) WHERE turn IS NULL AND parent IS NOT NULL",
+        "CREATE INDEX nodes_by_type ON nodes (owner, type, time) WHERE action IS NOT NULL",
+        "CREATE INDEX failed_nodes ON nodes (owner, action, failure, time) WHERE failure IS NOT NULL",
         "CREATE INDEX turns_by_time ON nodes (owner, time) WHERE id = turn",
-        "CREATE INDEX turns_by_session ON nodes (owner, session, time) WHERE id = turn",
-        """CREATE TABLE blocks (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, digest TEXT NOT NULL, content TEXT NOT NULL,
-            UNIQUE (owner, digest))""",
+        f"CREATE INDEX roots_by_session ON nodes (owner, session, time) WHERE session IS NOT NULL AND {IS_ROOT}",
+        blocks.TABLE,
+        """CREATE TABLE sessions (
+            owner TEXT NOT NULL, session TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (owner, session))""",
+        "CREATE INDEX sessions_by_time ON sessions (owner, time)",
+        # A thread is a session, or a turn that has none.
+        """CREATE TABLE calls (
+            owner TEXT NOT NULL, id TEXT NOT NULL, turn TEXT NOT NULL, thread TEXT NOT NULL, time REAL NOT NULL,
+            tool TEXT NOT NULL, ok INTEGER NOT NULL, arguments TEXT NOT NULL, PRIMARY KEY (owner, id))""",
+        "CREATE INDEX calls_by_turn ON calls (owner, turn, time, tool, ok)",
+        "CREATE INDEX calls_by_thread ON calls (owner, thread, time)",
+        """CREATE TABLE runs (
+            owner TEXT NOT NULL, turn TEXT NOT NULL, time REAL NOT NULL, ok INTEGER, pleased INTEGER,
+            PRIMARY KEY (owner, turn))""",
+        """CREATE TABLE uses (
+            owner TEXT NOT NULL, item TEXT NOT NULL, time REAL NOT NULL, turn TEXT NOT NULL, how INTEGER NOT NULL,
+            PRIMARY KEY (owner, item, turn)) WITHOUT ROWID""",
+        """CREATE TABLE measures (
+            owner TEXT NOT NULL, hour INTEGER NOT NULL, name TEXT NOT NULL, total REAL NOT NULL,
+            count INTEGER NOT NULL, PRIMARY KEY (owner, hour, name))""",
         tombstones.TABLE,
     ]
 ]
 
-_REPEATED_LISTS = (
-    ("conversation_history",),
-    ("situation", "conversation_history"),
-    ("situation", "steps"),
-    ("messages",),
-    ("tools",),
-    ("situation", "attachments"),
-)
-"""Each turn repeats most of these items from the turn before, so every item is stored once."""
-_COLUMNS = "n, topic, envelope, body, lists"
-_decode_envelope = msgspec.json.Decoder(Envelope).decode
+EVENT = "topic, envelope, body, lists"
+USES = ("recalled", "shown", "read", "written", "cited")
+"""A turn that used something in several ways is said to have used it in the last of them."""
+_DROPPED_AT_ONCE = 5000
 
 
 async def add(db: Database, events: Sequence[RawEvent]) -> int:
@@ -47,27 +61,71 @@ async def add(db: Database, events: Sequence[RawEvent]) -> int:
     added = 0
     async with db.transaction() as writer:
         for user in {event.envelope.user for event in events}:
-            own = {event.envelope.id: event for event in events if event.envelope.user == user}
-            # After `bus retry`, a command's new reply has the id of the error that it replaces.
-            if replies := [event_id for event_id, event in own.items() if event.topic == REPLY_TOPIC]:
-                await writer.run(
-                    f"DELETE FROM nodes WHERE owner = ? AND id IN {IN_LIST} AND body ->> 'error' IS NOT NULL",
-                    user,
-                    as_list(replies),
-                )
-            known = await writer.column(f"SELECT id FROM nodes WHERE owner = ? AND id IN {IN_LIST}", user, as_list(own))
-            new = [event for event_id, event in own.items() if event_id not in known]
-            named = {name for event in new for name in named_ids(event.envelope, event.body)}
-            if forgotten := await tombstones.among(writer, user, named):
-                new = [_erased(event, forgotten) for event in new]
-                await tombstones.bury(writer, user, forgotten)
-            await writer.run_many(
-                """INSERT INTO nodes (envelope, body, lists, owner, id, topic, session, turn, parent, time)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                [(*packed, *_place(event)) for event, packed in zip(new, await _pack(writer, user, new), strict=True)],
-            )
-            added += len(new)
+            added += await _add(writer, user, {each.envelope.id: each for each in events if each.envelope.user == user})
     return added
+
+
+async def _add(writer: Connection, user: str, events: dict[str, RawEvent]) -> int:
+    known = await by_ids(writer, user, events)
+    # After `bus retry`, a command's new reply has the id of the error that it replaces.
+    if retried := [
+        id_
+        for id_, each in known.items()
+        if each.topic == REPLY_TOPIC and each.body.get("error") and each != events[id_]
+    ]:
+        await writer.run(f"DELETE FROM nodes WHERE owner = ? AND id IN {IN_LIST}", user, as_list(retried))
+    new = [event for event_id, event in events.items() if event_id not in known or event_id in retried]
+    named = {name for event in new for name in named_ids(event.envelope, event.body)}
+    if forgotten := await tombstones.among(writer, user, named):
+        new = [_erased(event, forgotten) for event in new]
+        await tombstones.bury(writer, user, forgotten)
+    related = events | await by_ids(writer, user, {name for each in new if (name := related_id(each))} - events.keys())
+    facts = [facts_of(event, related) for event in new]
+    await writer.run_many(
+        """INSERT INTO nodes
+           (envelope, body, lists, owner, id, topic, session, turn, parent, time, type, action, failure)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        [
+            (*packed, *_place(event), own.type, own.action, own.failure)
+            for event, own, packed in zip(new, facts, await blocks.pack(writer, user, new), strict=True)
+        ],
+    )
+    await _note(writer, user, list(zip(new, facts, strict=True)))
+    return len(new)
+
+
+async def _note(writer: Connection, user: str, noted: Sequence[tuple[RawEvent, Facts]]) -> None:
+    rows: defaultdict[str, list[Row]] = defaultdict(list)
+    for event, facts in noted:
+        _, event_id, _, session, turn, parent, time = _place(event)
+        if session and (event_id == turn or not (turn or parent)):
+            rows[_ADD_SESSION].append((user, session, time))
+        if call := facts.call:
+            place = (user, event_id, turn or event_id, session or turn or event_id, time)
+            rows[_ADD_CALL].append(
+                (*place, call.tool, int(call.error is None), as_json(argument_digests(call.arguments)))
+            )
+        if turn and facts.succeeded is not None:
+            rows[_ADD_RUN.format("ok")].append((user, turn, time, int(facts.succeeded)))
+        if facts.verdict:
+            rows[_ADD_RUN.format("pleased")].append((user, facts.verdict[0], time, int(facts.verdict[1])))
+        rows[_ADD_USE] += [(user, item, time, turn, USES.index(how)) for item, how in facts.uses]
+        rows[_ADD_MEASURE] += [
+            (user, int(time // 3600), name, float(total), count) for name, total, count in facts.measures
+        ]
+    for statement, values in rows.items():
+        await writer.run_many(statement, values)
+
+
+_ADD_SESSION = """INSERT INTO sessions VALUES (?, ?, ?)
+    ON CONFLICT (owner, session) DO UPDATE SET time = excluded.time WHERE sessions.time < excluded.time"""
+_ADD_CALL = "INSERT INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+_ADD_RUN = """INSERT INTO runs (owner, turn, time, {0}) VALUES (?, ?, ?, ?)
+    ON CONFLICT (owner, turn) DO UPDATE SET {0} = excluded.{0}"""
+_ADD_USE = """INSERT INTO uses VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (owner, item, turn) DO UPDATE SET how = excluded.how WHERE uses.how < excluded.how"""
+_ADD_MEASURE = """INSERT INTO measures VALUES (?, ?, ?, ?, ?) ON CONFLICT (owner, hour, name)
+    DO UPDATE SET total = measures.total + excluded.total, count = measures.count + excluded.count"""
 
 
 def _place(event: RawEvent) -> Row:
@@ -84,98 +142,23 @@ def _erased(event: RawEvent, forgotten: set[str]) -> RawEvent:
     return replace(event, body=body, envelope=erased_envelope(event.envelope) if whole else event.envelope)
 
 
-def _holder(body: Any, path: Sequence[str]) -> dict[str, Any]:
-    for name in path[:-1]:
-        body = body.get(name) if isinstance(body, dict) else None
-    return body if isinstance(body, dict) else {}
-
-
-async def _pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> list[Row]:
-    """Store the events' blocks, and return each one's envelope, remaining body and block numbers."""
-    blocks: dict[str, str] = {}
-    split = []
-    for event in events:
-        body, lists = msgspec.json.decode(msgspec.json.encode(event.body)), {}
-        for path in _REPEATED_LISTS:
-            holder = _holder(body, path)
-            if isinstance(items := holder.get(path[-1]), list) and items:
-                contents = [as_json(item) for item in items]
-                digests = [blake2b(content.encode(), digest_size=12).hexdigest() for content in contents]
-                blocks.update(zip(digests, contents, strict=True))
-                lists[".".join(path)], holder[path[-1]] = digests, []
-        split.append((event.envelope, body, lists))
-    numbers: dict[str, int] = {}
-    if blocks:
-        await writer.run_many(
-            "INSERT INTO blocks (owner, digest, content) VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-            [(user, *block) for block in blocks.items()],
-        )
-        rows = await writer.run(
-            f"SELECT digest, n FROM blocks WHERE owner = ? AND digest IN {IN_LIST}", user, as_list(blocks)
-        )
-        numbers = {digest: n for digest, n in rows}  # noqa: C416
-    return [
-        (
-            as_json(envelope),
-            as_json(body),
-            as_json({path: [numbers[d] for d in lists[path]] for path in lists}) if lists else None,
-        )
-        for envelope, body, lists in split
-    ]
-
-
-def _block_numbers(lists: str | None) -> dict[str, list[int]]:
-    return msgspec.json.decode(lists, type=dict[str, list[int]]) if lists else {}
-
-
-async def _unpack(db: Connection, rows: Sequence[Row]) -> list[RawEvent]:
-    lists = [_block_numbers(row[4]) for row in rows]
-    wanted = {n for paths in lists for numbers in paths.values() for n in numbers}
-    found = await db.run(f"SELECT n, content FROM blocks WHERE n IN {IN_LIST}", as_list(wanted))
-    blocks = {n: msgspec.json.decode(content) for n, content in found}
-    events = []
-    for (_, topic, envelope, encoded, _), paths in zip(rows, lists, strict=True):
-        body = msgspec.json.decode(encoded)
-        for path, numbers in paths.items():
-            _holder(body, path.split("."))[path.rpartition(".")[2]] = [blocks[n] for n in numbers if n in blocks]
-        events.append(RawEvent(topic=topic, envelope=_decode_envelope(envelope), body=body))
-    return events
-
-
-async def latest_turn(db: Connection, user: str, session: str | None) -> str | None:
-    within, parameters = ("AND session = ?", [session]) if session else ("", [])
-    rows = await db.column(
-        f"SELECT id FROM nodes WHERE owner = ? {within} AND id = turn ORDER BY time DESC LIMIT 1", user, *parameters
-    )
-    return rows[0] if rows else None
-
-
-async def tree_of(db: Connection, user: str, event_id: str) -> list[RawEvent]:
-    """Return the whole turn that an event is in, or else the event and all that it caused."""
-    turns = await db.column("SELECT turn FROM nodes WHERE owner = ? AND id = ?", user, event_id)
-    if turns and turns[0]:
-        rows = await db.run(f"SELECT {_COLUMNS} FROM nodes WHERE owner = ? AND turn = ?", user, turns[0])
-    else:
-        rows = await db.run(
-            f"""WITH RECURSIVE tree (id) AS (
-                    SELECT ? UNION
-                    SELECT nodes.id FROM tree CROSS JOIN nodes ON owner = ? AND parent = tree.id AND turn IS NULL)
-                SELECT {_COLUMNS} FROM nodes WHERE owner = ? AND id IN (SELECT id FROM tree)""",
-            *(event_id, user, user),
-        )
-    return await _unpack(db, rows)
+async def by_ids(db: Connection, user: str, ids: Collection[str]) -> dict[str, RawEvent]:
+    if not ids:
+        return {}
+    rows = await db.run(f"SELECT {EVENT} FROM nodes WHERE +owner = ? AND id IN {IN_LIST}", user, as_list(ids))
+    return {event.envelope.id: event for event in await blocks.unpack(db, rows)}
 
 
 async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, RawEvent]]:
     rows = await db.run(
-        f"SELECT {_COLUMNS} FROM nodes WHERE +owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
+        f"SELECT n, {EVENT} FROM nodes WHERE +owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
     )
-    return list(zip([row[0] for row in rows], await _unpack(db, rows), strict=True))
+    return list(zip([row[0] for row in rows], await blocks.unpack(db, [row[1:] for row in rows]), strict=True))
 
 
 async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
     """Blank forgotten text in every node. Nodes stay, so that turns keep their shape."""
-    changed: set[int] = set()
+    changed: dict[int, str] = {}
     async with db.transaction() as writer:
         forgotten, size = {*ids, *await tombstones.every(writer, user)}, 0
         # Nodes are stored in no strict order, so go round until nothing more derives from what went.
@@ -184,14 +167,34 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
             while rows := await page(writer, user, after, 500):
                 after = rows[-1][0]
                 dirty = {n: erased for n, event in rows if (erased := _erased(event, forgotten)) != event}
-                packed = await _pack(writer, user, list(dirty.values()))
+                packed = await blocks.pack(writer, user, list(dirty.values()))
                 await writer.run_many(
-                    "UPDATE nodes SET envelope = ?, body = ?, lists = ? WHERE n = ?",
+                    "UPDATE nodes SET envelope = ?, body = ?, lists = ?, action = NULL, failure = NULL WHERE n = ?",
                     [(*columns, n) for n, columns in zip(dirty, packed, strict=True)],
                 )
-                changed.update(dirty)
+                changed |= {n: event.envelope.id for n, event in dirty.items()}
         await tombstones.bury(writer, user, forgotten)
+        await writer.run(f"DELETE FROM calls WHERE owner = ? AND id IN {IN_LIST}", user, as_list(changed.values()))
+        await writer.run(f"DELETE FROM uses WHERE owner = ? AND turn IN {IN_LIST}", user, as_list(forgotten))
         lists = await writer.column("SELECT lists FROM nodes WHERE owner = ? AND lists IS NOT NULL", user)
-        used = {n for each in lists for numbers in _block_numbers(each).values() for n in numbers}
+        used = {n for each in lists for n in blocks.numbers_in(each)}
         await writer.run(f"DELETE FROM blocks WHERE owner = ? AND n NOT IN {IN_LIST}", user, as_list(used))
     return len(changed)
+
+
+async def drop_months(db: Database, before: int) -> None:
+    """Drop every user's nodes from before a month, counted as `blocks.month_of` does."""
+    start = datetime(before // 12, before % 12 + 1, 1, tzinfo=UTC).timestamp()
+    after = 0
+    # A little at a time, so that recording goes on.
+    while old := await db.column(
+        "SELECT n FROM nodes WHERE n > ? AND time < ? ORDER BY n LIMIT ?", after, start, _DROPPED_AT_ONCE
+    ):
+        after = old[-1]
+        async with db.transaction() as writer:
+            await writer.run(f"DELETE FROM nodes WHERE n IN {IN_LIST}", as_list(old))
+    async with db.transaction() as writer:
+        for table in ("sessions", "calls", "runs", "uses"):
+            await writer.run(f"DELETE FROM {table} WHERE time < ?", start)
+        await writer.run("DELETE FROM measures WHERE hour < ?", int(start // 3600))
+        await writer.run("DELETE FROM blocks WHERE month < ?", before)

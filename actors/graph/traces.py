@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from mnemobus.actors.graph.facts import IMPORTED
 from mnemobus.actors.text.terms import fold
 from mnemobus.bus.forgetting import erase_event, is_structural
 from mnemobus.schemas.base import RawEvent
@@ -21,7 +22,9 @@ def traces_among(events: Sequence[RawEvent], selection: Selection, forgotten: se
         if not whole and not envelope.forgotten and event.topic != "forget" and _is_selected(event, body, selection):
             whole = True
             # What a skill took or gave is copied all through its turn.
-            chosen = envelope.turn if envelope.turn and _is_call(event) else envelope.id
+            chosen = (
+                envelope.turn if envelope.turn and (_is_call(event) or envelope.source == IMPORTED) else envelope.id
+            )
             forgotten.add(chosen)
             yield chosen
         if whole:
@@ -38,7 +41,8 @@ def _is_selected(event: RawEvent, body: Any, selection: Selection) -> bool:
         return False
     if selection.matching is not None:
         # Within a turn the built-in events only copy records, which memory has matched already.
-        is_copy = event.topic in _COPIES and event.envelope.turn is not None and not _is_call(event)
+        is_own = event.envelope.turn is not None and event.envelope.source != IMPORTED
+        is_copy = event.topic in _COPIES and is_own and not _is_call(event)
         return not is_copy and _has(body, fold(selection.matching))
     return selection.everything or selection.session is not None
 

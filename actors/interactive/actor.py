@@ -6,6 +6,7 @@ from mnemobus.actors.interactive import sql
 from mnemobus.actors.store.actor import StoreActor
 from mnemobus.bus import on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
+from mnemobus.schemas.gateway import GATEWAY
 
 
 class HistoryKeeper(StoreActor[sql.Line]):
@@ -17,7 +18,8 @@ class HistoryKeeper(StoreActor[sql.Line]):
 
     @on
     async def keep(self, event: UserMessage | AgentReply) -> None:
-        if self.envelope.session and not self.envelope.forgotten:
+        # An application on the gateway keeps its own history.
+        if self.envelope.session and not self.envelope.forgotten and self.envelope.source != GATEWAY:
             await sql.add(self.db, self.envelope.user, [sql.line_for(event, self.envelope)])
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:

@@ -19,6 +19,7 @@ from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.actor import StoreActor
 from mnemobus.actors.store.embedding import EmbeddingClient
 from mnemobus.actors.text.dates import zone_named
+from mnemobus.actors.text.display import one_line
 from mnemobus.actors.text.terms import fold
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.bus.errors import did_you_mean
@@ -39,6 +40,7 @@ Row = sql.File | sql.Root
 
 _EVERYONE = ""
 _PAGE = 2000
+_SHOWN_CHARACTERS = 100
 _FIRST_SYNC_SECONDS = 10.0
 
 
@@ -130,9 +132,25 @@ class Knowledge(StoreActor[Row]):
                 )
         await self._await_shared()
         today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-        return await self._searcher.search(
+        found = await self._searcher.search(
             request, understand(request.text, user, today, self.bus.settings.privacy.patterns), user
         )
+        if self.envelope.cause is not None and found.hits:
+            kept = [
+                {
+                    "id": hit.id,
+                    "path": hit.source,
+                    "place": hit.place,
+                    "text": one_line(hit.text, _SHOWN_CHARACTERS),
+                    "score": round(hit.score, 2),
+                    "relevance": round(hit.relevance, 2),
+                }
+                for hit in found.hits
+            ]
+            await self.decide(
+                "search_knowledge", f"Passages found: {len(kept)}.", type="memory_access", output={"kept": kept}
+            )
+        return found
 
     @on(timeout=math.inf)
     async def find_chunks(self, query: FindChunks) -> tuple[str, ...]:

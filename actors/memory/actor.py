@@ -138,6 +138,7 @@ class Memory(StoreActor[sql.Entry]):
         envelope = self.envelope
         if not command.text.strip():
             raise InputError("The text to remember is empty. Give it some text.")
+        older = (await history_of(self.db, envelope.user, command.replaces)).record if command.replaces else None
         record = Record(
             id=envelope.id,
             kind=command.kind or fact_kind(command.text),
@@ -146,11 +147,13 @@ class Memory(StoreActor[sql.Entry]):
             origin="add",
             session=envelope.session,
             project=envelope.project,
-            key=command.key,
-            category=command.category,
+            key=command.key or (older.key if older else None),
+            category=command.category or (older.category if older else None),
             sources=command.sources,
         )
         held = await self._writer.add_fact(envelope.user, entry_for(record, envelope.id, envelope.turn))
+        if held and older:
+            await self._writer.replace(envelope.user, older.id, held.record.id)
         return held.record.id if held else record.id
 
     @on

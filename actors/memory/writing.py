@@ -52,12 +52,16 @@ class Writer:
                 return same[0]
             written = await self._insert(writer, user, [entry])
             if written.new and record.key is not None:
-                await self._retire(writer, user, record.key, record.id)
+                await self._retire(writer, user, "key = ?", record.key, record.id)
         held = next(iter(written.new + written.known), None)
         if held is not None:
             await self._index.embed([held.n])
             await link_correction(self._index, user, held)
         return held
+
+    async def replace(self, user: str, older: str, successor: str) -> None:
+        async with self._db.transaction() as writer:
+            await self._retire(writer, user, "id = ?", older, successor)
 
     async def set_summary(self, row: SessionRow, position: int, summary: Entry | None, topics: Sequence[str]) -> None:
         """Put a session's summary record in place of its last."""
@@ -81,8 +85,10 @@ class Writer:
             async with self._db.transaction() as writer:
                 await self._remove(writer, doomed)
 
-    async def _retire(self, writer: Connection, user: str, key: str, successor: str) -> None:
-        older = await sql.select(writer, user, "key = ? AND replaced_by IS NULL AND id <> ?", key, successor)
+    async def _retire(self, writer: Connection, user: str, chosen: str, value: str, successor: str) -> None:
+        older = await sql.select(
+            writer, user, f"{chosen} AND coalesce(replaced_by, ?) = ? AND id <> ?", value, *[successor] * 3
+        )
         await sql.set_successor(writer, [(each.n, successor) for each in older])
         await self._index.remove(writer, [each.n for each in older])
         await sql.set_searchable(writer, [each.n for each in older], False)

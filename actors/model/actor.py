@@ -2,13 +2,15 @@
 
 import math
 from pkgutil import resolve_name
+from typing import Any
 
 from msgspec.structs import replace
 
 from mnemobus.actors.model.provider import OnText, Provider
-from mnemobus.actors.text.secrets import mask_secrets
+from mnemobus.actors.text.prompts import masked_for
 from mnemobus.bus import Actor, ConfigError, ModelError, on
 from mnemobus.schemas.conversation import ReplyChunk
+from mnemobus.schemas.gateway import RelayChat, RelayChunk, RelayOutcome
 from mnemobus.schemas.model import Complete, Completion
 
 # Named rather than imported: an SDK takes a second to load, and most starts have no use for it.
@@ -16,6 +18,8 @@ _PROVIDERS = {
     "openai": "mnemobus.actors.model.openai_provider:OpenAIProvider",
     "anthropic": "mnemobus.actors.model.anthropic_provider:AnthropicProvider",
 }
+_NO_MODEL = "No language model is configured. Set model.provider and model.name."
+_STOPPED = "The call was stopped, because its turn had ended."
 
 
 class Model(Actor):
@@ -33,9 +37,21 @@ class Model(Actor):
         self.resources.push_async_callback(provider.close)
 
     @on(timeout=math.inf)
+    async def relay(self, query: RelayChat) -> RelayOutcome:
+        if self._provider is None:
+            raise ModelError(_NO_MODEL)
+
+        async def pass_on(chunk: dict[str, Any]) -> None:
+            await self.publish(RelayChunk(turn=self.envelope.turn, chunk=chunk))
+
+        async with self.bus.until_end_of(self.envelope.turn):
+            return await self._provider.relay(query.request, pass_on)
+        raise ModelError(_STOPPED)
+
+    @on(timeout=math.inf)
     async def complete(self, command: Complete) -> Completion:
         if self._provider is None:
-            raise ModelError("No language model is configured. Set model.provider and model.name.")
+            raise ModelError(_NO_MODEL)
         turn, completion = self.envelope.turn, None
 
         def new_stream() -> OnText:
@@ -49,18 +65,10 @@ class Model(Actor):
 
             return stream
 
-        # The context engine has masked its own prompts. This is for those of any other actor.
-        if self.envelope.source != "thinking":
-            patterns = self.bus.settings.privacy.patterns
-            command = replace(
-                command,
-                messages=tuple(
-                    replace(each, content=mask_secrets(each.content, patterns)) for each in command.messages
-                ),
-            )
+        command = masked_for(self.envelope.source, command, self.bus.settings.privacy.patterns)
         async with self.bus.until_end_of(turn):
             completion = await self._provider.complete(command, new_stream)
         if completion is None:
-            raise ModelError("The call was stopped, because its turn had ended.")
+            raise ModelError(_STOPPED)
         sources = dict.fromkeys(source for message in command.messages for source in message.sources)
         return replace(completion, sources=tuple(sources))

@@ -1,7 +1,5 @@
 """Anthropic's messages, and the servers that copy them."""
 
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import anthropic
@@ -9,10 +7,9 @@ import msgspec
 
 from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, Refused
 from mnemobus.bus import MnemobusError
-from mnemobus.schemas.model import Complete, Completion, PromptMessage, Thinking, ToolCall
+from mnemobus.schemas.model import Complete, Completion, Dialect, Thinking, ToolCall
 from mnemobus.schemas.settings import ModelSettings
 
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _GROWING = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -38,12 +35,16 @@ class AnthropicProvider(Provider):
     async def close(self) -> None:
         await self._client.close()
 
-    async def send(self, request: Complete, on_text: OnText) -> Completion:
+    async def send(self, request: Complete, prompt: dict[str, Any], on_text: OnText) -> Completion:
         reply, limit = _Reply(), request.max_tokens or self.settings.max_output_tokens
         try:
             # The SDK has no parameter for temperature, which its newer models refuse.
             stream = await self._client.messages.create(
-                model=self.settings.name, messages=[], max_tokens=limit, stream=True, extra_body=self._body(request)
+                model=self.settings.name,
+                messages=[],
+                max_tokens=limit,
+                stream=True,
+                extra_body=prompt | self._options(request),
             )
         except anthropic.APIStatusError as error:
             raise Refused(error.status_code, error.message) from error
@@ -64,62 +65,12 @@ class AnthropicProvider(Provider):
             raise Interrupted("the stream ended")
         return reply.completion()
 
-    def _body(self, request: Complete) -> dict[str, Any]:
-        system = [{"type": "text", "text": each.content} for each in request.messages if each.role == "system"]
-        cached: dict[str, Any] = {} if "cache_control" in self.avoided else _CACHED
-        options = {
-            "system": [system[0] | cached, *system[1:]] if system else None,
-            "messages": wire_messages(request.messages),
-            "tools": [
-                {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools
-            ]
-            or None,
-            "temperature": None if request.temperature is None else min(request.temperature, 1.0),
-        }
-        return {name: value for name, value in options.items() if value is not None and name not in self.avoided}
+    def dialect(self) -> Dialect:
+        return Dialect(format="anthropic", drops_caching="cache_control" in self.avoided)
 
-
-def wire_messages(messages: Sequence[PromptMessage]) -> list[dict[str, Any]]:
-    """Roles alternate, starting with the user, so the results of one step share a message."""
-    sent: list[dict[str, Any]] = []
-    for message in (each for each in messages if each.role != "system"):
-        role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message)
-        if sent and sent[-1]["role"] == role:
-            sent[-1]["content"] += blocks
-        elif blocks:
-            sent.append({"role": role, "content": blocks})
-    if sent and sent[0]["role"] == "assistant":
-        sent.insert(0, {"role": "user", "content": [{"type": "text", "text": "(Earlier messages are left out.)"}]})
-    return sent
-
-
-def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
-    if message.call_id is not None:
-        is_error = message.content.startswith(("Error:", "Denied:"))
-        return [
-            {
-                "type": "tool_result",
-                "tool_use_id": _safe(message.call_id),
-                "content": message.content,
-                "is_error": is_error,
-            }
-        ]
-    thoughts = [
-        {"type": "redacted_thinking", "data": each.signature}
-        if each.is_redacted
-        else {"type": "thinking", "thinking": each.text, "signature": each.signature}
-        for each in message.thinking
-        if each.signature
-    ]
-    calls = [
-        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": call.as_object()}
-        for call in message.calls
-    ]
-    return [*thoughts, *[{"type": "text", "text": message.content}] * bool(message.content.strip()), *calls]
-
-
-def _safe(call_id: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
+    def _options(self, request: Complete) -> dict[str, Any]:
+        is_left_out = request.temperature is None or "temperature" in self.avoided
+        return {} if is_left_out else {"temperature": min(request.temperature or 0.0, 1.0)}
 
 
 class _Reply:

@@ -5,10 +5,12 @@ from typing import Any
 
 import openai
 
-from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, Refused
+from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnChunk, OnText, Provider, Refused
+from mnemobus.actors.text.secrets import MASK
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.ids import derived_id
-from mnemobus.schemas.model import Complete, Completion, PromptMessage, Thinking, ToolCall
+from mnemobus.schemas.gateway import RelayOutcome
+from mnemobus.schemas.model import Complete, Completion, Dialect, Thinking, ToolCall
 from mnemobus.schemas.settings import ModelSettings
 
 _THOUGHT = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
@@ -41,12 +43,12 @@ class OpenAIProvider(Provider):
     async def close(self) -> None:
         await self._client.close()
 
-    async def send(self, request: Complete, on_text: OnText) -> Completion:
+    async def send(self, request: Complete, prompt: dict[str, Any], on_text: OnText) -> Completion:
         reply = _Reply()
         try:
             # As `extra_body`, it is spared the SDK's walk over every message, which takes longer than all the rest.
             stream = await self._client.chat.completions.create(
-                model=self.settings.name, messages=[], stream=True, extra_body=self._body(request)
+                model=self.settings.name, messages=[], stream=True, extra_body=prompt | self._options(request)
             )
         except openai.APIStatusError as error:
             raise Refused(error.status_code, error.message) from error
@@ -68,22 +70,45 @@ class OpenAIProvider(Provider):
             raise Interrupted("the stream ended")
         return reply.completion()
 
-    def _body(self, request: Complete) -> dict[str, Any]:
+    async def relay(self, request: dict[str, Any], on_chunk: OnChunk) -> RelayOutcome:
+        self._check_key()
+        body = {**request, "model": self.settings.name}
+        try:
+            if not request.get("stream"):
+                return RelayOutcome(
+                    body=await self._client.post("/chat/completions", body=body, cast_to=dict[str, Any])
+                )
+            stream = await self._client.chat.completions.create(
+                model=self.settings.name, messages=[], stream=True, extra_body=body
+            )
+            async with stream:
+                async for chunk in stream:
+                    await on_chunk(chunk.to_dict(warnings=False))
+        except openai.APIStatusError as error:
+            # The application would take these for a refusal of its own token.
+            if error.status_code in (401, 403):
+                raise self._error(f"answered {error.status_code}", "Check model.api_key_env.") from error
+            said = error.body if isinstance(error.body, dict) else {"message": error.message}
+            masked = {
+                name: value.replace(self.key, MASK) if isinstance(value, str) else value for name, value in said.items()
+            }
+            return RelayOutcome(status=error.status_code, body={"error": masked})
+        except MnemobusError:
+            raise
+        except Exception as error:
+            raise self._error(
+                f"gave no whole answer ({error.__cause__ or error})", "Check that it is running."
+            ) from error
+        return RelayOutcome()
+
+    def dialect(self) -> Dialect:
+        joins, drops = (name in self.avoided for name in ("a second system message", "reasoning_content"))
+        return Dialect(format="openai", joins_system=joins, drops_thinking=drops)
+
+    def _options(self, request: Complete) -> dict[str, Any]:
         avoided = self.avoided
-        messages = [wire_message(each, "reasoning_content" not in avoided) for each in request.messages]
-        if "a second system message" in avoided and [each["role"] for each in messages[:2]] == ["system"] * 2:
-            messages[:2] = [{"role": "system", "content": "\n\n".join(each["content"] for each in messages[:2])}]
         is_official = self.url == self.official_url
         options = {
-            "messages": messages,
-            "tools": [
-                {
-                    "type": "function",
-                    "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-                }
-                for t in request.tools
-            ]
-            or None,
             "temperature": request.temperature,
             "stream_options": {"include_usage": True},
             "max_completion_tokens" if is_official or "max_tokens" in avoided else "max_tokens": None
@@ -93,24 +118,6 @@ class OpenAIProvider(Provider):
             "prompt_cache_key": derived_id(request.messages[0].content) if is_official else None,
         }
         return {name: value for name, value in options.items() if value is not None and name not in avoided}
-
-
-def wire_message(message: PromptMessage, with_thinking: bool = True) -> dict[str, Any]:
-    sent: dict[str, Any] = {"role": message.role, "content": message.content}
-    if message.calls:
-        sent["tool_calls"] = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.tool, "arguments": call.arguments if call.as_object() else "{}"},
-            }
-            for call in message.calls
-        ]
-    if message.call_id:
-        sent["tool_call_id"] = message.call_id
-    if message.thinking and with_thinking:
-        sent["reasoning_content"] = "".join(each.text for each in message.thinking)
-    return sent
 
 
 class _Reply:

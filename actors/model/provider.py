@@ -7,15 +7,22 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from msgspec.structs import replace
+
+from mnemobus.actors.model.translating import Reply, translated
+from mnemobus.actors.text.prompts import as_sent, checksum_of
 from mnemobus.actors.text.secrets import MASK, mask_secrets
+from mnemobus.actors.text.shapes import dig
 from mnemobus.bus import MnemobusError, ModelError
 from mnemobus.bus.errors import PromptTooLongError
-from mnemobus.schemas.model import Complete, Completion
+from mnemobus.schemas.gateway import RelayOutcome
+from mnemobus.schemas.model import Complete, Completion, Dialect
 from mnemobus.schemas.settings import ModelSettings
 
 OnText = Callable[[str], Awaitable[None]]
+OnChunk = Callable[[dict[str, Any]], Awaitable[None]]
 
 NO_KEY = "no-key-needed"
 _TOO_LONG = re.compile(
@@ -54,21 +61,22 @@ class Provider(ABC):
     async def close(self) -> None: ...
 
     @abstractmethod
-    async def send(self, request: Complete, on_text: OnText) -> Completion:
+    def dialect(self) -> Dialect: ...
+
+    @abstractmethod
+    async def send(self, request: Complete, prompt: dict[str, Any], on_text: OnText) -> Completion:
         """Stream one completion. Raises Refused, Interrupted, or whatever kept it from connecting."""
 
     async def complete(self, request: Complete, new_stream: Callable[[], OnText]) -> Completion:
         """Raises ModelError if the server does not give a whole completion, or PromptTooLongError."""
-        if not self.key:
-            raise ModelError(
-                f"model.api_key_env names {self.settings.api_key_env}, which was not set when the hub started. "
-                "Set it, then run `mnemobus stop` and try again."
-            )
+        self._check_key()
         may_restart = self.settings.retries > 0
         while True:
-            avoided = set(self.avoided)
+            avoided, dialect = set(self.avoided), self.dialect()
+            prompt = as_sent(request, dialect)
             try:
-                return await self.send(request, new_stream())
+                completion = await self.send(request, prompt, new_stream())
+                return replace(completion, dialect=replace(dialect, checksum=checksum_of(prompt)))
             except Refused as refusal:
                 status, said = refusal.status, str(refusal)
                 if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
@@ -92,6 +100,34 @@ class Provider(ABC):
             except Exception as error:
                 problem = f"gave no answer ({error.__cause__ or error or type(error).__name__})"
                 raise self._error(problem, "Check that it is running, and model.base_url.") from error
+
+    async def relay(self, request: dict[str, Any], on_chunk: OnChunk) -> RelayOutcome:
+        """Answer a chat completions request. This translates it; a provider that speaks it passes it on."""
+        reply = Reply(self.settings.name)
+
+        def new_stream() -> OnText:
+            if reply.has_streamed:
+                raise self._error("stopped before its reply was finished", "Try again.")
+
+            async def stream(text: str) -> None:
+                if text and request.get("stream"):
+                    await on_chunk(reply.piece(text))
+
+            return stream
+
+        completion = await self.complete(translated(request), new_stream)
+        if not request.get("stream"):
+            return RelayOutcome(body=reply.whole(completion))
+        for chunk in reply.ending(completion, with_usage=bool(dig(request, "stream_options", "include_usage"))):
+            await on_chunk(chunk)
+        return RelayOutcome()
+
+    def _check_key(self) -> None:
+        if not self.key:
+            raise ModelError(
+                f"model.api_key_env names {self.settings.api_key_env}, which was not set when the hub started. "
+                "Set it, then run `mnemobus stop` and try again."
+            )
 
     def _error(self, problem: str, fix: str, kind: type[MnemobusError] = ModelError) -> MnemobusError:
         return kind(mask_secrets(f"The model at {self.url} {problem.replace(self.key, MASK)[:500]}. {fix}"))

@@ -12,7 +12,9 @@ from mnemobus.actors.skills.desk import Desk, read
 from mnemobus.actors.skills.learning import Learning
 from mnemobus.actors.skills.planning.choosing import texts_to_score
 from mnemobus.actors.skills.planning.wiring import links_of, providers_of
+from mnemobus.actors.skills.promoted import Promoted
 from mnemobus.actors.skills.registry import Registry, tool_for, tool_name
+from mnemobus.actors.skills.running.chaining import run_chain
 from mnemobus.actors.skills.running.runner import Runner
 from mnemobus.actors.skills.running.workers import Workers
 from mnemobus.actors.store.actor import StoreActor
@@ -30,13 +32,14 @@ from mnemobus.schemas.plans import (
     Routing,
     TeachSkill,
 )
-from mnemobus.schemas.skills import Catalogue, ListSkills, RunSkill, SkillInfo, SkillsOffered
+from mnemobus.schemas.skills import Catalogue, DefineSkill, ListSkills, RemoveSkill, RunSkill, SkillInfo, SkillsOffered
 
 _KEPT_CHARACTERS = 4000
 
 
 class Skills(StoreActor[sql.Entry]):
-    concurrency = 128
+    # A promoted skill holds a place while its steps wait for theirs. The workers have a bound of their own.
+    concurrency = 2048
     migrations = sql.MIGRATIONS
     row_type = sql.Entry  # type: ignore[assignment]
 
@@ -52,6 +55,7 @@ class Skills(StoreActor[sql.Entry]):
             self._registry.offer(offer)
         self._runner = Runner(self.bus, self.db, self._registry, workers)
         self._learning = Learning(self.db, EmbeddingClient(self.bus), settings.threshold)
+        self._promoted = Promoted(self.db, self._registry)
         self._desk = Desk(self.db, self._learning)
         self.spawn(workers.retire_idle)
         self.spawn(self._warm_up)
@@ -66,7 +70,7 @@ class Skills(StoreActor[sql.Entry]):
         skills = await self._skills()
         if query.name is None:
             return Catalogue(skills=tuple(skills.values()), problems=tuple(self._registry.problems))
-        info = (await self._registry.named(query.name)).info
+        info = skills.get(query.name) or (await self._registry.named(query.name)).info
         record = (await self._learning.experience(self.envelope.user)).record
         return Catalogue(skills=(info,), problems=(), links=tuple(links_of(info.name, skills, record)))
 
@@ -103,7 +107,18 @@ class Skills(StoreActor[sql.Entry]):
     async def run(self, command: RunSkill) -> SkillRun:
         if command.skill not in self._registry.skills:
             await self._skills()
+            if found := await self._promoted.named(self.envelope.user, command.skill):
+                return await run_chain(self.bus, self.db, found, command, self.envelope)
         return await self._runner.run(command, self.envelope)
+
+    @on
+    async def define(self, command: DefineSkill) -> SkillInfo:
+        await self._skills()
+        return await self._promoted.define(self.envelope.user, self.envelope.id, command.recipe)
+
+    @on
+    async def remove(self, command: RemoveSkill) -> None:
+        await self._promoted.remove(self.envelope.user, command.name)
 
     @on
     async def teach(self, command: TeachSkill) -> bool:
@@ -151,10 +166,11 @@ class Skills(StoreActor[sql.Entry]):
     async def _skills(self) -> dict[str, SkillInfo]:
         await self.bus.caught_up(self.name, SkillsOffered)
         await self._registry.refresh()
-        return self._registry.infos
+        return await self._promoted.beside_the_others(self.envelope.user)
 
     async def _teach(self, text: str, steps: Sequence[str], turn: str | None) -> bool:
-        names = tuple([(await self._registry.named(name)).info.name for name in steps])
+        known = await self._skills()
+        names = tuple([name if name in known else (await self._registry.named(name)).info.name for name in steps])
         lesson = sql.LessonEntry(id=self.envelope.id, turn=turn, text=text[:_KEPT_CHARACTERS], steps=names)
         return await self._learning.teach(self.envelope.user, lesson)
 

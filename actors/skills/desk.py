@@ -53,7 +53,14 @@ class Desk:
             return Plan(steps=(), candidates=(), intent=reading.intent, reason="There are no skills. See skills.paths.")
         chooser, scored, has_meaning = await self._learning.scores(envelope.user, skills, texts_to_score(reading))
         experience = await self._learning.experience(envelope.user)
-        choice: Choice = chooser.choose(reading, scored, experience.marked_down)
+        marked_down = {
+            name: max(experience.marked_down.get(each, 0) for each in info.steps)
+            for name, info in skills.items()
+            if info.steps
+        }
+        choice: Choice = chooser.choose(reading, scored, {**marked_down, **experience.marked_down})
+        covered = {step for pick in choice.picks for step in skills[pick.skill].steps}
+        choice.picks = [pick for pick in choice.picks if pick.skill not in covered]
         calls = await sql.latest_calls(self._db, envelope.user, envelope.session) if envelope.session else []
         worked = [(turn, run) for turn, run in calls if run.status == "ok" and turn != envelope.turn]
         folder = Path(request.working_directory) if request.working_directory else None

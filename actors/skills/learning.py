@@ -103,7 +103,12 @@ class Learning:
     async def _router(self, user: str, skills: Mapping[str, SkillInfo], like: Embedded | None) -> _Fitted:
         async with self._teaching:
             lessons = dict((await self._lessons_of(user)).values())
-        key, wanted = user if lessons else None, (skills, lessons, like.model if like else None)
+        promoted = {text: (name,) for name, info in skills.items() if info.steps for text in info.examples}
+        lessons = promoted | lessons
+        key, wanted = (
+            user if lessons or any(info.steps for info in skills.values()) else None,
+            (skills, lessons, like.model if like else None),
+        )
 
         def kept() -> _Fitted | None:
             fitted = self._fitted.get(key)

@@ -1,4 +1,4 @@
-"""The skills actor's tables: calls, routings, lessons, offers, and the vectors of examples."""
+"""The skills actor's tables: calls, routings, lessons, recipes, offers, and the vectors of examples."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_jso
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import Routing
-from mnemobus.schemas.skills import SkillsOffered
+from mnemobus.schemas.skills import Recipe, SkillsOffered
 
 MIGRATIONS = [
     [
@@ -53,7 +53,11 @@ class LessonEntry(_Entry, frozen=True, kw_only=True):
     steps: tuple[str, ...]
 
 
-Entry = CallEntry | RoutingEntry | LessonEntry
+class RecipeEntry(_Entry, frozen=True, kw_only=True):
+    recipe: Recipe
+
+
+Entry = CallEntry | RoutingEntry | LessonEntry | RecipeEntry
 _decode = msgspec.json.Decoder(Entry).decode
 
 
@@ -61,6 +65,8 @@ def _names(entry: Entry) -> list[str | None]:
     """Return the ids whose forgetting takes this entry."""
     if isinstance(entry, LessonEntry):
         return [entry.id, entry.turn]
+    if isinstance(entry, RecipeEntry):
+        return [entry.id, *entry.recipe.sources]
     return [entry.id, entry.turn, *(entry.run if isinstance(entry, CallEntry) else entry.routing.plan).sources]
 
 
@@ -157,6 +163,17 @@ async def lessons(db: Connection, user: str) -> list[LessonEntry]:
     return await _select(db, user, "lesson", "ORDER BY n")
 
 
+async def recipes(db: Connection, user: str) -> list[RecipeEntry]:
+    return await _select(db, user, "recipe", "ORDER BY n")
+
+
+async def drop_recipes(db: Database, user: str, ids: Sequence[str]) -> None:
+    async with db.transaction() as writer:
+        await writer.run(
+            f"DELETE FROM entries WHERE owner = ? AND kind = 'recipe' AND id IN {IN_LIST}", user, as_list(ids)
+        )
+
+
 async def keep_offer(db: Database, offer: SkillsOffered) -> None:
     async with db.transaction() as writer:
         await writer.run(
@@ -183,7 +200,18 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
             after = rows[-1][0]
             doomed |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_names(entry))}
         await writer.run(f"DELETE FROM entries WHERE n IN {IN_LIST}", as_list(doomed))
-        if any(isinstance(entry, LessonEntry) for entry in doomed.values()):
+        is_stale = any(isinstance(entry, LessonEntry | RecipeEntry) for entry in doomed.values())
+        for entry in await recipes(writer, user):
+            kept = tuple(each for each in entry.recipe.examples if each.id not in forgotten)
+            if kept != entry.recipe.examples:
+                is_stale, trimmed = True, replace(entry, recipe=replace(entry.recipe, examples=kept))
+                await writer.run(
+                    "UPDATE entries SET entry = ? WHERE owner = ? AND kind = 'recipe' AND id = ?",
+                    as_json(trimmed),
+                    user,
+                    entry.id,
+                )
+        if is_stale:
             await writer.run(examples.CLEAR)
         await tombstones.bury(writer, user, forgotten)
     return len(doomed)

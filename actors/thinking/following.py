@@ -97,7 +97,7 @@ def _concluded(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tup
         return _WORDING[what][chinese].format(*values)
 
     lines = []
-    for run in (run for run in runs if run.status == "ok"):
+    for run in (run for run in runs if run.status == "ok" or (run.is_chain and (run.text or run.files))):
         text = say("remembered", run.text) if run.skill == "remember" else run.text.rstrip("\n")
         own = [text] * (bool(text) and text not in run.files) + [say("cut")] * run.truncated
         lines += own + [say("wrote", path) for path in run.files] or [say("done", run.skill)]

@@ -247,11 +247,14 @@ class Journal:
 
     def dead_letters(self) -> list[DeadLetter]:
         rows = self.db.execute(
-            "SELECT id, topic, name, error, dead.time FROM dead JOIN events USING (seq) ORDER BY seq"
+            """SELECT id, topic, name, error, dead.time, CAST(packet AS TEXT) ->> '$.envelope.user'
+               FROM dead JOIN events USING (seq) ORDER BY seq"""
         )
         return [
-            DeadLetter(event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC))
-            for id_, topic, name, error, at in rows
+            DeadLetter(
+                event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC), user=user
+            )
+            for id_, topic, name, error, at, user in rows
         ]
 
     def dead_counts(self) -> dict[str, int]:

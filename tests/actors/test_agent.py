@@ -28,14 +28,11 @@ from mnemobus.schemas import (
     UserMessage,
 )
 from tests.support.disk import files_holding
+from tests.support.runs import call
 from tests.support.system import Approver, Client, running_system, say
 from tests.support.waiting import until
 
 LEAN = ["embedder"]
-
-
-def call(tool, **arguments):
-    return tool, json.dumps(arguments)
 
 
 def results_in(request):
@@ -62,7 +59,7 @@ async def agent(home, model, project):
 async def test_the_same_failing_call_is_not_tried_for_ever(agent, model):
     model.script = [[call("file-list")], *[[call("file-read", path="gone.txt")]] * 19]
     reply = await say(agent, "hello")
-    ran = [node for node in (await agent.ask(ExplainTurn())).nodes if node.action == "run_skill"]
+    ran = [node for node in (await agent.ask(ExplainTurn())).nodes if node.topic == "run_skill"]
 
     assert (len(ran), len(model.requests), reply.status) == (3, 5, "abstained")
     assert all(text in reply.content for text in ("Done: file-list", "Failed: file-read", "No such file", "Left:"))

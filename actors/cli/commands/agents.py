@@ -7,9 +7,10 @@ from pathlib import Path
 
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import Result, local_time, notice, one_line, table
+from mnemobus.actors.cli.output import Result, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.cli.transcript import describe_records
+from mnemobus.actors.text.display import local_time, notice, one_line
 from mnemobus.bus import Bus, InputError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.agents import AgentContext, CompressContext, Compressed, DeleteContext, ListContexts, ShowContext

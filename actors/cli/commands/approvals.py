@@ -3,7 +3,8 @@
 from mnemobus.actors.cli.asking import describe_approval
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import Result, local_time
+from mnemobus.actors.cli.output import Result
+from mnemobus.actors.text.display import local_time
 from mnemobus.bus import InputError
 from mnemobus.schemas.approvals import AnswerApproval, ListApprovals
 

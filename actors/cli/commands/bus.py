@@ -7,8 +7,9 @@ import anyio
 import msgspec
 
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import Result, failed, inert, local_time, notice, one_line, print_json, table
+from mnemobus.actors.cli.output import Result, failed, print_json, table
 from mnemobus.actors.cli.reading import json_lines, parse_json
+from mnemobus.actors.text.display import inert, local_time, notice, one_line
 from mnemobus.bus import Bus, InputError, MnemobusError, UnavailableError
 from mnemobus.bus.codec import declaration, stand_in
 from mnemobus.bus.errors import did_you_mean

@@ -7,9 +7,10 @@ import msgspec
 
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import Result, notice, one_line, table
+from mnemobus.actors.cli.output import Result, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone, working_directory
+from mnemobus.actors.text.display import notice, one_line
 from mnemobus.bus import Bus, InputError
 from mnemobus.bus.ids import new_id
 from mnemobus.schemas.context import Assembly, LayerReady, TeachRequestType

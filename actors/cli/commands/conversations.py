@@ -3,9 +3,10 @@
 import msgspec
 
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, local_time, one_line
+from mnemobus.actors.cli.output import NO_MATCH, Result, hanging
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
+from mnemobus.actors.text.display import local_time, one_line
 from mnemobus.bus import Bus
 from mnemobus.schemas.sessions import Conversation, ListConversations, SearchConversations, ShowConversation
 

@@ -2,21 +2,16 @@
 
 import sys
 
-from msgspec.structs import replace
-
 from mnemobus.actors.cli.asking import confirmed
 from mnemobus.actors.cli.commands.memory import describe_record
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import APPROVAL_NEEDED, NO_MATCH, Result, notice
+from mnemobus.actors.cli.output import APPROVAL_NEEDED, NO_MATCH, Result
+from mnemobus.actors.client.forgetting import erase, find_all
 from mnemobus.actors.interactive.layer import check_text
-from mnemobus.bus import Bus, InputError, UnavailableError
-from mnemobus.schemas.data import Forget, Selection
-from mnemobus.schemas.graph import FindTraces
-from mnemobus.schemas.knowledge import FindChunks
-from mnemobus.schemas.memory import ForgetPlan, PlanForget
-
-_IDS_IN_A_COMMAND = 100_000
-_PLAN_SECONDS = 3600.0
+from mnemobus.actors.text.display import notice
+from mnemobus.bus import InputError
+from mnemobus.schemas.data import Selection
+from mnemobus.schemas.memory import ForgetPlan
 
 
 async def forget(invocation: Invocation) -> Result:
@@ -29,9 +24,10 @@ async def forget(invocation: Invocation) -> Result:
     if options.matching is not None:
         check_text(options.matching, "text to match")
     async with invocation.bus() as bus:
-        plan = await bus.ask(PlanForget(selection=selection), timeout=_PLAN_SECONDS)
-        chunks = await _chunks(bus, selection)
-        traces = (*chunks, *await _traces(bus, replace(selection, ids=(*plan.ids, *chunks))))
+        doomed = await find_all(bus, selection)
+        plan, traces = doomed.records, doomed.traces
+        for warning in doomed.warnings:
+            notice(f"warning: {warning}")
         data = {"forgotten": 0, "count": plan.count, "events": len(traces), "records": plan.preview}
         if not plan.count and not traces:
             return Result(data, status=NO_MATCH, note="Nothing matches, so nothing was forgotten.")
@@ -43,31 +39,10 @@ async def forget(invocation: Invocation) -> Result:
             notice(_preview(plan, len(traces)))
             if not await confirmed("Forget them for good?"):
                 return Result(data, "Nothing was forgotten.")
-        ids = (*plan.ids, *traces)
-        for start in range(0, len(ids), _IDS_IN_A_COMMAND):
-            await bus.ask_all(Forget(ids=ids[start : start + _IDS_IN_A_COMMAND]))
+        await erase(bus, doomed)
         for warning in set((await bus.admin.report()).warnings).difference(bus.admin.warnings):
             notice(f"warning: {warning}")
     return Result({**data, "forgotten": plan.count, "records": []}, f"Forgot {_amount(plan, len(traces))}.")
-
-
-async def _chunks(bus: Bus, selection: Selection) -> tuple[str, ...]:
-    try:
-        return await bus.ask(FindChunks(selection=selection), timeout=_PLAN_SECONDS)
-    except UnavailableError as error:
-        if "knowledge" not in bus.settings.actors.skip:
-            notice(f"warning: Indexed documents were not looked through. {error}")
-        return ()
-
-
-async def _traces(bus: Bus, selection: Selection) -> tuple[str, ...]:
-    if not (selection.everything or selection.session or selection.matching):
-        return ()
-    try:
-        return await bus.ask(FindTraces(selection=selection), timeout=_PLAN_SECONDS)
-    except UnavailableError as error:
-        notice(f"warning: Only memory's records were looked through, not other events. {error}")
-        return ()
 
 
 def _amount(plan: ForgetPlan, events: int) -> str:

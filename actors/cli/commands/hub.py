@@ -7,8 +7,9 @@ import anyio
 
 from mnemobus.actors import BUILT_IN
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import Result, notice, print_json, table
-from mnemobus.actors.cli.startup import disagreement, no_hub, prepare, stop_hub
+from mnemobus.actors.cli.output import Result, print_json, table
+from mnemobus.actors.client.startup import disagreement, no_hub, prepare, stop_hub
+from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, InputError, UnavailableError, logs
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.operations import BrokerReport, HubReport

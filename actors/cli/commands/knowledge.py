@@ -9,9 +9,10 @@ from pathlib import Path
 import anyio
 
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, notice, one_line, table
+from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.interactive.layer import check_text, local_zone
+from mnemobus.actors.text.display import notice, one_line
 from mnemobus.bus import Bus
 from mnemobus.bus.ids import new_id
 from mnemobus.schemas.base import Command

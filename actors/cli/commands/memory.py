@@ -7,9 +7,10 @@ from datetime import datetime, time
 import msgspec
 
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, local_time, notice, one_line, table
+from mnemobus.actors.cli.output import NO_MATCH, Result, hanging, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
+from mnemobus.actors.text.display import local_time, notice, one_line
 from mnemobus.bus import Bus, InputError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.memory import (
@@ -35,7 +36,12 @@ _CHUNK_CHARACTERS = 200_000
 async def add(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
         command = AddMemory(
-            text=text, kind=options.kind, key=options.key, category=options.category, time_zone=local_zone()
+            text=text,
+            kind=options.kind,
+            key=options.key,
+            replaces=options.replaces,
+            category=options.category,
+            time_zone=local_zone(),
         )
         record_id = await bus.ask(command)
         return Result({"id": record_id}, f"Kept as {record_id}.")

@@ -7,10 +7,11 @@ import msgspec
 from mnemobus.actors.cli.asking import typed_line
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import NO_MATCH, Result, local_time, notice, one_line, table
+from mnemobus.actors.cli.output import NO_MATCH, Result, table
 from mnemobus.actors.cli.parser import Options
 from mnemobus.actors.cli.reading import json_lines
 from mnemobus.actors.interactive.layer import check_text, local_zone, working_directory
+from mnemobus.actors.text.display import local_time, notice, one_line
 from mnemobus.bus import Bus, InputError, MnemobusError, NotFoundError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.plans import (
@@ -23,7 +24,7 @@ from mnemobus.schemas.plans import (
     RateRouting,
     TeachSkill,
 )
-from mnemobus.schemas.skills import ListSkills, Parameter
+from mnemobus.schemas.skills import ListSkills, Parameter, RemoveSkill
 
 _SHOWN_EXAMPLES = 8
 
@@ -66,6 +67,12 @@ async def show(invocation: Invocation) -> Result:
             ),
         ]
     return Result({**msgspec.to_builtins(info), "skills": [info], "links": catalogue.links}, "\n".join(lines))
+
+
+async def remove(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        await bus.ask(RemoveSkill(name=invocation.options.name))
+    return Result({"removed": invocation.options.name}, "Removed.")
 
 
 def _parameter_row(each: Parameter) -> tuple[str, ...]:

@@ -2,11 +2,12 @@
 
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.one_turn import OneTurn
-from mnemobus.actors.cli.output import Result, notice
+from mnemobus.actors.cli.output import Result
 from mnemobus.actors.cli.parser import Options
-from mnemobus.actors.cli.startup import ensure_hub, stop_hub
 from mnemobus.actors.cli.transcript import describe_records
+from mnemobus.actors.client.startup import ensure_hub, stop_hub
 from mnemobus.actors.interactive.memory import InteractiveMemory
+from mnemobus.actors.text.display import notice
 from mnemobus.bus import Bus
 
 _OWNED_HUB_IDLE_SECONDS = 20.0

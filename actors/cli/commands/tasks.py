@@ -1,8 +1,9 @@
 """Recording tasks, and finding them."""
 
 from mnemobus.actors.cli.invocation import Invocation
-from mnemobus.actors.cli.output import NO_MATCH, Result, one_line
+from mnemobus.actors.cli.output import NO_MATCH, Result
 from mnemobus.actors.cli.parser import Options
+from mnemobus.actors.text.display import one_line
 from mnemobus.bus import Bus
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 

@@ -20,7 +20,7 @@ from mnemobus.schemas.skills import SkillInfo
 _STEP_COST = 0.3
 _CLAUSE_SHARE = 0.6
 _TIE = 0.02
-_FAILING = 0.15
+_JUST_ABOVE = 0.005
 _NO_KEYWORD = 0.3
 _VAGUE = 0.15
 """Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
@@ -78,6 +78,12 @@ class Chooser:
             for each in info.examples
             if (found := re.fullmatch(r"([^{]{3,}[:：])\s*\{\w+\}", each))
         ]
+        # A promoted skill does what its steps do, so only its name can tell the two apart.
+        self._promoted = {
+            name: re.compile(rf"(?<![A-Za-z0-9_-]){re.escape(name)}(?![A-Za-z0-9_-])")
+            for name, info in skills.items()
+            if info.steps and not (name.isascii() and name.isalpha())
+        }
         self._sizes = router.members.sum(axis=1)
 
     def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
@@ -92,7 +98,9 @@ class Chooser:
         }
         penalty = np.zeros(len(router.names), np.float32)
         for name in marked_down.keys() & router.index.keys():
-            penalty[router.index[name]] = _FAILING * marked_down[name]
+            # It sinks towards the bar and not below: any rival wins, and with none it can still prove itself mended.
+            lead = scored[whole.routed].evidence[router.index[name]] - self._bar - _JUST_ABOVE
+            penalty[router.index[name]] = max(lead, 0) * marked_down[name]
         parts = [part for part in reading.parts if part.stance != "forbids"] if len(reading.parts) > 1 else []
         overall = scored[whole.routed].evidence - penalty
         best = np.max([overall, *(scored[part.routed].evidence for part in parts)], axis=0) - penalty * bool(parts)
@@ -120,6 +128,9 @@ class Chooser:
                     candidates,
                     f"The request matches {name}.",
                 )
+        for name, pattern in self._promoted.items():
+            if pattern.search(reading.hidden) and whole.stance != "forbids" and not self._refusal(whole, (name,)):
+                return Choice([Pick(name, 1.0, whole.clause, "It is named.")], candidates, f"The request names {name}.")
         choice = self._decoded(whole, blended, scored[whole.routed].support)
         chain = tuple(pick.skill for pick in choice.picks)
         if parts and len(chain) > 1 and chain in self._taught:

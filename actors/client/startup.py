@@ -3,15 +3,17 @@
 import os
 import signal
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
+from pathlib import Path
 
 import anyio
 import msgspec
 
 from mnemobus.actors import BUILT_IN, MODEL_FILES
-from mnemobus.actors.cli.output import notice
+from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError
 from mnemobus.bus.config import Configuration, flatten
 from mnemobus.bus.errors import error_from
@@ -56,6 +58,24 @@ async def ensure_hub(
         await anyio.sleep(_POLL_SECONDS)
 
 
+async def keep_hub_alive(home: Home, configuration: Configuration) -> None:
+    """Start the hub again whenever it is killed. One that was stopped stays so."""
+    while True:
+        await anyio.sleep(1)
+        if home.hub_has_died():
+            await ensure_hub(home, configuration)
+
+
+def enclosing_project() -> str | None:
+    """Return the enclosing git root, or else the working directory."""
+    try:
+        here = Path.cwd()
+        root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    except OSError:
+        return None
+    return os.fsencode(root).decode(errors="replace")
+
+
 def no_hub(home: Home) -> UnavailableError:
     return UnavailableError(f"No hub is running on {home.path}. Start one with `mnemobus serve`.")
 
@@ -75,12 +95,13 @@ def prepare(home: Home, settings: Settings) -> None:
     """Do what may take long or fail before a hub starts, here where a person can watch."""
     home.prepare()
     if "embedder" not in settings.actors.skip:
-        # The event loop's own handler would leave a download running until it ended.
-        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
+        with ExitStack() as restoring:
+            # The event loop's own handler would leave a download running until it ended.
+            if threading.current_thread() is threading.main_thread():
+                restoring.callback(
+                    signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler)
+                )
             import_module(MODEL_FILES).prepare(settings)
-        finally:
-            signal.signal(signal.SIGINT, previous)
 
 
 class Launch(msgspec.Struct, frozen=True):
@@ -98,7 +119,7 @@ async def _start_in_background(home: Home, settings: Settings, idle_seconds: flo
     prepare(home, settings)
     # Not through the event loop, which would kill the hub when it closes.
     starter = subprocess.Popen(
-        [sys.executable, "-P", "-m", "mnemobus.actors.cli.background"],
+        [sys.executable, "-P", "-m", "mnemobus.actors.client.background"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

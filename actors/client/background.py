@@ -8,7 +8,7 @@ import anyio
 import msgspec
 
 from mnemobus.actors import BUILT_IN
-from mnemobus.actors.cli.startup import Launch
+from mnemobus.actors.client.startup import Launch
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.home import Home
 from mnemobus.bus.hub import Hub, plan_processes

@@ -1,0 +1,72 @@
+"""Words a suggestion for a pattern of failures, from what succeeded after them."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+_USUAL = tuple(
+    (re.compile(pattern, re.IGNORECASE), advice)
+    for pattern, advice in (
+        (r"timed? ?out|stopped after|deadline|超时", "Ask for less at a time, or raise the time limit."),
+        (r"rate limit|too many requests|quota|\b429\b|限流|配额", "Wait before calling again, and make fewer calls."),
+        (
+            r"permission|denied|forbidden|not allowed|outside the project|unauthori|权限",
+            "Check that it is permitted first.",
+        ),
+        (
+            r"not found|no such|not exist|unknown|找不到|不存在",
+            "Look up or list what exists first, and use its exact name.",
+        ),
+        (r"connect|unreachable|unavailable|no answer|连接", "Check that the service is running, and its address."),
+        (r"not enough|insufficient|不足", "Check how much is available first."),
+        (r"argument|parameter|invalid|schema|needs|required|参数", "Check the arguments against the tool's schema."),
+    )
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tool: str
+    is_ok: bool
+    arguments: Mapping[str, str]
+    """A digest of each."""
+
+
+def suggest(action: str, kind: str, cases: Sequence[tuple[Attempt, Sequence[Attempt]]]) -> tuple[str, bool]:
+    """Each case is a failed call with those after it. Return the suggestion, and whether it is drawn from them."""
+    retries: list[tuple[list[str], list[str]]] = []
+    others: Counter[str] = Counter()
+    for failed, later in cases:
+        worked = [each for each in later if each.is_ok]
+        if retry := next((each for each in worked if each.tool == failed.tool), None):
+            changed = [
+                name
+                for name in {**failed.arguments, **retry.arguments}
+                if failed.arguments.get(name) != retry.arguments.get(name)
+            ]
+            retries.append((changed, list(dict.fromkeys(each.tool for each in worked[: worked.index(retry)]))))
+        elif worked:
+            others[worked[0].tool] += 1
+    if retries:
+        changed, first = (_usual([each[part] for each in retries]) for part in (0, 1))
+        how = (
+            f"with a different {' and '.join(changed)}"
+            if changed
+            else "with other arguments" * any(each for each, _ in retries)
+        )
+        advice = f"Call {' and '.join(first)} first, then call" if first else "Call"
+        record = f"A later call worked in {len(retries)} of {len(cases)} cases."
+        return f"{advice} {action} again {how or 'unchanged'}. {record}", True
+    usual = next((advice for pattern, advice in _USUAL if pattern.search(kind)), "")
+    for tool, count in others.most_common(1):
+        return f"Try {tool}, which succeeded next in {count} of {len(cases)} cases. {usual}".strip(), True
+    return (
+        usual or "Nothing has succeeded after it yet. Mend what the error names, and do not repeat the same call.",
+        False,
+    )
+
+
+def _usual(lists: Sequence[Sequence[str]]) -> list[str]:
+    counts = Counter(name for names in lists for name in names)
+    return [name for name, count in counts.most_common(3) if 2 * count >= len(lists)]

@@ -1,0 +1,34 @@
+"""Reads JSON whose shape nobody has promised, such as a plugin's events."""
+
+from typing import Any
+
+import msgspec
+
+
+def dig(value: Any, *path: str) -> Any:
+    """Return what lies under these keys, or None."""
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def items_at(value: Any, *path: str) -> list[Any]:
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []
+
+
+def text_of(content: Any) -> str:
+    """Return the text of a chat message's content, which is a string or a list of parts."""
+    if isinstance(content, list):
+        return "\n".join(
+            filter(None, (each if isinstance(each, str) else text_of(dig(each, "text")) for each in content))
+        )
+    return content if isinstance(content, str) else ""
+
+
+def parsed(arguments: Any) -> Any:
+    """Return a call's arguments as JSON if they are that, and otherwise as they came."""
+    try:
+        return msgspec.json.decode(arguments) if isinstance(arguments, str) else arguments
+    except (msgspec.DecodeError, RecursionError):
+        return arguments
