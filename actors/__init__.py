@@ -14,6 +14,12 @@ BUILT_IN = {
 }
 """Named rather than imported, so that a process loads only the actors that it runs."""
 
+OPTIONAL = {"telemetry": "mnemobus.actors.telemetry.actor:Telemetry"}
+"""It runs only if `telemetry.endpoint` is set."""
+
+STORE_FORMATS = dict.fromkeys(("journal", "agent", "context", "graph", "history", "knowledge", "memory", "skills"), 1)
+"""The latest format of each file, for checking a home before anything opens it. A test holds it true."""
+
 MODEL_FILES = "mnemobus.actors.embedder.files"
 """The module whose `prepare` runs before a hub starts, where its progress can be seen."""
 

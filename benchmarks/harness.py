@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -111,6 +112,18 @@ def installation(**settings: object) -> Iterator[Installation]:
             yield made
         finally:
             made.run("stop")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Its text is Markdown."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def __str__(self) -> str:
+        lines = [self.header, ["---"] * len(self.header), *self.rows]
+        return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 def hardware() -> str:

@@ -1,12 +1,14 @@
 """Requests about the bus itself, for operators and tools."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 import msgspec
 
 from mnemobus.bus import protocol as wire
-from mnemobus.bus.link import Link
+from mnemobus.bus.link import Link, settle
 from mnemobus.schemas.operations import BrokerReport, DeadLetter, TopicReport
 
 T = TypeVar("T")
@@ -51,6 +53,17 @@ class Admin:
     async def snapshot(self, folder: str) -> None:
         """Copy the journal, consistently, to `<folder>/journal.db` on the broker's machine."""
         await self._link.request(wire.CopyJournal(folder=folder))
+
+    @asynccontextmanager
+    async def paused(self, but: str) -> AsyncIterator[None]:
+        """Deliver no durable event, except of one topic, until the block ends or this process dies."""
+        started: asyncio.Future[msgspec.Raw] = asyncio.get_running_loop().create_future()
+        ref = self._link.start(wire.Pause(but=(but,)), lambda result: settle(started, result), lambda _: None)
+        try:
+            await started
+            yield
+        finally:
+            self._link.cancel(ref)
 
     async def _request(self, op: wire.Op, result_type: type[T]) -> T:
         return msgspec.json.decode(await self._link.request(op), type=result_type)

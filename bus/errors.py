@@ -97,6 +97,13 @@ def error_from(failure: Failure) -> MnemobusError:
     return _BY_CODE.get(failure.code, MnemobusError)(failure.message)
 
 
+def missing_extra(extra: str, error: ImportError) -> str:
+    return (
+        f"This needs the {extra} extra, since {error.name} is not installed. "
+        f'In the mnemobus folder, run `pip install ".[{extra}]"` or `uv sync --extra {extra}`.'
+    )
+
+
 def describe(error: BaseException) -> str:
     """Return one line for an error of any type."""
     error = first_cause(error)

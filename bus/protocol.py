@@ -189,6 +189,12 @@ class Drop(Op):
     actor: str
 
 
+class Pause(Op):
+    """Until it is cancelled, holds back every fetch but those of exactly these topics."""
+
+    but: tuple[str, ...] = ()
+
+
 class CopyJournal(Op):
     folder: str
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,10 +50,7 @@ def _prepare(connection: driver.Connection, path: Path, migrations: Migrations, 
         return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
     if version() > len(migrations):
-        raise ConfigError(
-            f"{path} has format {version()}, written by a newer mnemobus; this one reads up to "
-            f"{len(migrations)}. Upgrade mnemobus. The file was not changed."
-        )
+        raise too_new(path, version(), len(migrations))
     _switch_to_wal(connection)
     connection.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
     connection.execute("PRAGMA secure_delete = ON")
@@ -65,6 +62,22 @@ def _prepare(connection: driver.Connection, path: Path, migrations: Migrations, 
                 for statement in statements:
                     connection.execute(statement)
             connection.execute(f"PRAGMA user_version = {len(migrations)}")
+
+
+def too_new(place: object, found: int, known: int) -> ConfigError:
+    return ConfigError(
+        f"{place} has format {found}, written by a newer mnemobus; this one reads up to {known}. "
+        "Upgrade mnemobus. It was not changed."
+    )
+
+
+def check_format(path: Path, known: int) -> None:
+    """Raise ConfigError for a file of a later format. A missing or damaged one is left to whoever opens it."""
+    # Without a WAL nobody has it open, and even a read-only connection would leave one behind.
+    how = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "mode=ro&immutable=1"
+    with suppress(driver.DatabaseError), closing(driver.connect(f"{path.resolve().as_uri()}?{how}", uri=True)) as db:
+        if (found := db.execute("PRAGMA user_version").fetchone()[0]) > known:
+            raise too_new(path, found, known)
 
 
 def _switch_to_wal(connection: driver.Connection) -> None:

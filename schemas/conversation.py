@@ -38,6 +38,11 @@ class MessageContext(Struct, frozen=True, kw_only=True):
     user_intent: str | None = None
 
 
+class SkillCall(Struct, frozen=True, kw_only=True):
+    skill: str
+    arguments: dict[str, Any] = {}
+
+
 class UserMessage(Event, frozen=True, kw_only=True):
     """Opens a turn. The event's id is the turn's, and the message's as a record."""
 
@@ -56,6 +61,8 @@ class UserMessage(Event, frozen=True, kw_only=True):
     """Which steps need approval. None is `agent.mode`."""
     skills_only: bool = False
     """Plan with the router and run skills, even if there is a language model."""
+    call: SkillCall | None = None
+    """Run just this, with no routing."""
     instructions: str | None = None
     """An instruction set, instead of `context.instructions`."""
     delegation: Inheritance | None = None

@@ -34,6 +34,7 @@ class ImportData(Command[int], frozen=True, kw_only=True):
     """Reads what `export_data` wrote, for the envelope's user. The reply counts the new rows."""
 
     folder: str
+    only_check: bool = False
 
 
 class Snapshot(Command[str], frozen=True, kw_only=True):

@@ -41,6 +41,9 @@ class RecordFilter(Struct, frozen=True, kw_only=True):
     session: str | None = None
     project: str | None = None
     key: str | None = None
+    key_prefix: str | None = None
+    current: bool = False
+    """Leave out records that have been replaced."""
     category: str | None = None
     origin: Origin | None = None
     since: datetime | None = None
@@ -107,6 +110,8 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     """None lets the wording decide between fact and preference."""
     key: str | None = None
     """A later record with the same key replaces this one."""
+    verbatim: bool = False
+    """Only the very same text is a repetition. Otherwise spacing and case are overlooked."""
     replaces: str | None = None
     """The id of a record that this one corrects. It takes over that one's key and category."""
     category: str | None = None

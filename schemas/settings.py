@@ -197,6 +197,31 @@ class WebSettings(Section, frozen=True, kw_only=True):
     requests_per_minute: Positive = 1200
 
 
+class McpServer(Section, frozen=True, kw_only=True, omit_defaults=True):
+    command: tuple[str, ...] = ()
+    folder: FilePath = ""
+    env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    url: WebAddress = ""
+    key_env: str = ""
+    effects: Literal["none", "read", "write", "external"] | None = None
+    timeout_seconds: Duration | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.url):
+            raise ValueError("an MCP server needs either a command or a url")
+
+
+class McpSettings(Section, frozen=True, kw_only=True):
+    servers: dict[str, McpServer] = {}
+
+
+class TelemetrySettings(Section, frozen=True, kw_only=True):
+    endpoint: WebAddress = ""
+    content: bool = False
+    interval_seconds: Duration = 60.0
+
+
 class EmailSettings(Section, frozen=True, kw_only=True):
     host: str = ""
     port: Annotated[int, Meta(ge=1, le=65_535)] = 587
@@ -228,5 +253,7 @@ class Settings(Section, frozen=True, kw_only=True):
     skills: SkillSettings = SkillSettings()
     graph: GraphSettings = GraphSettings()
     web: WebSettings = WebSettings()
+    mcp: McpSettings = McpSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
     email: EmailSettings = EmailSettings()
     log: LogSettings = LogSettings()

@@ -14,6 +14,7 @@ from mnemobus.schemas.conversation import (
     MessageType,
     ReplyFormat,
     ReplyStatus,
+    SkillCall,
     SkillRun,
     Usage,
     UserMessage,
@@ -85,6 +86,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     working_directory: str | None = None
     time_zone: str | None = None
     skills_only: bool = False
+    call: SkillCall | None = None
     route: Plan | None = None
     attachments: tuple[Citation, ...] = ()
     """From the agent's context: files, and what a sub-agent inherited."""

@@ -1,12 +1,14 @@
+import json
 import re
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import msgspec
 import pytest
 
-from benchmarks.harness import ROOT
+from benchmarks.harness import PROGRAM, ROOT, installation
 from mnemobus.schemas import Settings
 from tests.support.system import running_system, say
 
@@ -48,3 +50,35 @@ async def test_the_skill_in_the_manual_runs(home, project):
     (project / "poem.txt").write_text("one two three")
     async with running_system(home, skills={"paths": [str(project / "counting.py")]}) as bus:
         assert (await say(bus, "how many words are in poem.txt?")).content == "3"
+
+
+def test_the_commands_for_getting_started_run(tmp_path):
+    script = "\n".join(blocks(ROOT / "docs" / "getting-started.md", "console")).replace("$ ", "")
+    with installation() as made:
+        env = {**made.env, "PATH": f"{Path(PROGRAM).parent}:{made.env['PATH']}"}
+        done = subprocess.run(["bash", "-e"], input=script, env=env, cwd=tmp_path, capture_output=True, text=True)
+
+    assert done.returncode == 0 and "5433" in done.stdout and "14 days" in done.stdout, done.stderr
+    assert list(tmp_path.glob("*.pdf")) and "Forgot" in done.stdout
+
+
+def test_the_python_for_integrations_runs(model, tmp_path):
+    model.respond = lambda request: (
+        "Oslo." if request.get("stream") else {"choices": [{"message": {"content": "Oslo."}}]}
+    )
+    with installation(**{f"model__{name}": value for name, value in model.settings.items()}) as made:
+        with made.start("web", "--port", 0, "--json") as web:
+            try:
+                served = json.loads(web.stdout.readline())
+                script = "\n".join(blocks(ROOT / "docs" / "integrations.md", "python")).replace(
+                    "http://127.0.0.1:7460", served["url"]
+                )
+                env = {**made.env, "MNEMOBUS_TOKEN": served["token"]}
+                done = subprocess.run(
+                    [sys.executable, "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True
+                )
+            finally:
+                web.terminate()
+
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    assert done.stdout.count("I live in Oslo.") == 5 and "I live in Oslo." in str(model.requests[-1])

@@ -25,6 +25,7 @@ class Commands:
     def __init__(self, parent: argparse.ArgumentParser, common: argparse.ArgumentParser, required: bool) -> None:
         self._choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
         self._common = common
+        self.first_example: str | None = None
 
     def add(self, name: str, target: str, summary: str, example: str = "", text: str = "") -> argparse.ArgumentParser:
         """With `text`, which says what it is, the command takes TEXT or --batch."""
@@ -37,6 +38,7 @@ class Commands:
         )
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
         parser.epilog = f"example:\n  {parser.prog} {example}".rstrip() if target else None
+        self.first_example = self.first_example or parser.epilog
         parser.set_defaults(command=target, parser=parser)
         if text:
             parser.add_argument("text", nargs="*", metavar="TEXT", help=f"{text}; - reads standard input")

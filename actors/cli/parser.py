@@ -1,6 +1,7 @@
 """The command line. This module imports nothing slow: every command and `--help` pays for it."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from copy import copy
 from difflib import get_close_matches
@@ -39,6 +40,10 @@ class _Version(argparse.Action):
 
 
 def parse(arguments: Sequence[str]) -> Options:
+    if "_ARGCOMPLETE" in os.environ:
+        from argcomplete import autocomplete
+
+        autocomplete(_build([name for name, _, _ in GROUPS]))
     return _build(arguments).parse_args(arguments, Options(**_EVERYWHERE))
 
 
@@ -77,6 +82,8 @@ def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
     root = _Parser(
         prog="mnemobus",
         description="An agent that remembers and can explain itself. With no command, it starts and opens the chat.",
+        epilog='example:\n  mnemobus ask "Where do I live?"',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         parents=[common],
         allow_abbrev=False,
     )
@@ -91,5 +98,7 @@ def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
         group = commands.add(name, "", summary)
         # Building every group's commands would take a tenth of the time that `ask` is allowed.
         if name in arguments:
-            fill(Commands(group, common, required=True))
+            members = Commands(group, common, required=True)
+            fill(members)
+            group.epilog = members.first_example
     return root

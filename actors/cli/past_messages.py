@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from mnemobus.actors.cli.reading import json_lines, label_of
+from mnemobus.actors.cli.chat_exports import flat_messages
+from mnemobus.actors.cli.reading import json_values, label_of
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import did_you_mean
@@ -32,12 +33,7 @@ def read_past_messages(name: str) -> list[PastMessage]:
 def _messages(name: str) -> Iterator[PastMessage]:
     repeats: Counter[str] = Counter()
     given: dict[str, tuple[str, str]] = {}
-    for place, line in json_lines(name):
-        if isinstance(line, InputError):
-            raise line
-        if not isinstance(line, dict):
-            raise InputError(f'{place} is not a JSON object. Write each line as {{"text": "..."}}.')
-        fields = {key.strip().lower(): value for key, value in line.items()}
+    for place, fields in flat_messages(json_values(name)):
         text = fields.get("text")
         if not isinstance(text, str):
             raise InputError(f'{place} has no "text" that is a string. Every message needs one.')

@@ -85,7 +85,9 @@ def _memory(commands: Commands) -> None:
     add.add_argument("--category", type=a_name)
     imported = commands.add("import", "memory:import_file", "add past conversations", "chats.jsonl")
     imported.add_argument(
-        "file", metavar="FILE", help="JSON Lines of {id, session, role, speaker, text, time, project}"
+        "file",
+        metavar="FILE",
+        help="JSON Lines or a JSON array of messages, or ChatGPT's or Claude's conversations.json",
     )
     search = commands.add(
         "search", "memory:search", "find records by words and meaning", '"dark theme" -k 3', "the query"
@@ -160,7 +162,17 @@ def operating(commands: Commands) -> None:
     commands.add("stop", "hub:stop", "stop the hub")
     web = commands.add("web", "web:serve", "serve the viewer, the JSON API and the gateway on loopback", "--port 0")
     web.add_argument("--port", metavar="P", type=within(0, 65_535), help="instead of web.port; 0 picks a free one")
-    commands.add("doctor", "doctor:examine", "check the settings, the stores and the model files")
+    commands.add("mcp", "mcp:serve", "serve memory, knowledge and skills to an MCP client on stdio", "--user bo")
+    commands.add("doctor", "doctor:examine", "check the settings, stores and model files, and rebuild a damaged index")
+    for name, target, summary, example in (
+        ("export", "exports:export", "write all of a user's data as JSON Lines", "everything.jsonl"),
+        ("import", "exports:import_file", "add what `export` wrote", "everything.jsonl"),
+        ("backup", "backups:backup", "copy the whole home's data while it runs", "~/backups/monday"),
+        ("restore", "backups:restore", "stop the hub, and put a backup in place of the data", "~/backups/monday"),
+    ):
+        commands.add(name, target, summary, example).add_argument("path", metavar="FILE" if "port" in name else "DIR")
+    completion = commands.add("completion", "completion:show", "print a shell's completion script", "bash >> ~/.bashrc")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
 
 
 def _bus(commands: Commands) -> None:

@@ -2,9 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from typing import Self
+from typing import Any, Self
 
 from msgspec import Struct
 
@@ -17,7 +17,7 @@ from mnemobus.bus.errors import error_from
 from mnemobus.bus.home import Home
 from mnemobus.schemas.approvals import Approval
 from mnemobus.schemas.base import DEFAULT_USER
-from mnemobus.schemas.conversation import AgentReply, HistoryRecord, Mode, UserMessage
+from mnemobus.schemas.conversation import AgentReply, HistoryRecord, Mode, SkillCall, UserMessage
 from mnemobus.schemas.data import Selection
 from mnemobus.schemas.graph import ExplainTurn, Explanation
 from mnemobus.schemas.knowledge import AddKnowledge, KnowledgeChanges, Passage, SearchKnowledge
@@ -140,9 +140,27 @@ class AsyncClient:
         `approve` is called, in a thread, for each step that needs a person. Without it such a step
         raises ApprovalNeededError, and the turn waits for any client's answer.
         """
+        return await self._take_turn(text, session, mode, approve, skills_only, None)
+
+    async def run_skill(
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, approve: Approver | None = None
+    ) -> Answer:
+        """Run one skill by its name, as a turn. It is approved and recorded as in `ask`."""
+        call = SkillCall(skill=name, arguments=dict(arguments or {}))
+        return await self._take_turn(f"Run {name}", None, None, approve, True, call)
+
+    async def _take_turn(
+        self,
+        text: str,
+        session: str | None,
+        mode: Mode | None,
+        approve: Approver | None,
+        skills_only: bool,
+        call: SkillCall | None,
+    ) -> Answer:
         async with _Conversation(self.bus, session, approve) as conversation:
             conversation.mode = mode
-            reply = await conversation.send(text, skills_only=skills_only)
+            reply = await conversation.send(text, skills_only=skills_only, call=call)
         if reply.error is not None:
             raise error_from(reply.error)
         abstained = reply.status in ("abstained", "asked")

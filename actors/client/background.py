@@ -7,11 +7,10 @@ from contextlib import suppress
 import anyio
 import msgspec
 
-from mnemobus.actors import BUILT_IN
-from mnemobus.actors.client.startup import Launch
+from mnemobus.actors.client.startup import Launch, planned
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.home import Home
-from mnemobus.bus.hub import Hub, plan_processes
+from mnemobus.bus.hub import Hub
 from mnemobus.schemas.base import Failure
 
 
@@ -24,7 +23,7 @@ def _answer(failure: Failure | None) -> None:
 def main() -> None:
     launch = msgspec.json.decode(sys.stdin.buffer.read(), type=Launch)
     try:
-        hub = Hub(Home(launch.home), launch.settings, plan_processes(launch.settings, BUILT_IN))
+        hub = Hub(Home(launch.home), launch.settings, planned(launch.settings))
         anyio.run(hub.run, lambda _: _answer(None), launch.idle_seconds)
     except MnemobusError as error:
         _answer(error.as_failure())

@@ -60,6 +60,7 @@ class Client:
     search_knowledge = _blocking(AsyncClient.search_knowledge)
     build_context = _blocking(AsyncClient.build_context)
     ask = _blocking(AsyncClient.ask)
+    run_skill = _blocking(AsyncClient.run_skill)
     explain = _blocking(AsyncClient.explain)
 
     def _submit(self, work: Callable[[AsyncClient], Coroutine[Any, Any, R]]) -> Future[R]:

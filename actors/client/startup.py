@@ -8,11 +8,12 @@ import time
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 import msgspec
 
-from mnemobus.actors import BUILT_IN, MODEL_FILES
+from mnemobus.actors import BUILT_IN, MODEL_FILES, OPTIONAL, STORE_FORMATS
 from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError
 from mnemobus.bus.config import Configuration, flatten
@@ -22,9 +23,12 @@ from mnemobus.schemas.base import Failure
 from mnemobus.schemas.operations import HubReport
 from mnemobus.schemas.settings import Settings
 
+if TYPE_CHECKING:
+    from mnemobus.bus.child import ProcessPlan
+
 _POLL_SECONDS = 0.02
 _STOP_SECONDS = 20.0
-_CLIENTS_OWN = ("history.", "hub.", "bus.query_timeout_seconds")
+_CLIENTS_OWN = ("history.", "hub.", "web.", "bus.query_timeout_seconds")
 """Settings that may differ between a command and the hub."""
 
 
@@ -76,6 +80,20 @@ def enclosing_project() -> str | None:
     return os.fsencode(root).decode(errors="replace")
 
 
+def planned(settings: Settings) -> "list[ProcessPlan]":
+    from mnemobus.bus.hub import plan_processes
+
+    return plan_processes(settings, BUILT_IN | (OPTIONAL if settings.telemetry.endpoint else {}))
+
+
+def check_formats(folder: Path) -> None:
+    """Raise ConfigError, having changed nothing, if a newer mnemobus wrote any of a folder's stores."""
+    from mnemobus.bus.sqlite import check_format
+
+    for name, known in STORE_FORMATS.items():
+        check_format(folder / f"{name}.db", known)
+
+
 def no_hub(home: Home) -> UnavailableError:
     return UnavailableError(f"No hub is running on {home.path}. Start one with `mnemobus serve`.")
 
@@ -93,6 +111,7 @@ def disagreement(report: HubReport, configuration: Configuration) -> str | None:
 
 def prepare(home: Home, settings: Settings) -> None:
     """Do what may take long or fail before a hub starts, here where a person can watch."""
+    check_formats(home.data)
     home.prepare()
     if "embedder" not in settings.actors.skip:
         with ExitStack() as restoring:
@@ -113,9 +132,7 @@ class Launch(msgspec.Struct, frozen=True):
 async def _start_in_background(home: Home, settings: Settings, idle_seconds: float) -> None:
     import subprocess
 
-    from mnemobus.bus.hub import plan_processes
-
-    plan_processes(settings, BUILT_IN)
+    planned(settings)
     prepare(home, settings)
     # Not through the event loop, which would kill the hub when it closes.
     starter = subprocess.Popen(

@@ -56,8 +56,23 @@ def prepare(settings: Settings) -> None:
             print(f"warning: {error} Using {settings.embedding.remote_url} instead.", file=sys.stderr)
 
 
-def is_prepared(settings: Settings) -> bool:
-    return all(_read_manifest(_version_and_cache(*wanted)[1]) for wanted in _wanted(settings))
+def check_prepared(settings: Settings) -> bool:
+    """Return whether every model has been fetched. Raises MnemobusError for one that does not load."""
+    from onnxruntime import InferenceSession
+    from tokenizers import Tokenizer
+
+    caches = [_version_and_cache(*wanted)[1] for wanted in _wanted(settings)]
+    for cache in caches:
+        if files := _read_manifest(cache):
+            try:
+                InferenceSession(files.graph)
+                Tokenizer.from_file(files.tokenizer)
+            except Exception as error:
+                problem = describe(error).splitlines()[0][:200]
+                raise MnemobusError(
+                    f"A model does not load ({problem}). Delete {cache}, to have it made again."
+                ) from error
+    return all(map(_read_manifest, caches))
 
 
 def _version_and_cache(model: str, revision: str, setting: str) -> tuple[str, Path]:

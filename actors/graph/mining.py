@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
-_MOST_VISITS = 3_000_000
+_MOST_VISITS = 1_800_000
 """Of runs, in all. It bounds both time and memory."""
 _OVERHEAD = 30
 

@@ -26,6 +26,7 @@ from mnemobus.schemas.conversation import (
     MessageType,
     Mode,
     ReplyChunk,
+    SkillCall,
     UserMessage,
 )
 from mnemobus.schemas.inheritance import Inheritance
@@ -92,11 +93,12 @@ class InteractiveLayer(ABC):
         *,
         skills_only: bool = False,
         delegation: Inheritance | None = None,
+        call: SkillCall | None = None,
     ) -> AgentReply:
         """Send a message with the session's history, wait for its reply, and show it.
 
         With `skills_only`, the router plans and runs skills even if there is a language model. With
-        `delegation`, a sub-agent that inherits so takes the message.
+        `delegation`, a sub-agent that inherits so takes the message. With `call`, just that runs.
 
         Raises InputError for a message that is empty, not valid text, or over 256 KiB. A turn that
         fails does not raise: its reply has the error.
@@ -114,6 +116,7 @@ class InteractiveLayer(ABC):
             instructions=self.instructions,
             skills_only=skills_only,
             delegation=delegation,
+            call=call,
         )
         turn = new_id()
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)

@@ -26,6 +26,7 @@ from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.text.dates import zone_named
 from mnemobus.actors.text.sentences import mood_of_message
 from mnemobus.bus import InputError, NotFoundError, on
+from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.embedding import Rerank
@@ -91,7 +92,7 @@ class Memory(StoreActor[sql.Entry]):
     @on
     async def hear(self, message: UserMessage) -> None:
         envelope = self.envelope
-        if envelope.forgotten or not message.content.strip():
+        if envelope.forgotten or message.call or not message.content.strip():
             return
         fact = as_fact(message.content) if message.message_type != "question" else None
         record = Record(
@@ -147,11 +148,14 @@ class Memory(StoreActor[sql.Entry]):
             origin="add",
             session=envelope.session,
             project=envelope.project,
-            key=command.key or (older.key if older else None),
+            key=command.key or (older.key if older and older.kind != "task" else None),
             category=command.category or (older.category if older else None),
             sources=command.sources,
         )
-        held = await self._writer.add_fact(envelope.user, entry_for(record, envelope.id, envelope.turn))
+        entry = entry_for(record, envelope.id, envelope.turn)
+        if command.verbatim:
+            entry = msgspec.structs.replace(entry, digest=derived_id(command.text))
+        held = await self._writer.add_fact(envelope.user, entry)
         if held and older:
             await self._writer.replace(envelope.user, older.id, held.record.id)
         return held.record.id if held else record.id

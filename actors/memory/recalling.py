@@ -48,9 +48,7 @@ class Recaller:
             each for each in found.ranked if each.stored.entry.informs and each.stored.record.id not in query.without
         ]
         candidates = usable[:size]
-        objections = (
-            await self._judge(found, candidates) if query.strict else [_too_unlike(each) for each in candidates]
-        )
+        objections = await self._judge(found, candidates) if query.strict else _loosely(candidates)
         kept = [each for each, objection in zip(candidates, objections, strict=True) if objection is None][
             : query.limit
         ]
@@ -162,6 +160,17 @@ def _after_corrections(
         earlier += each.follows
     # A correction answers whatever the corrected record answered, though it may share no word with the question.
     return None if any(each in answers for each in earlier) else objection
+
+
+def _loosely(candidates: Sequence[Candidate]) -> list[str | None]:
+    """A pattern is mostly the names of tools, so it comes along with the requests that it was learnt from."""
+    alike = {each.stored.record.id for each in candidates if _too_unlike(each) is None}
+    return [
+        None
+        if each.stored.record.kind == "pattern" and alike.intersection(each.stored.record.sources)
+        else _too_unlike(each)
+        for each in candidates
+    ]
 
 
 def _too_unlike(candidate: Candidate) -> str | None:

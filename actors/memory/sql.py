@@ -224,6 +224,11 @@ def passing(where: RecordFilter) -> Condition | None:
         if (value := getattr(where, column)) is not None:
             clauses.append(f"{column} = ?")
             parameters.append(value)
+    if where.key_prefix:
+        clauses.append("key >= ? AND key < ?")
+        parameters += [where.key_prefix, where.key_prefix + chr(0x10FFFF)]
+    if where.current:
+        clauses.append("replaced_by IS NULL")
     if where.kinds:
         # Spelled out so that the partial index applies.
         clauses.append(f"kind IN {IN_LIST}" + ("" if "message" in where.kinds else " AND kind <> 'message'"))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,6 +35,9 @@ from mnemobus.schemas.plans import (
 )
 from mnemobus.schemas.skills import Catalogue, DefineSkill, ListSkills, RemoveSkill, RunSkill, SkillInfo, SkillsOffered
 
+if TYPE_CHECKING:
+    from mnemobus.actors.skills.servers import Server
+
 _KEPT_CHARACTERS = 4000
 
 
@@ -53,7 +57,14 @@ class Skills(StoreActor[sql.Entry]):
         self._registry = Registry(settings, workers, self.spawn)
         for offer in await sql.offers(self.db):
             self._registry.offer(offer)
-        self._runner = Runner(self.bus, self.db, self._registry, workers)
+        self._servers: dict[str, Server] = {}
+        for name, listed in self.bus.settings.mcp.servers.items():
+            # The SDK is slow to load, and most starts have no use for it.
+            from mnemobus.actors.skills import servers
+
+            self._servers[name] = servers.Server(name, listed, self._registry)
+            self.spawn(self._servers[name].keep_connected)
+        self._runner = Runner(self.bus, self.db, self._registry, workers, self._servers)
         self._learning = Learning(self.db, EmbeddingClient(self.bus), settings.threshold)
         self._promoted = Promoted(self.db, self._registry)
         self._desk = Desk(self.db, self._learning)
@@ -166,6 +177,8 @@ class Skills(StoreActor[sql.Entry]):
     async def _skills(self) -> dict[str, SkillInfo]:
         await self.bus.caught_up(self.name, SkillsOffered)
         await self._registry.refresh()
+        for server in self._servers.values():
+            await server.first_try()
         return await self._promoted.beside_the_others(self.envelope.user)
 
     async def _teach(self, text: str, steps: Sequence[str], turn: str | None) -> bool:

@@ -52,7 +52,8 @@ class Promoted:
         await sql.drop_recipes(
             self._db, user, [each.id for each in held if each.recipe.name not in others and each.id != entry_id]
         )
-        return composed(recipe, skills).info
+        # The reply is journaled, and a bare example names no turn that forgetting could follow.
+        return composed(replace(recipe, examples=()), skills).info
 
     async def remove(self, user: str, name: str) -> None:
         doomed = [each.id for each in await sql.recipes(self._db, user) if each.recipe.name == name]

@@ -1,12 +1,13 @@
 """Knows every skill: built in, from files, and offered by other actors."""
 
 import re
-from collections.abc import Awaitable, Callable, Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import anyio
+import msgspec
 
 from mnemobus.actors.skills.builtin import BUILT_IN_SOURCE, built_in_functions
 from mnemobus.actors.skills.manifests import read_manifest
@@ -33,6 +34,8 @@ class Skill:
     """Of its file, or the instance of its actor."""
     command: tuple[str, ...] = ()
     actor: str | None = None
+    served: tuple[str, str] | None = None
+    """An MCP server, and the tool's name there."""
 
 
 @dataclass
@@ -58,11 +61,16 @@ class Registry:
         functions = built_in_functions() if settings.builtin else []
         self._built_in = [Skill(describe_function(function, BUILT_IN_SOURCE)) for function in functions]
         self._files: dict[Path, _File] = {}
+        self._served: dict[str, tuple[list[Skill], str | None]] = {}
         self._offers: dict[str, list[Skill]] = {}
         self._merge()
 
     def offer(self, offer: SkillsOffered) -> None:
         self._offers[offer.actor] = [Skill(info, offer.instance, actor=offer.actor) for info in offer.skills]
+        self._merge()
+
+    def serve(self, server: str, infos: Sequence[SkillInfo], problem: str | None) -> None:
+        self._served[server] = [Skill(info, served=(server, info.name)) for info in infos], problem
         self._merge()
 
     async def named(self, name: str) -> Skill:
@@ -152,6 +160,11 @@ class Registry:
                     )
                 else:
                     skills[name] = skill
+        for server, (served, problem) in self._served.items():
+            problems += [problem] if problem else []
+            for skill in served:
+                name = f"{server}-{skill.info.name}" if skill.info.name in skills else skill.info.name
+                skills.setdefault(name, replace(skill, info=msgspec.structs.replace(skill.info, name=name)))
         self.problems = problems
         if skills != self.skills:
             self.skills, self.infos = skills, {name: skill.info for name, skill in skills.items()}

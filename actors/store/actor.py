@@ -79,7 +79,7 @@ class StoreActor(Actor, ABC, Generic[T]):
         await self._settle()
         target = Path(command.folder) / f"{self.name}.jsonl"
         partial, count = target.with_suffix(".partial"), 0
-        with _reported(target):
+        with reported(target):
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(msgspec.json.encode(_Header(self.name, EXPORT_FORMAT)) + b"\n")
@@ -92,10 +92,10 @@ class StoreActor(Actor, ABC, Generic[T]):
     @on(timeout=math.inf)
     async def import_data(self, command: ImportData) -> int:
         source, count = Path(command.folder) / f"{self.name}.jsonl", 0
-        with _reported(source):
+        with reported(source):
             # Read through once first, so that a damaged file adds nothing.
             await anyio.to_thread.run_sync(lambda: sum(1 for _ in self._read(source)))
-            rows = self._read(source)
+            rows = iter(()) if command.only_check else self._read(source)
             while page := list(islice(rows, PAGE_ROWS)):
                 count += await self.import_rows(self.envelope.user, page)
         return count
@@ -119,11 +119,13 @@ class StoreActor(Actor, ABC, Generic[T]):
                     elif number == 1 and msgspec.json.decode(line, type=_Header).format > EXPORT_FORMAT:
                         raise InputError(f"{source} was written by a newer mnemobus. Upgrade to import it.")
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
-                    raise InputError(f"{source}, line {number}: {error}. Export it again.") from error
+                    raise InputError(
+                        f"Row {number - 1} for {self.name} does not fit: {error}. Export it again."
+                    ) from error
 
 
 @contextmanager
-def _reported(path: Path) -> Iterator[None]:
+def reported(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

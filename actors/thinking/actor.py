@@ -15,7 +15,7 @@ from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.knowledge import SearchKnowledge
 from mnemobus.schemas.memory import Recall, Recollection
 from mnemobus.schemas.model import Complete
-from mnemobus.schemas.plans import PLANNING_SECONDS, Plan, PlanSkills
+from mnemobus.schemas.plans import PLANNING_SECONDS, Intent, Plan, PlannedStep, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
 
 _SMALLER = 0.5
@@ -36,6 +36,10 @@ class ThinkingOrchestrator(Actor):
         model, situation = self.bus.settings.model, command.situation
         if situation.route is not None:
             return follow(situation, situation.route)
+        if call := situation.call:
+            step, reason = PlannedStep(skill=call.skill, arguments=call.arguments, score=1.0), "It was called by name."
+            intent = Intent(action="execute", entities=(), template="")
+            return follow(situation, Plan(steps=(step,), candidates=(), intent=intent, reason=reason))
         if situation.skills_only:
             return follow(situation, await self._plan(situation))
         if model.provider == "none":

@@ -87,6 +87,8 @@ def nearest(plan: Plan, chinese: bool) -> str:
 def _resolved(value: Any, runs: Sequence[SkillRun]) -> Any:
     if isinstance(value, list):
         return [_resolved(each, runs) for each in value]
+    if not runs:
+        return value
     if isinstance(value, dict) and value.keys() == {OUTPUT_OF}:
         return runs[value[OUTPUT_OF] - 1].output
     return runs[value[TEXT_OF] - 1].text if isinstance(value, dict) and value.keys() == {TEXT_OF} else value

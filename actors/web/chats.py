@@ -6,21 +6,15 @@ from typing import Any
 
 import msgspec
 
+from mnemobus.actors.client.supplement import record_id
 from mnemobus.actors.text.shapes import dig, items_at, parsed, text_of
 from mnemobus.actors.text.tokens import estimate_tokens
 from mnemobus.bus import InputError
-from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, Role, Usage
 from mnemobus.schemas.graph import Decision
 from mnemobus.schemas.memory import PastMessage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "agent"}
-_LONGEST_QUERY = 2000
-
-
-def record_id(role: str, text: str) -> str:
-    """It depends on the words alone, so history is recognised however an application trims it."""
-    return derived_id("gateway", role, text.strip())
 
 
 class Chat:
@@ -35,7 +29,7 @@ class Chat:
         self.ids = [record_id(each["role"], text_of(each.get("content"))) for each in messages]
         asked = [number for number, each in enumerate(messages) if each["role"] == "user"]
         self._last = asked[-1] if asked else len(messages) - 1
-        self.question = text_of(messages[self._last].get("content"))[-_LONGEST_QUERY:]
+        self.question = text_of(messages[self._last].get("content"))
         self.question_id = self.ids[self._last]
         self.session = session or f"gateway-{self.ids[asked[0] if asked else 0][:12]}"
 

@@ -7,11 +7,11 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from mnemobus.actors.interactive.layer import local_zone
+from mnemobus.actors.client.supplement import record_id, supplement
 from mnemobus.actors.text.prompts import checksum_of
 from mnemobus.actors.text.shapes import dig, items_at
-from mnemobus.actors.web.chats import Chat, Reply, record_id
-from mnemobus.bus import Bus, InputError, MnemobusError, ModelError, UnavailableError
+from mnemobus.actors.web.chats import Chat, Reply
+from mnemobus.bus import Bus, MnemobusError, ModelError, UnavailableError
 from mnemobus.bus.client import unwrapped
 from mnemobus.schemas.conversation import AgentReply
 from mnemobus.schemas.gateway import (
@@ -24,11 +24,8 @@ from mnemobus.schemas.gateway import (
     RelayOutcome,
 )
 from mnemobus.schemas.memory import ImportMessages, PastMessage
-from mnemobus.schemas.thinking import BuildContext, Situation
 
 OnChunk = Callable[[dict[str, Any]], Awaitable[None]]
-
-_EXCLUDED_IDS = 40
 
 
 class Passage:
@@ -69,8 +66,10 @@ class Passage:
         recorded = [
             RelayedMessage(message=each, sources=(own,)) for each, own in zip(chat.messages, chat.ids, strict=True)
         ]
-        if added := await self._context():
-            recorded.insert(chat.place_for_context(), added)
+        room = self._bus.settings.model.context_tokens - chat.tokens()
+        if added := await supplement(self._bus, chat.question, chat.ids, room):
+            message = {"role": "system", "content": added.content}
+            recorded.insert(chat.place_for_context(), RelayedMessage(message=message, sources=added.sources))
             self._sources = added.sources
         # Only now, or the search would have found the question itself.
         await self._remember(chat.said(), "history")
@@ -82,23 +81,6 @@ class Passage:
         checksum = checksum_of({"messages": messages, "tools": tools}) if is_as_sent else ""
         await self._bus.publish(Relayed(messages=tuple(recorded), tools=tools, checksum=checksum))
         return {**chat.request, "messages": messages}
-
-    async def _context(self) -> RelayedMessage | None:
-        """With no room beside the application's own messages, nothing is added."""
-        chat = self._chat
-        room = self._bus.settings.model.context_tokens - chat.tokens()
-        if room > 0 and chat.question.strip():
-            situation = Situation(
-                content=chat.question, time_zone=local_zone(), beside=tuple(chat.ids[-_EXCLUDED_IDS:])
-            )
-            with suppress(InputError):
-                prompt = await self._bus.ask(BuildContext(situation=situation, max_tokens=room))
-                note, *data, _ = prompt.messages
-                for each in data:
-                    return RelayedMessage(
-                        message={"role": "system", "content": f"{note.content}\n\n{each.content}"}, sources=each.sources
-                    )
-        return None
 
     async def _relay(self, request: dict[str, Any], on_chunk: OnChunk) -> RelayOutcome:
         outcomes: list[RelayOutcome] = []

@@ -162,6 +162,8 @@ class Broker:
                 self._peers.listeners[request] = op
                 self._peers.hold(request, lambda: self._peers.listeners.pop(request))
                 self._peers.answer(request)
+            case wire.Pause():
+                self._waiting.pause(request, op)
             case wire.Cancel():
                 pass
             case _:

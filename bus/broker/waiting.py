@@ -18,6 +18,7 @@ from mnemobus.bus.protocol import (
     Batch,
     Fetch,
     Packet,
+    Pause,
     decode_packet,
     matches,
 )
@@ -37,6 +38,7 @@ class Waiting:
         self._run = new_id()
         self._fetches: dict[Request, Fetch] = {}
         self._answers: dict[str, dict[Request, AwaitAnswer]] = {}
+        self._pauses: dict[Request, Pause] = {}
         self._barriers: dict[Request, _Barrier] = {}
 
     def fetch(self, request: Request, op: Fetch) -> None:
@@ -44,19 +46,33 @@ class Waiting:
         if lease is None or lease.request.peer is not request.peer:
             raise NameTakenError(f"This connection does not hold the name {op.actor!r}. Subscribe first.")
         after = op.after if op.run == self._run else 0
-        rows, after = self._journal.read(op.actor, op.topics, op.exclude, after, min(op.limit, BATCH_EVENTS))
-        if rows or after < self._journal.head:
+        rows: list[tuple[int, bytes]] = []
+        if is_due := self._may_deliver(op):
+            rows, after = self._journal.read(op.actor, op.topics, op.exclude, after, min(op.limit, BATCH_EVENTS))
+        if is_due and (rows or after < self._journal.head):
             self._deliver(request, rows, after)
         else:
             op.run, op.after = self._run, after
             self._fetches[request] = op
             self._peers.hold(request, lambda: self._fetches.pop(request))
 
+    def pause(self, request: Request, op: Pause) -> None:
+        def resume() -> None:
+            del self._pauses[request]
+            self.fetch_again()
+
+        self._pauses[request] = op
+        self._peers.hold(request, resume)
+        self._peers.answer(request)
+
+    def _may_deliver(self, op: Fetch) -> bool:
+        return all(op.topics == pause.but for pause in self._pauses.values())
+
     def fetch_again(self) -> None:
         """Serve parked fetches from the file, after it has changed other than by `append`."""
         for request, op in list(self._fetches.items()):
             self._peers.withdraw(request.peer, request.ref)
-            if op.actor in self._peers.leases:
+            if (lease := self._peers.leases.get(op.actor)) and lease.request.peer is request.peer:
                 self.fetch(request, op)
 
     def await_answer(self, request: Request, op: AwaitAnswer) -> None:
@@ -109,7 +125,7 @@ class Waiting:
         topics = {packet.topic for _, packet, _ in entries}
         for request, op in list(self._fetches.items()):
             wanted = {topic for topic in topics if matches(topic, op.topics) and topic not in op.exclude}
-            if wanted and (subscriber := self._journal.subscribers.get(op.actor)):
+            if wanted and self._may_deliver(op) and (subscriber := self._journal.subscribers.get(op.actor)):
                 wanted = {topic for topic in wanted if matches(topic, subscriber.topics)}
                 self._deliver_new(request, op, entries, wanted)
         for _, packet, encoded in entries:

@@ -109,12 +109,13 @@ async def test_a_habit_becomes_a_memory_and_then_a_skill_with_its_steps_approval
             turns.append((await client.ask(f"Cancel order {number} and refund its buyer", approve=lambda _: True)).turn)
         [pattern] = (await bus.ask(ListPatterns())).patterns
         await until(lambda: bus.ask(ListRecords(where=RecordFilter(kinds=("pattern",)))))
+        await bus.caught_up("memory")
         prompt = await client.build_context("Cancel order 5 and give the money back")
         with pytest.raises(InputError, match="named 'refund' already"):
             await bus.ask(PromotePattern(pattern_id=pattern.id, name="refund"))
         info = await bus.ask(PromotePattern(pattern_id=pattern.id, name="undo-order"))
     assert (pattern.steps, pattern.support, pattern.success_rate) == (("find-order", "refund", "notify"), 3, 1)
-    assert "find-order → refund → notify" in prompt.messages[1].content, prompt.messages[1].content
+    assert "find-order → refund → notify" in prompt.messages[1].content
     assert [(each.name, each.default) for each in info.parameters] == [("number", None), ("channel", "sms")]
 
     async with running_system(home, **shop) as bus:

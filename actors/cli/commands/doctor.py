@@ -1,4 +1,4 @@
-"""`doctor`: checks an installation, changing nothing and starting nothing."""
+"""`doctor`: checks an installation. It starts nothing, and changes nothing but a damaged index."""
 
 import os
 from collections.abc import Callable
@@ -7,14 +7,17 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from mnemobus.actors import BUILT_IN, MODEL_FILES
+from mnemobus.actors import MODEL_FILES
 from mnemobus.actors.cli.commands.hub import broker_report, warnings_about
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.output import Result, table
+from mnemobus.actors.client.startup import check_formats, planned, stop_hub
 from mnemobus.actors.store.database import load_sqlite_vec
+from mnemobus.actors.store.repair import INDEXES, damage_in, rebuild
+from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, StorageError
 from mnemobus.bus.errors import describe
-from mnemobus.bus.hub import plan_processes
+from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import driver
 from mnemobus.schemas.settings import Settings
 
@@ -32,8 +35,11 @@ async def examine(invocation: Invocation) -> Result:
     home = invocation.home
     check("home", lambda: _home(home.path))
     check("sqlite", _sqlite)
-    for path in sorted(home.data.glob("*.db")):
-        check(path.name, partial(_store, path))
+    is_ours = check("format", lambda: _format(home.data))
+    for path in sorted(home.data.glob("*.db")) if is_ours else ():
+        for index in INDEXES.get(path.stem, ()):
+            check(f"{index} index", await _mended(home, path, index))
+        check(path.name, partial(check_store, path))
     if check("settings", lambda: _settings(invocation)):
         settings, hub = invocation.settings, home.read_hub_report()
         check("embedding", lambda: _embedding(settings))
@@ -44,6 +50,27 @@ async def examine(invocation: Invocation) -> Result:
     healthy = all(each["ok"] for each in checks)
     rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
     return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
+
+
+def _format(folder: Path) -> str:
+    check_formats(folder)
+    return "this version reads it"
+
+
+async def _mended(home: Home, path: Path, index: str) -> Callable[[], str]:
+    """Return the check's outcome. The hub is stopped first, since it holds part of an index in memory."""
+    damage = damage_in(path, index)
+    if damage and await stop_hub(home):
+        notice("Stopped the hub, to rebuild an index. The next command starts it again.")
+
+    def outcome() -> str:
+        if not damage:
+            return "sound"
+        with home.lock("hub", wait_seconds=5):
+            rows = rebuild(path, index)
+        return f"rebuilt from {rows:,} rows, whose vectors the hub fills in; it was damaged: {damage}"
+
+    return outcome
 
 
 def _home(path: Path) -> str:
@@ -63,19 +90,19 @@ def _sqlite() -> str:
         )
 
 
-def _store(path: Path) -> str:
+def check_store(path: Path) -> str:
     try:
         with closing(driver.connect(path)) as connection:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
     except driver.DatabaseError as error:
         verdict = str(error)
     if verdict != "ok":
-        raise StorageError(f"{path} is damaged: {verdict}. Stop the hub, and put back a copy.")
+        raise StorageError(f"{path} is damaged: {verdict}. `mnemobus restore` puts back a backup.")
     return f"{path.stat().st_size / 2**20:.1f} MB"
 
 
 def _settings(invocation: Invocation) -> str:
-    plan_processes(invocation.settings, BUILT_IN)
+    planned(invocation.settings)
     for path in invocation.settings.actors.plugins:
         if not Path(path).is_file():
             raise ConfigError(f"actors.plugins lists {path}, which is not a file. Correct the path.")
@@ -87,7 +114,7 @@ def _embedding(settings: Settings) -> str:
         return "not run by this home's hub"
     if settings.embedding.remote == "instead":
         return f"{settings.embedding.remote_model} at {settings.embedding.remote_url} (not contacted)"
-    ready = import_module(MODEL_FILES).is_prepared(settings)
+    ready = import_module(MODEL_FILES).check_prepared(settings)
     return f"{settings.embedding.model}, {'ready' if ready else 'to be fetched on the first start'}"
 
 

@@ -8,7 +8,7 @@ import anyio
 from mnemobus.actors import BUILT_IN
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.output import Result, print_json, table
-from mnemobus.actors.client.startup import disagreement, no_hub, prepare, stop_hub
+from mnemobus.actors.client.startup import disagreement, no_hub, planned, prepare, stop_hub
 from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, InputError, UnavailableError, logs
 from mnemobus.bus.errors import did_you_mean
@@ -26,7 +26,7 @@ async def start(invocation: Invocation) -> Result:
 
 
 async def serve(invocation: Invocation) -> Result:
-    from mnemobus.bus.hub import Hub, plan_processes
+    from mnemobus.bus.hub import Hub
 
     home, settings = invocation.home, invocation.settings
     if invocation.options.only:
@@ -36,7 +36,7 @@ async def serve(invocation: Invocation) -> Result:
             f"bus.url names a hub at {settings.bus.url}. Use it with `chat` or `ask`, or run actors for it with "
             f"`serve --only`."
         )
-    plans = plan_processes(settings, BUILT_IN)
+    plans = planned(settings)
     if not home.is_locked("hub"):
         prepare(home, settings)
 
@@ -102,8 +102,7 @@ async def status(invocation: Invocation) -> Result:
         **addresses,
     }
     journal = f"\njournal  {broker.journal_bytes / 2**20:.1f} MB" if broker else ""
-    text += f"\n\nhome     {addresses['home']}\nbus      {addresses['bus_url']}\nevents   "
-    f"{addresses['events_url']}{journal}"
+    text += "\n\nhome     {home}\nbus      {bus_url}\nevents   {events_url}".format(**addresses) + journal
     return Result(data, text + "".join(f"\nwarning: {warning}" for warning in warnings))
 
 

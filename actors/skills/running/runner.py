@@ -1,10 +1,10 @@
 """Carries out `run_skill`: at most once, within its grant and its limits."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import msgspec
@@ -24,6 +24,9 @@ from mnemobus.schemas.base import Envelope, topic_of
 from mnemobus.schemas.conversation import RunStatus, SkillRun
 from mnemobus.schemas.skills import Call, CallOutcome, RunSkill, SkillInfo, SkillProgress
 
+if TYPE_CHECKING:
+    from mnemobus.actors.skills.servers import Server
+
 _IN_DOUBT = "It may or may not have had its effect. Check, and ask again if it did not."
 _UNKNOWN = f"A crash cut it short. {_IN_DOUBT}"
 _PROGRESS_SECONDS = 0.05
@@ -32,7 +35,10 @@ _LOADING_SECONDS = 20.0
 
 
 class Runner:
-    def __init__(self, bus: Bus, db: Database, registry: Registry, workers: Workers) -> None:
+    def __init__(
+        self, bus: Bus, db: Database, registry: Registry, workers: Workers, servers: "Mapping[str, Server]"
+    ) -> None:
+        self._servers = servers
         self._bus = bus
         self._db = db
         self._registry = registry
@@ -133,11 +139,12 @@ class Runner:
         began = anyio.current_time()
         outcome: CallOutcome | None = CallOutcome(error="It was stopped, because the turn ended.", was_cut_short=True)
         async with self._bus.until_end_of(envelope.turn):
-            outcome = await (
-                self._in_actor(skill, call)
-                if skill.actor
-                else self._in_worker(skill, call, command, envelope.user, show)
-            )
+            if skill.served:
+                outcome = await self._servers[skill.served[0]].call(skill.served[1], call)
+            elif skill.actor:
+                outcome = await self._in_actor(skill, call)
+            else:
+                outcome = await self._in_worker(skill, call, command, envelope.user, show)
         if outcome is None:
             return started
         fields = asdict(outcome)

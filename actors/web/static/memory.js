@@ -21,7 +21,7 @@ export async function memory({ q, before }) {
 }
 
 function row(record) {
-  const facts = [record.speaker ?? record.role, record.key, when(record.time), record.score != null && `score ${record.score.toFixed(2)}`, record.replaced_by && "corrected since"];
+  const facts = [record.speaker ?? record.role, record.kind !== "task" && record.key, when(record.time), record.score != null && `score ${record.score.toFixed(2)}`, record.replaced_by && "corrected since"];
   const summary = h("summary", {}, h(record.replaced_by ? "s.clamp" : "span.clamp", {}, record.text),
     h("small", {}, h("span.tag", {}, record.kind), facts.filter(Boolean).join(" · ")));
   return opening(`record ${record.id}`, summary, async () => {

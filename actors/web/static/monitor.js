@@ -16,7 +16,7 @@ export async function monitor({ days = "30" }) {
       h("div.figure", {}, measure.count ? FORMATS[measure.unit](measure.mean) : "–", h("small", {}, ` ${measure.count ? "mean of" : ""} ${counted(measure.count, "sample")}`)),
       measure.count > 0 && chart(measure, range, label));
   return [
-    heading("Monitor", `Means by the ${stats.step_hours === 1 ? "hour" : "day"}. \`mnemobus graph stats\` prints the same.`),
+    heading("Monitor", `Means by the ${stats.step_hours === 1 ? "hour" : "day"}.`),
     h("div.row.ranges", {}, Object.entries(RANGES).map(([value, name]) =>
       h("a", { href: href("monitor", { days: value }), "aria-current": value === days && "true", "data-key": `range ${value}` }, name))),
     stats.warnings.map((text) => h("p.warning", { role: "alert" }, text)),

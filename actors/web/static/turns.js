@@ -11,13 +11,14 @@ const ICONS = {
 };
 const LAYERS = ["instruction", "knowledge", "memory"];
 const PAGE = 50;
+const DETAILS = 3;
 
 const icon = (type) => h(`svg.icon.${type}`, { viewBox: "0 0 16 16", role: "img" }, h("title", {}, type.replace("_", " ")), h("path", { d: ICONS[type] }));
 
 export async function turns(chosen) {
   const [sessions, asked] = await Promise.all([get("sessions", { before: chosen.older }), chosen.turn && get("explain", { turn: chosen.turn })]);
   const session = asked ? asked.nodes[0].session : (chosen.session ?? sessions[0]?.session);
-  if (!session && !asked) return empty("Nothing is recorded yet. Try `mnemobus ask \"Hello\"`, and it will appear here.");
+  if (!session && !asked) return empty("Nothing is recorded yet. Send a message with mnemobus ask, and it will appear here.");
   const listed = session ? await get("turns", { session, before: chosen.earlier }) : [];
   const turn = asked || (listed[0] && (await get("explain", { turn: listed[0].id })));
   const item = (key, values, isCurrent, text, ...facts) =>
@@ -52,7 +53,7 @@ function explained({ turn, nodes }) {
     const summary = h("summary", {},
       h("div.what", { style: { "--depth": depths.get(node.id) } }, icon(node.type),
         h("div", {}, h("div.headline", {}, node.error && h("b.flag", {}, "failed"), node.headline.replace(/ \([\d,]+ ms\)/, "")),
-          node.details.slice(0, 4).map((line) => h("div.detail", {}, line)))),
+          node.details.slice(0, DETAILS).map((line) => h("div.detail", {}, line.replace(/^failed: /, ""))))),
       h("span.took", {}, node.latency_ms != null && duration(node.latency_ms)),
       h("span.track", { "aria-hidden": "true" }, h(`i.${node.type}`, { style: bar })));
     return opening(`node ${node.id}`, summary, () => opened(node, nodes), node.error ? "details.node.failed" : "details.node");
@@ -74,7 +75,7 @@ async function opened(node, nodes) {
   const part = (title, value) => value != null && value !== "" && [h("h3", {}, title), shown(value)];
   return [
     assembly && budget(assembly),
-    node.details.length > 4 && part("In full", node.details.join("\n")),
+    node.details.length > DETAILS && part("In full", node.details.join("\n")),
     part("Error", node.error),
     isCall ? prompt(await get("prompt", { node: node.id })) : part("Input", node.input),
     part("Output", node.output),

@@ -1,0 +1,3 @@
+"""mnemobus inside other frameworks. Each module needs the extra of its name."""
+
+__all__: list[str] = []

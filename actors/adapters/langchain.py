@@ -1,0 +1,163 @@
+"""A retriever and a key-value store for LangChain, and a store for LangGraph."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from mnemobus.actors.adapters.provider import MOST_HITS, Found, Shelf, Source, await_, path_of, retrieve, wait
+from mnemobus.actors.client import AsyncClient, Client
+from mnemobus.bus import InputError
+from mnemobus.bus.errors import missing_extra
+from mnemobus.schemas.memory import Record
+
+try:
+    from langchain_core.documents import Document
+    from langchain_core.retrievers import BaseRetriever
+    from langchain_core.stores import BaseStore as KeyValueStore
+    from langgraph.store.base import (
+        BaseStore,
+        GetOp,
+        Item,
+        ListNamespacesOp,
+        MatchCondition,
+        Op,
+        PutOp,
+        Result,
+        SearchItem,
+        SearchOp,
+    )
+except ImportError as error:
+    raise ImportError(missing_extra("langchain", error)) from error
+
+__all__ = ["MnemobusKeyValueStore", "MnemobusRetriever", "MnemobusStore"]
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
+}
+
+
+class MnemobusRetriever(BaseRetriever):
+    """Searches memory, knowledge or both."""
+
+    client: Client
+    k: int = 4
+    source: Source = "both"
+
+    def _get_relevant_documents(self, query: str, *, k: int | None = None, **_: Any) -> list[Document]:
+        return _documents(wait(self.client, lambda inner: retrieve(inner, query, k or self.k, self.source)))
+
+    async def _aget_relevant_documents(self, query: str, *, k: int | None = None, **_: Any) -> list[Document]:
+        return _documents(await await_(self.client, lambda inner: retrieve(inner, query, k or self.k, self.source)))
+
+
+def _documents(found: Iterable[Found]) -> list[Document]:
+    return [Document(each.text, id=each.id, metadata={**each.metadata, "score": each.score}) for each in found]
+
+
+class MnemobusKeyValueStore(KeyValueStore[str, Any]):
+    """Holds any values that JSON can."""
+
+    def __init__(self, client: Client, namespace: str = "default") -> None:
+        self._client = client
+        self._namespace = namespace
+
+    def mget(self, keys: Sequence[str]) -> list[Any]:
+        records = [wait(self._client, lambda inner: _keys(inner).get((self._namespace, key))) for key in keys]  # noqa: B023
+        return [record and msgspec.json.decode(record.text) for record in records]
+
+    def mset(self, key_value_pairs: Sequence[tuple[str, Any]]) -> None:
+        for key, value in key_value_pairs:
+            wait(self._client, lambda inner: _keys(inner).put((self._namespace, key), value))  # noqa: B023
+
+    def mdelete(self, keys: Sequence[str]) -> None:
+        wait(self._client, lambda inner: _keys(inner).delete([(self._namespace, key) for key in keys]))
+
+    def yield_keys(self, *, prefix: str | None = None) -> Iterator[str]:
+        records = wait(self._client, lambda inner: _keys(inner).under((self._namespace,)))
+        yield from (key for each in reversed(records) if (key := path_of(each)[-1]).startswith(prefix or ""))
+
+
+def _keys(client: AsyncClient) -> Shelf:
+    return Shelf(client, "langchain")
+
+
+class MnemobusStore(BaseStore):
+    """LangGraph's long-term store. A value is searched as a whole, whatever `index` says."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        listed = list(ops)
+        return wait(self._client, lambda inner: _batch(Shelf(inner, "langgraph"), listed))
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        listed = list(ops)
+        return await await_(self._client, lambda inner: _batch(Shelf(inner, "langgraph"), listed))
+
+
+async def _batch(shelf: Shelf, ops: Sequence[Op]) -> list[Result]:
+    """As in LangGraph's own stores, the reads of a batch do not see its writes."""
+    results: list[Result] = []
+    for op in ops:
+        if isinstance(op, GetOp):
+            record = await shelf.get((*op.namespace, op.key))
+            results.append(Item(**await _fields(shelf, record)) if record else None)
+        elif isinstance(op, SearchOp):
+            results.append(await _search(shelf, op))
+        else:
+            results.append(await _namespaces(shelf, op) if isinstance(op, ListNamespacesOp) else None)
+    writes = {(*op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}
+    for path, value in writes.items():
+        if value is not None:
+            await shelf.put(path, value)
+    await shelf.delete([path for path, value in writes.items() if value is None])
+    return results
+
+
+async def _fields(shelf: Shelf, record: Record) -> dict[str, Any]:
+    *namespace, key = path_of(record)
+    times = {"created_at": await shelf.created(record), "updated_at": record.time}
+    return {"namespace": tuple(namespace), "key": key, "value": msgspec.json.decode(record.text), **times}
+
+
+async def _search(shelf: Shelf, op: SearchOp) -> list[SearchItem]:
+    records = await shelf.under(op.namespace_prefix, op.query, MOST_HITS if op.filter else max(1, op.offset + op.limit))
+    passing = [each for each in records if _passes(msgspec.json.decode(each.text), op.filter or {})]
+    return [
+        SearchItem(**await _fields(shelf, each), score=getattr(each, "score", None))
+        for each in passing[op.offset :][: op.limit]
+    ]
+
+
+def _passes(value: Any, wanted: Any) -> bool:
+    if not isinstance(wanted, Mapping):
+        return bool(value == wanted)
+    if not any(name.startswith("$") for name in wanted):
+        return isinstance(value, dict) and all(_passes(value.get(name), each) for name, each in wanted.items())
+    if unknown := wanted.keys() - _OPERATORS.keys():
+        raise InputError(f"The filter has {unknown.pop()!r}. Use one of {', '.join(_OPERATORS)}.")
+    try:
+        return all(_OPERATORS[name](value, each) for name, each in wanted.items())
+    except TypeError:
+        return False
+
+
+async def _namespaces(shelf: Shelf, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+    def meets(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+        step = 1 if condition.match_type == "prefix" else -1
+        pairs = zip(condition.path[::step], namespace[::step], strict=False)
+        return len(namespace) >= len(condition.path) and all(wanted in ("*", part) for wanted, part in pairs)
+
+    held = {path_of(each)[:-1] for each in await shelf.under(())}
+    chosen = {
+        each[: op.max_depth] for each in held if all(meets(each, condition) for condition in op.match_conditions or ())
+    }
+    return sorted(chosen)[op.offset :][: op.limit]

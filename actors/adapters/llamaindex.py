@@ -1,0 +1,130 @@
+"""A retriever and a memory for LlamaIndex."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from mnemobus.actors.adapters.provider import Found, Source, await_, retrieve, wait
+from mnemobus.actors.client import Client
+from mnemobus.actors.client.supplement import record_id, supplement
+from mnemobus.actors.interactive.layer import new_session
+from mnemobus.bus import NotFoundError
+from mnemobus.bus.errors import missing_extra
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.memory import ImportMessages, PastMessage
+from mnemobus.schemas.sessions import ShowConversation
+
+try:
+    from llama_index.core.base.base_retriever import BaseRetriever
+    from llama_index.core.llms import ChatMessage, MessageRole
+    from llama_index.core.memory.types import BaseMemory
+    from llama_index.core.schema import NodeWithScore, QueryBundle, TextNode
+    from pydantic import ConfigDict, Field, PrivateAttr
+except ImportError as error:
+    raise ImportError(missing_extra("llamaindex", error)) from error
+
+__all__ = ["MnemobusMemory", "MnemobusRetriever"]
+
+
+class MnemobusRetriever(BaseRetriever):
+    """Searches memory, knowledge or both."""
+
+    def __init__(self, client: Client, similarity_top_k: int = 4, source: Source = "both") -> None:
+        super().__init__()
+        self._client = client
+        self._k = similarity_top_k
+        self._source = source
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return _nodes(wait(self._client, lambda inner: retrieve(inner, query_bundle.query_str, self._k, self._source)))
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return _nodes(
+            await await_(self._client, lambda inner: retrieve(inner, query_bundle.query_str, self._k, self._source))
+        )
+
+
+def _nodes(found: Iterable[Found]) -> list[NodeWithScore]:
+    return [
+        NodeWithScore(node=TextNode(id_=each.id, text=each.text, metadata=each.metadata), score=each.score)
+        for each in found
+    ]
+
+
+class MnemobusMemory(BaseMemory):
+    """A chat history that is kept for good. `get` gives its last messages, after what bears on them from elsewhere."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    client: Client = Field(exclude=True)
+    session: str = Field(default_factory=new_session)
+    """The history of an earlier session is loaded."""
+    window: int = 20
+    max_tokens: int = 2000
+    """For what is added."""
+    _messages: list[ChatMessage] = PrivateAttr(default_factory=list)
+
+    def model_post_init(self, context: Any, /) -> None:
+        with suppress(NotFoundError):
+            held = wait(self.client, lambda inner: inner.bus.ask(ShowConversation(session=self.session, limit=1000)))
+            self._messages = [
+                ChatMessage(each.text, role="user" if each.role == "user" else "assistant") for each in held.records
+            ]
+
+    @classmethod
+    def from_defaults(cls, **options: Any) -> "MnemobusMemory":
+        return cls(**{**options, "client": options.get("client") or Client()})
+
+    def get(self, input: str | None = None, **_: Any) -> list[ChatMessage]:
+        asked = [place for place, each in enumerate(self._messages) if each.role == MessageRole.USER]
+        # From a user's message, so that no tool's result is parted from its call.
+        start = next(
+            (place for place in asked if place >= len(self._messages) - self.window), asked[-1] if asked else 0
+        )
+        rules = [each for each in self._messages if each.role == MessageRole.SYSTEM]
+        recent = [each for each in self._messages[start:] if each.role != MessageRole.SYSTEM]
+        question = input or (self._messages[asked[-1]].content if asked else "") or ""
+        shown = [self._id_at(place) for place in range(start, len(self._messages))]
+        added = wait(self.client, lambda inner: supplement(inner.bus, question, shown, self.max_tokens))
+        return [*rules, *([ChatMessage(added.content, role="system")] if added else []), *recent]
+
+    def get_all(self) -> list[ChatMessage]:
+        return list(self._messages)
+
+    def put(self, message: ChatMessage) -> None:
+        self._messages.append(message)
+        self._keep(len(self._messages) - 1)
+
+    def set(self, messages: list[ChatMessage]) -> None:
+        self._messages = list(messages)
+        self._keep(0)
+
+    def reset(self) -> None:
+        """Start a new session. The old one stays in long-term memory."""
+        self._messages, self.session = [], new_session()
+
+    def _id_at(self, place: int) -> str:
+        """The same when a history is set again. What was said before it tells one "yes" from the next."""
+        message = self._messages[place]
+        before = next(
+            (self._messages[at].content for at in reversed(range(place)) if _is_speech(self._messages[at])), ""
+        )
+        return derived_id(self.session, before or "", record_id(message.role.value, message.content or ""))
+
+    def _keep(self, start: int) -> None:
+        said = tuple(
+            PastMessage(
+                id=self._id_at(place),
+                text=each.content or "",
+                role="user" if each.role == MessageRole.USER else "agent",
+                session=self.session,
+            )
+            for place, each in enumerate(self._messages[start:], start)
+            if _is_speech(each)
+        )
+        if said:
+            wait(self.client, lambda inner: inner.bus.ask(ImportMessages(past_messages=said)))
+
+
+def _is_speech(message: ChatMessage) -> bool:
+    return message.role in (MessageRole.USER, MessageRole.ASSISTANT) and bool((message.content or "").strip())

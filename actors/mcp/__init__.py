@@ -1,0 +1,3 @@
+"""mnemobus as an MCP server."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sends the graph and the monitor's figures to an OpenTelemetry collector."""
+
+__all__: list[str] = []
