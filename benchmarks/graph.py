@@ -19,7 +19,7 @@ from benchmarks.harness import ROOT, Installation, Table, hardware, installation
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.importing import events_of
 from mnemobus.actors.graph.mining import mine
-from mnemobus.actors.store.database import opened
+from mnemobus.actors.store.sqlite import opened
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import Run

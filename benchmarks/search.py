@@ -16,10 +16,10 @@ import numpy as np
 from benchmarks import locomo
 from benchmarks.harness import DATA, Installation, hardware, installation
 from mnemobus.actors.memory import sql
-from mnemobus.actors.store.database import opened
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.search import Search
+from mnemobus.actors.store.sqlite import opened
 from mnemobus.bus import Bus, connect
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory
 

@@ -38,6 +38,11 @@ class Actor:
         if "name" not in vars(cls):
             cls.name = snake_case(cls.__name__)
 
+    @property
+    def runs_alone(self) -> bool:
+        """On NATS, processes with one name share its events. Override this to refuse a second one."""
+        return False
+
     async def setup(self) -> None:
         """Override to open resources. It runs once the name is held, before any event."""
 

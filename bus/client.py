@@ -18,12 +18,21 @@ from mnemobus.bus import protocol as wire
 from mnemobus.bus.admin import Admin
 from mnemobus.bus.codec import pack, unpack, unpack_reply
 from mnemobus.bus.config import load_configuration
-from mnemobus.bus.errors import InputError, MnemobusError, NotFoundError, UnavailableError, first_cause
+from mnemobus.bus.errors import (
+    ConfigError,
+    InputError,
+    MnemobusError,
+    NotFoundError,
+    UnavailableError,
+    first_cause,
+    missing_extra,
+)
 from mnemobus.bus.handling import Handling, Sender, current, envelope_for, unsend
 from mnemobus.bus.home import Home
 from mnemobus.bus.link import Link, settle
 from mnemobus.bus.outbox import Outbox
 from mnemobus.bus.streams import TRANSIENT_BYTES, weight
+from mnemobus.bus.zeromq import ZeroMqLink
 from mnemobus.schemas.base import DEFAULT_USER, Command, Envelope, Event, Message, Query, RawEvent, Signal, topic_of
 from mnemobus.schemas.settings import Settings
 
@@ -58,6 +67,11 @@ class Bus:
     @property
     def project(self) -> str | None:
         return self._sender.project
+
+    @property
+    def max_event_bytes(self) -> int:
+        """The largest body that this bus carries. A NATS server may allow less than the setting."""
+        return self._link.welcome.max_event_bytes
 
     def acting_as(self, user: str, source: str | None = None, *, in_project: bool = True) -> "Bus":
         """Return a view of this connection that sends under another user's name."""
@@ -297,7 +311,7 @@ async def connect(
     """
     home = home if isinstance(home, Home) else Home(home)
     settings = settings or load_configuration(home).settings
-    link = Link(home, settings.bus, patience)
+    link = _link_to(home, settings, patience)
     bus = Bus(link, home, settings, Sender(source, user, project))
     try:
         await link.request(wire.Ping())
@@ -305,4 +319,15 @@ async def connect(
     finally:
         with anyio.move_on_after(2 if link.is_connected else 0, shield=True):
             await bus._outbox.drain()
-        link.close()
+        with anyio.CancelScope(shield=True):
+            await link.close()
+
+
+def _link_to(home: Home, settings: Settings, patience: float | None) -> Link:
+    if not settings.bus.is_nats:
+        return ZeroMqLink(home, settings.bus, patience)
+    try:
+        from mnemobus.bus.jetstream.link import JetStreamLink
+    except ImportError as error:
+        raise ConfigError(f"bus.url names a NATS server. {missing_extra('cluster', error)}") from error
+    return JetStreamLink(settings.bus, patience)

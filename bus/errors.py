@@ -1,5 +1,6 @@
 """Errors whose message names the cause and the fix, and that keep their type across the bus."""
 
+import re
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -95,6 +96,10 @@ _BY_CODE = {error_type.code: error_type for error_type in MnemobusError.__subcla
 def error_from(failure: Failure) -> MnemobusError:
     """Rebuild the error that another process raised."""
     return _BY_CODE.get(failure.code, MnemobusError)(failure.message)
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://)[^/@,]*@|(?<=password=)[^&]*", lambda found: "…@" if "@" in found[0] else "…", url)
 
 
 def missing_extra(extra: str, error: ImportError) -> str:

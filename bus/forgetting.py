@@ -8,8 +8,10 @@ import re
 from collections.abc import Set
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from mnemobus.bus.protocol import Packet, encode
 from mnemobus.schemas.base import Envelope
 
 # Ids, times and fixed words stay, so that an event keeps its shape and its type.
@@ -42,6 +44,22 @@ def erase_event(envelope: Envelope, body: Any, forgotten: Set[str]) -> tuple[Any
     if is_derived(envelope, forgotten) or _names_any(body, forgotten):
         return _blank(body), True
     return _erase_within(body, forgotten), False
+
+
+def clean_packet(packet: Packet, forgotten: Set[str]) -> Packet:
+    """Return the event without forgotten text: the same object if it has none."""
+    envelope = packet.envelope
+    if not forgotten or not (is_derived(envelope, forgotten) or may_name_records(bytes(packet.body))):
+        return packet
+    try:
+        body = msgspec.json.decode(packet.body)
+    except msgspec.DecodeError:
+        # Valid JSON that Python cannot hold, such as 1e999: no subscriber can read it either.
+        return packet
+    erased, whole = erase_event(envelope, body, forgotten)
+    if erased == body and (envelope.forgotten or not whole):
+        return packet
+    return Packet(packet.topic, erased_envelope(envelope) if whole else envelope, msgspec.Raw(encode(erased)))
 
 
 def erased_envelope(envelope: Envelope) -> Envelope:

@@ -9,6 +9,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
 from mnemobus.bus import logs
 from mnemobus.bus.child import ProcessPlan
@@ -50,14 +51,26 @@ def plan_processes(settings: Settings, classes: Mapping[str, str]) -> list[Proce
         members = [member for name in names for member in (rest if name == "*" else [name])]
         if chosen := {name: classes[name] for name in members if name not in settings.actors.skip}:
             plans.append(ProcessPlan(name=group, classes=chosen))
-    return plans + [ProcessPlan(name=Path(path).stem, plugin=path) for path in settings.actors.plugins]
+    plans += [ProcessPlan(name=Path(path).stem, plugin=path) for path in settings.actors.plugins]
+    return plans + _copies_of(plans, settings)
+
+
+def _copies_of(plans: Sequence[ProcessPlan], settings: Settings) -> list[ProcessPlan]:
+    named, copies = {plan.name: plan for plan in plans}, []
+    for name, count in settings.actors.copies.items():
+        if name not in named:
+            raise ConfigError(f"actors.copies names {name!r}, which is not a process. They are {', '.join(named)}.")
+        if count > 1 and not settings.bus.is_nats:
+            raise ConfigError("actors.copies needs bus.url to name a NATS server. Set that, or remove the copies.")
+        copies += [replace(named[name], name=f"{name}-{number}") for number in range(2, count + 1)]
+    return copies
 
 
 class Hub:
     def __init__(self, home: Home, settings: Settings, plans: Sequence[ProcessPlan]) -> None:
         self._home = home
         self._settings = settings
-        self._plans = [ProcessPlan(name=BROKER), *plans]
+        self._plans = [*plans] if settings.bus.is_nats else [ProcessPlan(name=BROKER), *plans]
         self._supervisors: list[Supervisor] = []
         self._ready = False
 
@@ -140,13 +153,14 @@ class Hub:
 
     async def _stop_all(self) -> None:
         self._ready = False
-        broker, *others = self._supervisors
+        brokers = [each for each in self._supervisors if each.plan.name == BROKER]
         with anyio.CancelScope(shield=True):
             async with anyio.create_task_group() as stopping:
-                for supervisor in others:
+                for supervisor in set(self._supervisors).difference(brokers):
                     stopping.start_soon(supervisor.stop)
             # Last, so that the actors can acknowledge what they have finished.
-            await broker.stop()
+            for broker in brokers:
+                await broker.stop()
 
     def _report(self) -> HubReport:
         processes = tuple(supervisor.report for supervisor in self._supervisors)

@@ -88,6 +88,10 @@ class Subscribe(Op):
     """The commands and queries that it answers."""
     start: Literal["now", "oldest"] = "now"
     pid: int = 0
+    ordered: bool = True
+    """Some of its events may have a key."""
+    alone: bool = True
+    """No copy of it may run, even on a transport that allows copies."""
 
 
 class Subscribed(Struct, frozen=True):
@@ -232,7 +236,8 @@ def check_body(topic: str, body: bytes, max_bytes: int) -> None:
     if len(body) > max_bytes:
         raise InputError(
             f"This {topic} event is {len(body):,} bytes, over the limit of {max_bytes:,} "
-            "(bus.max_event_bytes). Send it in parts, send a file's path, or raise the limit."
+            "(bus.max_event_bytes, or a NATS server's max_payload). "
+            "Send it in parts, send a file's path, or raise the limit."
         )
     if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
         return

@@ -96,6 +96,8 @@ class Runner:
                 serves=self._topics("command", "query"),
                 start=actor.start_from,
                 pid=os.getpid(),
+                ordered=bool(self._patterns()) or any(each.order_by for each in self._types("event", "command")),
+                alone=actor.runs_alone,
             )
             if msgspec.json.decode(await self._stand(subscription, standing), type=wire.Subscribed).keeps_dying:
                 self._dispatcher.suspect_events()

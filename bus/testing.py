@@ -27,7 +27,8 @@ async def temporary_bus(
     settings = settings or Settings()
     with ExitStack() as stack:
         place = Home(home or stack.enter_context(tempfile.TemporaryDirectory(prefix="mnemobus-")))
-        stack.enter_context(broker_thread(place, settings))
+        if not settings.bus.is_nats:
+            stack.enter_context(broker_thread(place, settings))
         async with connect(place, source="test", settings=settings) as bus, bus.running(*actors):
             yield bus
 

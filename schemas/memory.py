@@ -128,6 +128,8 @@ class PastMessage(Struct, frozen=True, kw_only=True):
     project: str | None = None
     time: datetime | None = None
     sources: tuple[str, ...] = ()
+    copies: tuple[str, ...] = ()
+    """Ids of events that hold its text without naming it, and go when it does."""
 
 
 class ImportCounts(Struct, frozen=True, kw_only=True):

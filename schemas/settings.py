@@ -10,6 +10,7 @@ Duration = Annotated[float, Meta(gt=0)]
 WebAddress = Annotated[str, Meta(pattern=r"^(https?://.+)?$")]
 FilePath = Annotated[str, Meta(extra={"path": "always"})]
 NameOrFolder = Annotated[str, Meta(min_length=1, extra={"path": "if it exists"})]
+Namespace = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 TextKind = Literal["code", "documentation", "conversation", "other"]
@@ -41,11 +42,34 @@ class BusSettings(Section, frozen=True, kw_only=True):
     retry_seconds: Duration = 0.2
     handler_timeout_seconds: Duration = 300.0
     query_timeout_seconds: Duration = 30.0
+    namespace: Namespace = "mnemobus"
+    replicas: Annotated[int, Meta(ge=0, le=5)] = 0
+    partitions: Annotated[int, Meta(ge=1, le=64)] = 8
+    secret_env: str = ""
+    credentials: FilePath = ""
+    ca_file: FilePath = ""
+    cert_file: FilePath = ""
+    key_file: FilePath = ""
+
+    @property
+    def is_nats(self) -> bool:
+        return self.url.startswith(("nats://", "tls://"))
+
+    @property
+    def is_another_hubs(self) -> bool:
+        return bool(self.url) and not self.is_nats
+
+
+class StorageSettings(Section, frozen=True, kw_only=True):
+    url: Annotated[str, Meta(pattern=r"^(postgres(ql)?://.*)?$")] = ""
+    namespace: Namespace = "mnemobus"
+    connections: Annotated[int, Meta(ge=2)] = 4
 
 
 class ActorSettings(Section, frozen=True, kw_only=True):
     plugins: tuple[FilePath, ...] = ()
     skip: tuple[str, ...] = ()
+    copies: dict[str, Annotated[int, Meta(ge=1, le=64)]] = {}
     processes: dict[str, tuple[str, ...]] = field(
         default_factory=lambda: {"embedder": ("embedder",), "skills": ("skills", "knowledge"), "core": ("*",)}
     )
@@ -240,6 +264,7 @@ class LogSettings(Section, frozen=True, kw_only=True):
 
 class Settings(Section, frozen=True, kw_only=True):
     bus: BusSettings = BusSettings()
+    storage: StorageSettings = StorageSettings()
     actors: ActorSettings = ActorSettings()
     hub: HubSettings = HubSettings()
     history: HistorySettings = HistorySettings()

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.harness import Installation, installation
-from mnemobus.bus.ids import derived_id
+from benchmarks.servers import find_program, nats_servers, postgres_server
+from mnemobus.bus.ids import derived_id, new_id
 from mnemobus.bus.testing import temporary_bus
+from tests.support.needs import require
 from tests.support.scripted_model import ScriptedModel
-from tests.support.settings import quick_settings
+from tests.support.settings import ENGINES, quick_settings
 from tests.support.system import running_system
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -31,6 +33,41 @@ def home():
     folder = Path(tempfile.mkdtemp(prefix="mb-")).resolve()
     yield folder / "home"
     shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def nats():
+    require(find_program("nats-server"), "nats-server is not installed")
+    with nats_servers() as servers:
+        yield servers
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    require(find_program("initdb"), "PostgreSQL is not installed")
+    with postgres_server("fsync=off") as server:
+        yield server
+
+
+def pytest_generate_tests(metafunc):
+    """`@pytest.mark.engines("nats")` runs a test on the defaults, and again with that engine in their place."""
+    if mark := metafunc.definition.get_closest_marker("engines"):
+        metafunc.parametrize("engine", ["default", *mark.args], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def engine(request, monkeypatch):
+    """TEST_ENGINE, such as "nats+postgres", moves every unmarked test that runs actors in its own process."""
+    chosen, namespace = getattr(request, "param", None) or os.environ.get("TEST_ENGINE", "default"), f"t{new_id()}"
+    if "nats" in chosen:
+        monkeypatch.setitem(
+            ENGINES, "bus", {"url": request.getfixturevalue("nats").url, "namespace": namespace, "partitions": 2}
+        )
+    if "postgres" in chosen:
+        monkeypatch.setitem(
+            ENGINES, "storage", {"url": request.getfixturevalue("postgres").url, "namespace": namespace}
+        )
+    return chosen
 
 
 @pytest.fixture

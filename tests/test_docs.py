@@ -66,19 +66,17 @@ def test_the_python_for_integrations_runs(model, tmp_path):
     model.respond = lambda request: (
         "Oslo." if request.get("stream") else {"choices": [{"message": {"content": "Oslo."}}]}
     )
-    with installation(**{f"model__{name}": value for name, value in model.settings.items()}) as made:
-        with made.start("web", "--port", 0, "--json") as web:
-            try:
-                served = json.loads(web.stdout.readline())
-                script = "\n".join(blocks(ROOT / "docs" / "integrations.md", "python")).replace(
-                    "http://127.0.0.1:7460", served["url"]
-                )
-                env = {**made.env, "MNEMOBUS_TOKEN": served["token"]}
-                done = subprocess.run(
-                    [sys.executable, "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True
-                )
-            finally:
-                web.terminate()
+    settings = {f"model__{name}": value for name, value in model.settings.items()}
+    with installation(**settings) as made, made.start("web", "--port", 0, "--json") as web:
+        try:
+            served = json.loads(web.stdout.readline())
+            script = "\n".join(blocks(ROOT / "docs" / "integrations.md", "python")).replace(
+                "http://127.0.0.1:7460", served["url"]
+            )
+            env = {**made.env, "MNEMOBUS_TOKEN": served["token"]}
+            done = subprocess.run([sys.executable, "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True)
+        finally:
+            web.terminate()
 
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("I live in Oslo.") == 5 and "I live in Oslo." in str(model.requests[-1])

@@ -1,12 +1,13 @@
 """A retriever and a memory for LlamaIndex."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from mnemobus.actors.adapters.provider import Found, Source, await_, retrieve, wait
 from mnemobus.actors.client import Client
-from mnemobus.actors.client.supplement import record_id, supplement
+from mnemobus.actors.client.supplement import supplement
 from mnemobus.actors.interactive.layer import new_session
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import missing_extra
@@ -84,7 +85,7 @@ class MnemobusMemory(BaseMemory):
         rules = [each for each in self._messages if each.role == MessageRole.SYSTEM]
         recent = [each for each in self._messages[start:] if each.role != MessageRole.SYSTEM]
         question = input or (self._messages[asked[-1]].content if asked else "") or ""
-        shown = [self._id_at(place) for place in range(start, len(self._messages))]
+        shown = self._ids()[start:]
         added = wait(self.client, lambda inner: supplement(inner.bus, question, shown, self.max_tokens))
         return [*rules, *([ChatMessage(added.content, role="system")] if added else []), *recent]
 
@@ -103,23 +104,24 @@ class MnemobusMemory(BaseMemory):
         """Start a new session. The old one stays in long-term memory."""
         self._messages, self.session = [], new_session()
 
-    def _id_at(self, place: int) -> str:
-        """The same when a history is set again. What was said before it tells one "yes" from the next."""
-        message = self._messages[place]
-        before = next(
-            (self._messages[at].content for at in reversed(range(place)) if _is_speech(self._messages[at])), ""
-        )
-        return derived_id(self.session, before or "", record_id(message.role.value, message.content or ""))
+    def _ids(self) -> list[str]:
+        """They are the same when a history is set again. A count tells one "yes" from the next."""
+        seen: Counter[tuple[str, str]] = Counter()
+        ids = []
+        for each in self._messages:
+            seen[said := (each.role.value, each.content or "")] += 1
+            ids.append(derived_id(self.session, *said, str(seen[said])))
+        return ids
 
     def _keep(self, start: int) -> None:
         said = tuple(
             PastMessage(
-                id=self._id_at(place),
+                id=own,
                 text=each.content or "",
                 role="user" if each.role == MessageRole.USER else "agent",
                 session=self.session,
             )
-            for place, each in enumerate(self._messages[start:], start)
+            for own, each in zip(self._ids()[start:], self._messages[start:], strict=True)
             if _is_speech(each)
         )
         if said:

@@ -75,7 +75,8 @@ class Caller:
         while run.status == "needs_approval":
             step = derived_id(self._envelope.id, step, "approval")
             if not await self._is_approved(step, run.pending or run):
-                return replace(run, status="denied", error="The user did not approve it.", seal=None, pending=None)
+                why = f"The user did not approve {f'its step {run.pending.skill}' if run.pending else 'it'}."
+                return replace(run, status="denied", error=why, seal=None)
             run = await self._bus.ask(
                 replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal)), step=step
             )

@@ -33,6 +33,7 @@ MIGRATIONS = [
 Item = HistoryRecord | ContextFile | ToolResult
 KINDS: dict[str, Any] = {"history": HistoryRecord, "files": ContextFile, "tool_results": ToolResult}
 """The fields of a context that are kept as items."""
+_ALL = 2**62
 
 
 def _approval(state: ApprovalState, encoded: str) -> Approval:
@@ -100,7 +101,7 @@ async def head(db: Connection, user: str, context_id: str) -> tuple[AgentContext
     return (msgspec.json.decode(rows[0][0], type=AgentContext), rows[0][1]) if rows else None
 
 
-async def heads(db: Connection, user: str, limit: int = -1) -> list[AgentContext]:
+async def heads(db: Connection, user: str, limit: int = _ALL) -> list[AgentContext]:
     rows = await db.column("SELECT head FROM contexts WHERE owner = ? ORDER BY updated DESC LIMIT ?", user, limit)
     return [msgspec.json.decode(each, type=AgentContext) for each in rows]
 
@@ -125,13 +126,13 @@ async def items(
     context_id: str,
     kinds: Collection[str] = KINDS,
     up_to: int | None = None,
-    latest: int = -1,
+    latest: int = _ALL,
 ) -> dict[str, Any]:
     """Return a tuple of each kind, oldest first."""
     rows = await db.run(
         f"SELECT kind, item FROM items WHERE owner = ? AND context = ? AND kind IN {IN_LIST} AND n <= ? ORDER "
         "BY n DESC LIMIT ?",
-        *(user, context_id, as_list(kinds), 2**62 if up_to is None else up_to, latest),
+        *(user, context_id, as_list(kinds), _ALL if up_to is None else up_to, latest),
     )
     return {
         kind: tuple(msgspec.json.decode(item, type=KINDS[kind]) for own, item in reversed(rows) if own == kind)

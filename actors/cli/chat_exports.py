@@ -1,6 +1,7 @@
 """Brings the conversations of other programs into the shape of our own import lines."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import Any
 
 from mnemobus.actors.text.shapes import dig, items_at, text_of
@@ -10,13 +11,18 @@ from mnemobus.bus.ids import derived_id
 Fields = dict[str, Any]
 
 _NOT_SPEECH = ("tool", "function")
+_NAMING_MESSAGES = 4
+"""Many conversations start with the same greeting."""
+_LONGEST = 60_000
+"""Characters. A longer message, such as a pasted log, is kept in parts."""
 _TIME_KEYS = ("time", "timestamp", "created_at", "create_time", "date")
 
 
 def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fields]]:
     """Yield each message with its place. What is no speech, such as a tool's result or an image, is left out."""
-    session = None
-    for place, value in values:
+    session, values = None, iter(values)
+    opening = list(islice(values, _NAMING_MESSAGES))
+    for place, value in chain(opening, values):
         if not isinstance(value, dict):
             raise InputError(f'{place} is not a JSON object. Write each message as {{"text": "..."}}.')
         fields = _lowered(value)
@@ -29,7 +35,7 @@ def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fiel
             continue
         elif "messages" not in fields:
             # One array is one conversation. Named by its start, it is still the same one when it has grown.
-            session = session or _name_for([fields])
+            session = session or _name_for([_lowered(each) for _, each in opening if isinstance(each, dict)])
             yield from ((place, {"session": session, **each}) for each in _spoken(fields))
             continue
         else:
@@ -47,20 +53,22 @@ def _lowered(value: Fields) -> Fields:
 
 
 def _name_for(messages: list[Fields]) -> str:
-    return f"imported-{derived_id(*(text_of(each.get('content')) for each in messages[:1]))[:12]}"
+    return f"imported-{derived_id(*(text_of(each.get('content')) for each in messages[:_NAMING_MESSAGES]))[:12]}"
 
 
 def _spoken(message: Fields) -> Iterator[Fields]:
     text, role = text_of(message.get("content") or message.get("text")), message.get("role")
     if text.strip() and role not in _NOT_SPEECH:
         time = next(filter(None, map(message.get, _TIME_KEYS)), None)
-        yield {
+        fields = {
             "speaker": message.get("name"),
             **message,
-            "text": text,
             "time": time,
             "role": "system" if role == "developer" else role,
         }
+        for start in (start for start in range(0, len(text), _LONGEST) if text[start : start + _LONGEST].strip()):
+            own = {"id": f"{fields['id']}+{start}"} if start and fields.get("id") else {}
+            yield {**fields, **own, "text": text[start : start + _LONGEST]}
 
 
 def _from_chatgpt(conversation: Fields) -> Iterator[Fields]:

@@ -38,10 +38,13 @@ class Invocation:
     def project(self) -> str | None:
         return enclosing_project()
 
+    async def find_hub(self) -> None:
+        await ensure_hub(self.home, self.configuration, may_start=not self.options.no_start)
+
     @asynccontextmanager
     async def bus(self) -> AsyncIterator[Bus]:
         """Connect to the hub, starting one in the background if there is none."""
-        await ensure_hub(self.home, self.configuration, may_start=not self.options.no_start)
+        await self.find_hub()
         async with self.connect() as bus:
             for warning in bus.admin.warnings:
                 notice(f"warning: {warning}")

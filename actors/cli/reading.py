@@ -25,6 +25,11 @@ def _open(name: str) -> io.TextIOWrapper:
         head = raw.peek(4)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
+    if head.startswith(b"PK\x03\x04"):
+        raw.close()
+        raise InputError(
+            f"{label_of(name)} is a zip archive. Unpack it, and name the file inside, such as conversations.json."
+        )
     encoding = next((encoding for mark, encoding in _MARKS if head.startswith(mark)), "utf-8-sig")
     # Bad bytes are let through as surrogates, so that the error can name their line.
     return io.TextIOWrapper(raw, encoding, "surrogateescape" if encoding == "utf-8-sig" else "replace")

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from mnemobus.actors.cli.reading import json_values, label_of
+from mnemobus.actors.text.terms import fold
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
 from mnemobus.bus.protocol import check_body
@@ -49,7 +50,12 @@ def _runs(name: str, max_bytes: int) -> Iterator[tuple[Run, int]]:
         if places.setdefault(own, (place, content))[1] != content:
             raise InputError(f"{place} has the id {own!r}, as {places[own][0]} does. Make ids unique.")
         success = _verdict(fields.get("success", fields.get("reward")), place)
-        run = Run(id=IMPORTED_RUN + own, session=own, messages=tuple(messages), success=success)
+        run = Run(
+            id=IMPORTED_RUN + own,
+            session=own,
+            messages=tuple({**each, "role": fold(str(each["role"])).strip(" .")} for each in messages),
+            success=success,
+        )
         encoded = msgspec.json.encode([[run]])
         check_body(f"run in {place}, as an", encoded, max_bytes - 100)
         yield run, len(encoded)

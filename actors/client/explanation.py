@@ -83,7 +83,8 @@ def headline(node: Node) -> str:
         case "approval_requested":
             return f"ask for approval of {_brief(dig(dig(node.input, 'approval'), 'skill'))}"
         case "approval_answered":
-            return "{} was {} by {}".format(*(_brief(dig(node.input, name)) for name in ("skill", "state", "by")))
+            skill, state, by = (_brief(dig(node.input, name)) for name in ("skill", "state", "by"))
+            return f"{skill} was {state} by {'the user ' * (state != 'withdrawn')}{by}"
         case "think":
             return f"think{timing}"
         case "relayed":

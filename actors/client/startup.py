@@ -15,9 +15,9 @@ import msgspec
 
 from mnemobus.actors import BUILT_IN, MODEL_FILES, OPTIONAL, STORE_FORMATS
 from mnemobus.actors.text.display import notice
-from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError
+from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError, connect
 from mnemobus.bus.config import Configuration, flatten
-from mnemobus.bus.errors import error_from
+from mnemobus.bus.errors import error_from, without_password
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import Failure
 from mnemobus.schemas.operations import HubReport
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.02
 _STOP_SECONDS = 20.0
+_NATS_SECONDS = 15.0
 _CLIENTS_OWN = ("history.", "hub.", "web.", "bus.query_timeout_seconds")
 """Settings that may differ between a command and the hub."""
 
@@ -37,7 +38,9 @@ async def ensure_hub(
 ) -> bool:
     """Return once the home has a hub that is ready, and say whether this call started it."""
     settings = configuration.settings
-    if settings.bus.url:
+    if settings.bus.is_another_hubs or (
+        settings.bus.is_nats and not home.is_locked("hub") and await _has_workers(home, settings)
+    ):
         return False
     deadline = None
     while True:
@@ -60,6 +63,11 @@ async def ensure_hub(
         if time.monotonic() > deadline:
             raise UnavailableError(f"The hub on {home.path} is not becoming ready. See {home.log}.")
         await anyio.sleep(_POLL_SECONDS)
+
+
+async def _has_workers(home: Home, settings: Settings) -> bool:
+    async with connect(home, source="cli", settings=settings, patience=_NATS_SECONDS) as bus:
+        return any(each.pid is not None and each.name in BUILT_IN for each in (await bus.admin.report()).subscribers)
 
 
 async def keep_hub_alive(home: Home, configuration: Configuration) -> None:
@@ -102,8 +110,9 @@ def disagreement(report: HubReport, configuration: Configuration) -> str | None:
     own = flatten(configuration.settings)
     for name, origin in configuration.origins.items():
         if not name.startswith(_CLIENTS_OWN) and own[name] != report.settings.get(name):
+            shown, running = (without_password(repr(each)) for each in (own[name], report.settings.get(name)))
             return (
-                f"{origin} sets {name} = {own[name]!r}, but the running hub has {report.settings.get(name)!r}. "
+                f"{origin} sets {name} = {shown}, but the running hub has {running}. "
                 "Run `mnemobus stop`, and the next command will start a hub with the new settings."
             )
     return None

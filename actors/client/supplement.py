@@ -6,17 +6,11 @@ from msgspec.structs import replace
 
 from mnemobus.actors.interactive.layer import local_zone
 from mnemobus.bus import Bus, InputError
-from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.model import PromptMessage
 from mnemobus.schemas.thinking import BuildContext, Situation
 
 _LONGEST_QUERY = 2000
 _EXCLUDED_IDS = 40
-
-
-def record_id(role: str, text: str) -> str:
-    """It depends on the words alone, so history is recognised however an application trims it."""
-    return derived_id("said", role, text.strip())
 
 
 async def supplement(bus: Bus, question: str, shown: Sequence[str], max_tokens: int) -> PromptMessage | None:

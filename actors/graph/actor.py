@@ -18,7 +18,7 @@ from mnemobus.actors.graph.prompts import rebuild
 from mnemobus.actors.graph.traces import traces_among
 from mnemobus.actors.graph.tree import build_tree, within_bytes
 from mnemobus.actors.store.actor import StoreActor
-from mnemobus.actors.store.database import GroupWriter
+from mnemobus.actors.store.database import GroupWriter, month_at
 from mnemobus.actors.text.shapes import items_at
 from mnemobus.bus import NotFoundError, on
 from mnemobus.bus.ids import derived_id
@@ -47,6 +47,7 @@ from mnemobus.schemas.graph import (
 )
 from mnemobus.schemas.skills import DefineSkill, SkillInfo
 
+_MONTHS_AHEAD = 2
 _RETENTION_SECONDS = 6 * 3600.0
 
 
@@ -63,8 +64,7 @@ class GraphRecorder(StoreActor[RawEvent]):
         self._writer: GroupWriter[RawEvent] = GroupWriter(lambda events: sql.add(self.db, events))
         self._habits = Habits(self.bus, self.db)
         self.spawn(self._habits.keep_memory_told)
-        if self.bus.settings.graph.retention_months:
-            self.spawn(self._drop_old_months)
+        self.spawn(self._keep_months)
 
     @on("*", signals=False)
     async def record(self, event: RawEvent) -> None:
@@ -88,9 +88,7 @@ class GraphRecorder(StoreActor[RawEvent]):
         )
         if not nodes:
             raise NotFoundError(f"No turn or event has the id {turn!r}. Leave it out to explain the last turn.")
-        return Explanation(
-            turn=nodes[0].turn or turn, nodes=within_bytes(nodes, self.bus.settings.bus.max_event_bytes * 9 // 10)
-        )
+        return Explanation(turn=nodes[0].turn or turn, nodes=within_bytes(nodes, self.bus.max_event_bytes * 9 // 10))
 
     @on
     async def show_prompt(self, query: ShowPrompt) -> SentPrompt:
@@ -171,10 +169,11 @@ class GraphRecorder(StoreActor[RawEvent]):
         await self.bus.caught_up(self.name)
         return self.envelope.user
 
-    async def _drop_old_months(self) -> None:
+    async def _keep_months(self) -> None:
+        kept = self.bus.settings.graph.retention_months
         while True:
-            now = datetime.now(UTC)
-            await sql.drop_months(
-                self.db, max(12, now.year * 12 + now.month - 1 - self.bus.settings.graph.retention_months)
-            )
+            month = month_at(datetime.now(UTC))
+            await self.db.cover_months("nodes", range(month, month + _MONTHS_AHEAD + 1))
+            if kept:
+                await sql.drop_months(self.db, max(12, month - kept))
             await anyio.sleep(_RETENTION_SECONDS)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_json, as_list
+from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_json, as_list, month_at
 from mnemobus.actors.text.shapes import dig
 from mnemobus.schemas.base import Envelope, RawEvent
 
@@ -28,8 +28,7 @@ _decode_lists = msgspec.json.Decoder(dict[str, list[int]]).decode
 
 
 def month_of(event: RawEvent) -> int:
-    time = event.envelope.time
-    return time.year * 12 + time.month - 1 if time else 0
+    return month_at(event.envelope.time) if event.envelope.time else 1970 * 12
 
 
 async def pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> list[Row]:

@@ -97,7 +97,7 @@ class Habits:
             if root and len(chain.tools) == len(steps)
         ]
         return Recipe(
-            name=name or re.sub(r"\s+", "-", "-then-".join(pattern.steps))[:100],
+            name=name or re.sub(r"\s+", "-", "_".join(pattern.steps))[:100],
             pattern_id=pattern.id,
             steps=tuple(steps),
             examples=tuple(_requests(exact or [root for root in roots if root])),

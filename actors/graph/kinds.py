@@ -13,7 +13,12 @@ _MONTH = (
     "|Nov(?:ember)?|Dec(?:ember)?)"
 )
 _IN_PATH = r"[^\s'\"`,;:()<>，。；：、]"
-_STATUS = re.compile(r"(?i)\b(HTTP|status(?: code)?|errno|answered)[ :=]+([1-5]\d\d|\d\d?)\b(?![.\d]\d)")
+_STATUS = re.compile(
+    r"(?i)\b(?:HTTP|status(?: code)?|error code|errno|answered|exit(?:ed with)? code)[ :=]+"
+    r"(?:[1-5]\d\d|\d\d?)\b(?![.\d]\d)|\b[45]\d\d (?:Client|Server) Error"
+)
+_ERROR_WORDS = frozenset({"error", "failed", "not", "found", "the", "file", "read", "write", "invalid", "unknown"})
+"""An argument may be one of these by chance."""
 _VARYING = tuple(
     (re.compile(pattern), label)
     for pattern, label in (
@@ -43,7 +48,7 @@ _UNSHIELD = {shielded: digit for digit, shielded in _SHIELD.items()}
 def kind_of(error: str, arguments: Any = None) -> str:
     """Return the message with its ids, numbers, dates and paths abstracted.
 
-    An id with no digit, or a path with spaces, is recognised by being among the call's `arguments`.
+    A name, an id with no digit, or a path with spaces is recognised by being among the call's `arguments`.
     """
     lines = error.strip().splitlines() or [""]
     text = " ".join((lines[-1] if "Traceback (most recent" in error else error)[: 4 * _LONGEST].split())
@@ -68,7 +73,7 @@ def _names_in(arguments: Any) -> Iterator[str]:
     for value in waiting:
         if isinstance(value, dict | list) and len(waiting) < _MOST_VALUES:
             waiting += list(value.values() if isinstance(value, dict) else value)[:_MOST_VALUES]
-        elif isinstance(value, str) and 2 < len(value) < 300:
+        elif isinstance(value, str) and 2 < len(value.encode()) < 300:
             is_path = "/" in value or re.search(r"\.[A-Za-z]\w{0,4}$", value)
-            if is_path or re.fullmatch(r"[A-Z]+|[A-Za-z]*[a-z][A-Z]\w*", value):
+            if is_path or (re.fullmatch(r"\w+|(?:[A-Z]\w+ ?){2,4}", value) and value.lower() not in _ERROR_WORDS):
                 yield value

@@ -2,24 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from mnemobus.actors.graph import blocks
 from mnemobus.actors.graph.facts import Facts, argument_digests, facts_of, related_id
 from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list, by_month, start_of
 from mnemobus.bus.forgetting import erase_event, erased_envelope, named_ids
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
 
 IS_ROOT = "(id = turn OR (turn IS NULL AND parent IS NULL))"
 MIGRATIONS = [
     [
-        """CREATE TABLE nodes (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, topic TEXT NOT NULL, session TEXT,
+        by_month(
+            "nodes",
+            """owner TEXT NOT NULL, id TEXT NOT NULL, topic TEXT NOT NULL, session TEXT,
             turn TEXT, parent TEXT, time REAL NOT NULL, type TEXT NOT NULL, action TEXT, failure TEXT,
-            envelope TEXT NOT NULL, body TEXT NOT NULL, lists TEXT)""",
+            envelope TEXT NOT NULL, body TEXT NOT NULL, lists TEXT""",
+        ),
         "CREATE INDEX nodes_by_id ON nodes (id, owner)",
         "CREATE INDEX nodes_by_turn ON nodes (turn, owner) WHERE turn IS NOT NULL",
         "CREATE INDEX nodes_by_parent ON nodes (parent, owner) WHERE turn IS NULL AND parent IS NOT NULL",
@@ -53,12 +54,12 @@ MIGRATIONS = [
 EVENT = "topic, envelope, body, lists"
 USES = ("recalled", "shown", "read", "written", "cited")
 """A turn that used something in several ways is said to have used it in the last of them."""
-_DROPPED_AT_ONCE = 5000
 
 
 async def add(db: Database, events: Sequence[RawEvent]) -> int:
     """Store the events that are new, without forgotten text, and count them."""
     added = 0
+    await db.cover_months("nodes", set(map(blocks.month_of, events)))
     async with db.transaction() as writer:
         for user in {event.envelope.user for event in events}:
             added += await _add(writer, user, {each.envelope.id: each for each in events if each.envelope.user == user})
@@ -184,15 +185,8 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
 
 async def drop_months(db: Database, before: int) -> None:
     """Drop every user's nodes from before a month, counted as `blocks.month_of` does."""
-    start = datetime(before // 12, before % 12 + 1, 1, tzinfo=UTC).timestamp()
-    after = 0
-    # A little at a time, so that recording goes on.
-    while old := await db.column(
-        "SELECT n FROM nodes WHERE n > ? AND time < ? ORDER BY n LIMIT ?", after, start, _DROPPED_AT_ONCE
-    ):
-        after = old[-1]
-        async with db.transaction() as writer:
-            await writer.run(f"DELETE FROM nodes WHERE n IN {IN_LIST}", as_list(old))
+    start = start_of(before)
+    await db.drop_months("nodes", before)
     async with db.transaction() as writer:
         for table in ("sessions", "calls", "runs", "uses"):
             await writer.run(f"DELETE FROM {table} WHERE time < ?", start)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mnemobus.actors.graph.facts import IMPORTED
+from mnemobus.actors.text.shapes import dig, items_at
 from mnemobus.actors.text.terms import fold
 from mnemobus.bus.forgetting import erase_event, is_structural
 from mnemobus.schemas.base import RawEvent
@@ -18,6 +19,22 @@ def traces_among(events: Sequence[RawEvent], selection: Selection, forgotten: se
     """Yield the selected events that forgetting `forgotten` would not erase, adding to it as it goes."""
     for event in events:
         envelope = event.envelope
+        if (
+            event.topic == "relayed"
+            and selection.matching is not None
+            and selection.session in (None, envelope.session)
+        ):
+            # By their own ids, so that they stay forgotten when the application sends them again.
+            own = [
+                each
+                for each in items_at(event.body, "messages")
+                if dig(each, "message", "role") == "tool" or dig(each, "message", "tool_calls")
+            ]
+            new = {
+                name for each in own if _has(each, fold(selection.matching)) for name in items_at(each, "sources")[:1]
+            } - forgotten
+            forgotten |= new
+            yield from new
         body, whole = erase_event(envelope, event.body, forgotten)
         if not whole and not envelope.forgotten and event.topic != "forget" and _is_selected(event, body, selection):
             whole = True

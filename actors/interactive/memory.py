@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import msgspec
 
 from mnemobus.actors.interactive import sql
-from mnemobus.actors.store.database import Database, opened
+from mnemobus.actors.store.database import Database, open_store
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord, UserMessage
@@ -26,8 +26,7 @@ class InteractiveMemory:
     @classmethod
     @asynccontextmanager
     async def open(cls, home: Home, user: str, settings: Settings) -> AsyncIterator["InteractiveMemory"]:
-        home.prepare()
-        async with opened(home.database(sql.NAME), sql.MIGRATIONS, sync=settings.bus.sync) as db:
+        async with open_store(sql.NAME, sql.MIGRATIONS, home, settings) as db:
             yield cls(db, user, settings)
 
     async def load(self, session: str) -> tuple[HistoryRecord, ...]:

@@ -89,7 +89,8 @@ async def typed(db: Connection, user: str, count: int) -> list[str]:
 
 async def latest_session(db: Connection, user: str, project: str | None) -> str | None:
     rows = await db.column(
-        "SELECT session FROM history WHERE owner = ? AND (? IS NULL OR project = ?) ORDER BY n DESC LIMIT 1",
+        """SELECT session FROM history WHERE owner = ? AND (CAST(? AS TEXT) IS NULL OR project = ?)
+           ORDER BY n DESC LIMIT 1""",
         *(user, project, project),
     )
     return rows[0] if rows else None

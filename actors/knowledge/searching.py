@@ -95,7 +95,11 @@ class Searcher:
             return self._cache[key], True, None
         evidence, has_vectors = await self._evidence(shelf, query, key[2])
         found = ranked(await sql.passages(self._shelves.db, evidence), evidence, source, query) if evidence else []
-        if has_vectors and version == self._cached_version == self._shelves.db.version:
+        if (
+            has_vectors
+            and not self._shelves.db.is_shared
+            and version == self._cached_version == self._shelves.db.version
+        ):
             self._cache[key] = found
             if len(self._cache) > _CACHED_SEARCHES:
                 self._cache.popitem(last=False)

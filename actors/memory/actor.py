@@ -65,6 +65,7 @@ from mnemobus.schemas.sessions import (
 )
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
+_KEPT_FIELDS = ("id", "text", "role", "speaker", "session", "project", "sources")
 _PROFILED_RECORDS = 500
 _PROFILE_LINES = 6
 _RERANK_SECONDS = 10.0
@@ -168,7 +169,8 @@ class Memory(StoreActor[sql.Entry]):
         entries = [
             entry_for(
                 Record(
-                    **{**msgspec.structs.asdict(past), "time": past.time or self._now(None)},
+                    **{name: getattr(past, name) for name in _KEPT_FIELDS},
+                    time=past.time or self._now(None),
                     kind="message",
                     origin="import",
                 ),
@@ -177,7 +179,8 @@ class Memory(StoreActor[sql.Entry]):
             for past in command.past_messages
             if past.text.strip()
         ]
-        written = await self._writer.add(envelope.user, entries)
+        copies = [(past.id, each) for past in command.past_messages for each in past.copies]
+        written = await self._writer.add(envelope.user, entries, copies)
         for each in written.new:
             if is_statement(each.entry) and announces_change(each.record.text):
                 await link_correction(self._index, envelope.user, each)

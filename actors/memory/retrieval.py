@@ -9,9 +9,10 @@ from mnemobus.actors.memory.corrections import is_statement
 from mnemobus.actors.memory.ranking import TELLING_LAG_DAYS, Asking, Candidate, rank
 from mnemobus.actors.memory.succession import COMPARED, later_first
 from mnemobus.actors.memory.understanding import Query, understand
+from mnemobus.actors.store.engine import Condition
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.scoring import Fusion, fuse
-from mnemobus.actors.store.search import Condition, Search
+from mnemobus.actors.store.search import Search
 from mnemobus.actors.text.terms import has_cjk, terms
 from mnemobus.bus import MnemobusError
 from mnemobus.schemas.memory import RecordFilter

@@ -8,8 +8,8 @@ import msgspec
 
 from mnemobus.actors.store import tombstones
 from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.store.engine import Condition
 from mnemobus.actors.store.index import index_tables
-from mnemobus.actors.store.search import Condition
 from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
 TABLE = "records"
@@ -131,9 +131,9 @@ async def around(db: Connection, numbers: Collection[int], known: Collection[int
     """Return the messages within `reach` places of these in their sessions, less those known."""
     rows = await db.run(
         f"""SELECT DISTINCT {_QUALIFIED} FROM records AS centre CROSS JOIN records
-            ON records.owner = centre.owner AND records.session = centre.session
+            WHERE records.owner = centre.owner AND records.session = centre.session
             AND records.position BETWEEN centre.position - ? AND centre.position + ?
-            WHERE centre.n IN {IN_LIST} AND records.n NOT IN {IN_LIST}""",
+            AND centre.n IN {IN_LIST} AND records.n NOT IN {IN_LIST}""",
         *(reach, reach, as_list(numbers), as_list(known)),
     )
     return [_stored(row) for row in rows]
@@ -151,9 +151,10 @@ async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> lis
     await writer.run_many(
         """INSERT INTO sessions (owner, session, project, started, ended, position, touched, messages)
            VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT (owner, session) DO UPDATE SET
-           project = coalesce(project, excluded.project), started = min(started, excluded.started),
-           ended = max(ended, excluded.ended), position = excluded.position, touched = excluded.touched,
-           messages = messages + 1""",
+           project = coalesce(sessions.project, excluded.project), messages = sessions.messages + 1,
+           started = CASE WHEN excluded.started < sessions.started THEN excluded.started ELSE sessions.started END,
+           ended = CASE WHEN excluded.ended > sessions.ended THEN excluded.ended ELSE sessions.ended END,
+           position = excluded.position, touched = excluded.touched""",
         touches,
     )
     rows = [(user, *_row(entry, positions.get(entry.record.id))) for entry in entries]
@@ -183,7 +184,7 @@ async def with_derived(db: Connection, user: str, ids: Collection[str]) -> list[
     return await db.column(
         """WITH RECURSIVE doomed (id) AS (
                SELECT value FROM json_each(?) UNION
-               SELECT links.id FROM doomed CROSS JOIN links ON owner = ? AND source = doomed.id)
+               SELECT links.id FROM doomed CROSS JOIN links WHERE owner = ? AND source = doomed.id)
            SELECT id FROM doomed""",
         *(as_list(ids), user),
     )
@@ -211,8 +212,8 @@ async def speakers(db: Connection, user: str, limit: int = 2000) -> list[str]:
         """WITH RECURSIVE names (name) AS (
                SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker IS NOT NULL UNION ALL
                SELECT (SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker > name) FROM names
-               WHERE name IS NOT NULL LIMIT ?2)
-           SELECT name FROM names WHERE name IS NOT NULL""",
+               WHERE name IS NOT NULL)
+           SELECT name FROM names WHERE name IS NOT NULL LIMIT ?2""",
         *(user, limit),
     )
 
@@ -279,7 +280,7 @@ async def listed(db: Connection, user: str, allowed: Condition | None, before: s
 
 
 async def stated_profile(db: Connection, user: str, limit: int) -> list[Stored]:
-    standing = "replaced_by IS NULL AND searchable"
+    standing = "replaced_by IS NULL AND searchable = 1"
     traits = await select(db, user, f"key > ? AND key < ? AND {standing}", PROFILE_KEY, f"{PROFILE_KEY}~")
     latest = f"kind <> 'message' AND kind = 'preference' AND {standing} ORDER BY time DESC LIMIT ?"
     return [*traits, *await select(db, user, latest, limit)]
@@ -329,7 +330,7 @@ async def sessions(db: Connection, user: str, names: Collection[str]) -> list[Se
 
 
 async def latest_sessions(db: Connection, user: str, project: str | None, limit: int) -> list[SessionRow]:
-    sql = f"""SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND (? IS NULL OR project = ?)
+    sql = f"""SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND (CAST(? AS TEXT) IS NULL OR project = ?)
               ORDER BY ended DESC LIMIT ?"""
     return [SessionRow(*row) for row in await db.run(sql, user, project, project, limit)]
 
@@ -367,8 +368,8 @@ async def summarised_before(db: Connection, moment: float, after: int, limit: in
     """Return old messages of any user that a summary covers, each with its owner."""
     rows = await db.run(
         f"""SELECT records.owner, {_QUALIFIED} FROM records CROSS JOIN sessions
-            ON sessions.owner = records.owner AND sessions.session = records.session
-            WHERE n > ? AND time < ? AND kind = 'message' AND records.position <= summarised ORDER BY n LIMIT ?""",
+            WHERE sessions.owner = records.owner AND sessions.session = records.session
+            AND n > ? AND time < ? AND kind = 'message' AND records.position <= summarised ORDER BY n LIMIT ?""",
         *(after, moment, limit),
     )
     return [(row[0], _stored(row[1:])) for row in rows]

@@ -27,10 +27,11 @@ class Writer:
         self._index = index
         self._db = index.db
 
-    async def add(self, user: str, entries: Sequence[Entry]) -> Written:
+    async def add(self, user: str, entries: Sequence[Entry], links: Sequence[tuple[str, str]] = ()) -> Written:
         """Return once rows and keywords are committed, and vectors are in or marked pending."""
         async with self._db.transaction() as writer:
             written = await self._insert(writer, user, entries)
+            await sql.link(writer, user, links)
         await self._index.embed([stored.n for stored in (*written.new, *written.known)])
         return written
 

@@ -176,6 +176,8 @@ class Skills(StoreActor[sql.Entry]):
 
     async def _skills(self) -> dict[str, SkillInfo]:
         await self.bus.caught_up(self.name, SkillsOffered)
+        for offer in await sql.offers(self.db) if self.db.is_shared else ():
+            self._registry.offer(offer)
         await self._registry.refresh()
         for server in self._servers.values():
             await server.first_try()

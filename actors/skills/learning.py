@@ -44,6 +44,7 @@ class Learning:
         self._vectors = ExampleVectors(db, embedder)
         self._threshold = threshold
         self._lessons: dict[str, dict[str, tuple[str, Chain]]] = {}
+        self._stamps: dict[str, object] = {}
         self._fitted: OrderedDict[str | None, _Fitted] = OrderedDict()
         """Users who have taught nothing share the one under None."""
         self._fitting = anyio.Lock()
@@ -92,6 +93,9 @@ class Learning:
         return Experience(tally(turns), failing)
 
     async def _lessons_of(self, user: str) -> dict[str, tuple[str, Chain]]:
+        if self._db.is_shared and (stamp := await sql.lessons_stamp(self._db, user)) != self._stamps.get(user):
+            self._lessons.pop(user, None)
+            self._stamps[user] = stamp
         if user not in self._lessons:
             if len(self._lessons) >= _KEPT_USERS:
                 del self._lessons[next(iter(self._lessons))]

@@ -51,6 +51,10 @@ class SkillProvider(Actor):
         serve.__annotations__ = {"query": call_type(cls.name)}
         cls._serve_call = on(timeout=math.inf)(serve)  # type: ignore[attr-defined]
 
+    @property
+    def runs_alone(self) -> bool:
+        return True
+
     async def setup(self) -> None:
         marked = [getattr(self, name) for name, member in inspect.getmembers(type(self)) if hasattr(member, MARK)]
         described = [(describe_function(method, f"actor {self.name}"), method) for method in marked]

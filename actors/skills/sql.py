@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemobus.actors.store import examples, tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_json, as_list
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import Routing
@@ -101,14 +101,8 @@ async def keep_call(db: Database, envelope: Envelope, run: SkillRun, scope: str 
 
 
 async def paths_by_call(db: Connection, envelope: Envelope, scope: str) -> list[list[str]]:
-    rows = await db.column(
-        "SELECT entry -> 'paths' FROM entries WHERE owner = ? AND turn IS ? AND kind = 'call' AND entry ->> "
-        "'scope' = ?",
-        envelope.user,
-        envelope.turn,
-        scope,
-    )
-    return [msgspec.json.decode(each) for each in rows]
+    within = ("AND turn = ?", envelope.turn) if envelope.turn else ("AND turn IS NULL",)
+    return [list(each.paths) for each in await _select(db, envelope.user, "call", *within) if each.scope == scope]
 
 
 async def call(db: Connection, user: str, call_id: str) -> SkillRun | None:
@@ -161,6 +155,11 @@ async def latest_routings(db: Connection, user: str, limit: int) -> list[Routing
 
 async def lessons(db: Connection, user: str) -> list[LessonEntry]:
     return await _select(db, user, "lesson", "ORDER BY n")
+
+
+async def lessons_stamp(db: Connection, user: str) -> Row:
+    """It changes when the lessons do."""
+    return (await db.run("SELECT count(*), max(n) FROM entries WHERE owner = ? AND kind = 'lesson'", user))[0]
 
 
 async def recipes(db: Connection, user: str) -> list[RecipeEntry]:

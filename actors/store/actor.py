@@ -12,9 +12,9 @@ from typing import ClassVar, Generic, TypeVar
 import anyio
 import msgspec
 
-from mnemobus.actors.store.database import Database, opened
+from mnemobus.actors.store.database import Database, open_store
 from mnemobus.bus import Actor, InputError, on
-from mnemobus.bus.sqlite import Migrations, copy_database
+from mnemobus.bus.sqlite import Migrations
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Snapshot
 
 R = TypeVar("R")
@@ -30,7 +30,7 @@ class _Header(msgspec.Struct):
 
 
 class StoreActor(Actor, ABC, Generic[T]):
-    """Keeps `<home>/data/<name>.db`. T is one row of its export."""
+    """Keeps `<home>/data/<name>.db`, or a schema on PostgreSQL. T is one row of its export."""
 
     start_from = "oldest"
     migrations: ClassVar[Migrations]
@@ -38,12 +38,14 @@ class StoreActor(Actor, ABC, Generic[T]):
     uses_vectors: ClassVar[bool] = False
     db: Database
 
+    @property
+    def runs_alone(self) -> bool:
+        """Copies would each have a file of their own."""
+        return not self.bus.settings.storage.url
+
     async def setup(self) -> None:
-        self.bus.home.prepare()
-        path = self.bus.home.database(self.name)
-        self.db = await self.resources.enter_async_context(
-            opened(path, self.migrations, sync=self.bus.settings.bus.sync, vectors=self.uses_vectors)
-        )
+        opening = open_store(self.name, self.migrations, self.bus.home, self.bus.settings, vectors=self.uses_vectors)
+        self.db = await self.resources.enter_async_context(opening)
 
     @abstractmethod
     async def erase(self, user: str, ids: Sequence[str]) -> int:
@@ -102,9 +104,7 @@ class StoreActor(Actor, ABC, Generic[T]):
 
     @on(timeout=math.inf)
     async def snapshot(self, command: Snapshot) -> str:
-        target = Path(command.folder) / self.db.path.name
-        await anyio.to_thread.run_sync(copy_database, self.db.path, target)
-        return str(target)
+        return str(await self.db.copy_to(Path(command.folder)))
 
     async def _settle(self) -> None:
         await self.bus.caught_up(self.name, before=self.envelope.id)

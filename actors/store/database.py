@@ -1,25 +1,25 @@
-"""An actor's own database: one writer, and a reader that a long write does not hold up."""
+"""An actor's own database, on either engine. Its SQL is written for SQLite, within what `dialect` can translate."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from importlib.util import find_spec
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import aiosqlite
 import anyio
 import msgspec
 
-from mnemobus.bus.errors import StorageError
-from mnemobus.bus.sqlite import WIPE_STATEMENTS, Migrations, driver, open_database
+from mnemobus.bus.errors import ConfigError, missing_extra
+from mnemobus.bus.home import Home
+from mnemobus.bus.sqlite import Migrations
+from mnemobus.schemas.settings import Settings
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
 IN_LIST = "(SELECT value FROM json_each(?))"
 """Follows `IN`, with `as_list(values)` as its parameter. It takes any number of values."""
-
-_OUT_OF_ROOM = ("disk is full", "disk I/O error", "readonly database")
 
 
 def as_json(value: object) -> str:
@@ -30,94 +30,89 @@ def as_list(values: Iterable[object]) -> str:
     return as_json(list(values))
 
 
-class Connection:
-    """Runs statements. Each call is a trip to another thread, so prefer few and large ones."""
+class PerEngine(str):
+    """A statement of a migration, with those that take its place on PostgreSQL."""
 
-    def __init__(self, connection: aiosqlite.Connection, path: Path) -> None:
-        self._connection = connection
-        self.path = path
+    postgres: Sequence[str]
 
-    async def run(self, sql: str, *parameters: object) -> list[Row]:
-        with self._translated():
-            return list(await self._connection.execute_fetchall(sql, parameters))  # type: ignore[arg-type]
+    def __new__(cls, sqlite: str, *postgres: str) -> "PerEngine":
+        statement = super().__new__(cls, sqlite)
+        statement.postgres = postgres
+        return statement
+
+
+def by_month(table: str, columns: str) -> PerEngine:
+    """Create a table with a row number `n`, whose `time` column partitions it on PostgreSQL."""
+    return PerEngine(
+        f"CREATE TABLE {table} (n INTEGER PRIMARY KEY, {columns})",
+        f"CREATE TABLE {table} (n BIGSERIAL, {columns}) PARTITION BY RANGE (time)",
+        f"CREATE INDEX {table}_by_number ON {table} (n)",
+    )
+
+
+def month_at(moment: datetime) -> int:
+    """Return a month as a count from the year 0, in UTC."""
+    moment = moment.astimezone(UTC)
+    return moment.year * 12 + moment.month - 1
+
+
+def start_of(month: int) -> float:
+    return datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC).timestamp()
+
+
+class Connection(ABC):
+    """Runs statements. Each call is a trip to another thread or a server, so prefer few and large ones."""
+
+    @abstractmethod
+    async def run(self, sql: str, *parameters: object) -> list[Row]: ...
+
+    @abstractmethod
+    async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
 
     async def column(self, sql: str, *parameters: object) -> list[Any]:
         return [row[0] for row in await self.run(sql, *parameters)]
-
-    async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        if rows:
-            with self._translated():
-                await self._connection.executemany(sql, rows)
-
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
-        try:
-            yield
-        except driver.OperationalError as error:
-            if any(sign in str(error) for sign in _OUT_OF_ROOM):
-                raise StorageError(f"{self.path} cannot be written: {error}. Make room on its disk.") from error
-            raise
 
 
 class Database(Connection):
     """Its own methods read what has been committed. Write through `transaction`."""
 
-    def __init__(self, reader: aiosqlite.Connection, writer: aiosqlite.Connection, path: Path) -> None:
-        super().__init__(reader, path)
-        self._writer = Connection(writer, path)
-        self._lock = anyio.Lock(fast_acquire=True)
-        self.version = 0
-        """Changes with every transaction, so a cache that is keyed by it cannot be stale."""
+    is_shared: bool
+    """Other processes may write to it, so nothing that is read from it stays true."""
+    version: int = 0
+    """Changes with every transaction of this process."""
 
-    @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Connection]:
-        async with self._lock:
-            try:
-                await self._writer.run("BEGIN IMMEDIATE")
-                yield self._writer
-                await self._writer.run("COMMIT")
-            except BaseException:
-                with anyio.CancelScope(shield=True):
-                    await self._writer._connection.rollback()
-                raise
-            finally:
-                self.version += 1
+    @abstractmethod
+    def transaction(self) -> AbstractAsyncContextManager[Connection]:
+        """One runs at a time. Raises StorageError if it must be done again later."""
 
+    @abstractmethod
     async def wipe(self) -> None:
-        """Leave no deleted byte in the file or its WAL. It rewrites the file, and holds up writes."""
-        async with self._lock:
-            for statement in WIPE_STATEMENTS:
-                rows = await self._writer.run(statement)
-        if rows[0][0]:
-            raise StorageError(f"Another program is reading {self.path}, so it cannot be wiped. Close that one.")
+        """Get rid of deleted rows' bytes, as far as the engine can."""
+
+    @abstractmethod
+    async def copy_to(self, folder: Path) -> Path: ...
+
+    @abstractmethod
+    async def cover_months(self, table: str, months: Collection[int]) -> None:
+        """Make sure that a table from `by_month` can take rows of these months."""
+
+    @abstractmethod
+    async def drop_months(self, table: str, before: int) -> None: ...
 
 
-@asynccontextmanager
-async def opened(path: Path, migrations: Migrations, *, sync: bool, vectors: bool = False) -> AsyncIterator[Database]:
-    def connect() -> driver.Connection:
-        connection = open_database(path, migrations, sync=sync)
-        if vectors:
-            load_sqlite_vec(connection)
-        return connection
+def open_store(
+    name: str, migrations: Migrations, home: Home, settings: Settings, *, vectors: bool = False
+) -> AbstractAsyncContextManager[Database]:
+    if not settings.storage.url:
+        from mnemobus.actors.store.sqlite import opened
 
-    stack = AsyncExitStack()
+        home.prepare()
+        return opened(home.database(name), migrations, sync=settings.bus.sync, vectors=vectors)
     try:
-        writer = await stack.enter_async_context(aiosqlite.Connection(connect, 256))
-        reader = await stack.enter_async_context(aiosqlite.Connection(connect, 256))
-        yield Database(reader, writer, path)
-    finally:
-        # A connection left open keeps its thread, and with it the process.
-        with anyio.CancelScope(shield=True):
-            await stack.aclose()
-
-
-def load_sqlite_vec(connection: driver.Connection) -> None:
-    spec = find_spec("sqlite_vec")
-    assert spec is not None and spec.origin is not None
-    connection.enable_load_extension(True)
-    connection.load_extension(str(Path(spec.origin).with_name("vec0")))
-    connection.enable_load_extension(False)
-    connection.execute(f"PRAGMA mmap_size = {1 << 34}")
+        from mnemobus.actors.store.postgres import connected
+    except ImportError as error:
+        raise ConfigError(f"storage.url names a PostgreSQL server. {missing_extra('cluster', error)}") from error
+    return connected(settings.storage, name, migrations, vectors=vectors)
 
 
 class GroupWriter(Generic[T]):

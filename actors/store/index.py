@@ -1,53 +1,41 @@
-"""The hybrid index: FTS5 for words and sqlite-vec for meaning, over the rows of an actor's own table.
+"""The hybrid index, of words and of meaning, over the rows of an actor's own table.
 
 That table has the columns `n` (a row number that is never reused), `owner` and `indexed_text`. Its
 rows are the truth; everything here can be rebuilt from them.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import anyio
 import numpy as np
 
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_list
+from mnemobus.actors.store.database import IN_LIST, Connection, Database, PerEngine, as_list
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
-from mnemobus.actors.store.signatures import Signatures, Vector, signature_of
+from mnemobus.actors.store.engine import Engine, Part
+from mnemobus.actors.store.postgres_engine import PostgresEngine
+from mnemobus.actors.store.signatures import Vector
+from mnemobus.actors.store.sqlite_engine import SqliteEngine
 from mnemobus.actors.text.terms import terms
 from mnemobus.bus import StorageError, logs
 
 _FILL_ROWS = 64
-_LOAD_ROWS = 50_000
 _RETRY_SECONDS = 1.0
 
 
 def index_tables(table: str) -> list[str]:
     """Return the statements that create the index of `table`, for its owner's migrations."""
+    first, *others = SqliteEngine.tables(table)
     return [
         f"CREATE TABLE {table}_model (model TEXT NOT NULL)",
         f"""CREATE TABLE {table}_parts (
             part INTEGER PRIMARY KEY, owner TEXT NOT NULL UNIQUE, entries INTEGER NOT NULL, length INTEGER NOT NULL)""",
         # Every term starts with its user's number, so one user's search never reads another's postings.
         f"CREATE TABLE {table}_entries (n INTEGER PRIMARY KEY, part INTEGER NOT NULL, terms TEXT NOT NULL)",
-        f"""CREATE VIRTUAL TABLE {table}_words USING fts5(
-            terms, content={table}_entries, content_rowid=n, tokenize="ascii tokenchars '_#+'")""",
-        f"INSERT INTO {table}_words ({table}_words, rank) VALUES ('secure-delete', 1)",
-        f"CREATE VIRTUAL TABLE {table}_vocabulary USING fts5vocab({table}_words, row)",
         f"CREATE TABLE {table}_pending (n INTEGER PRIMARY KEY)",
-        f"CREATE TABLE {table}_vectors (n INTEGER PRIMARY KEY, vector BLOB NOT NULL)",
-        f"""CREATE TABLE {table}_signatures (
-            part INTEGER, n INTEGER, signature BLOB NOT NULL, PRIMARY KEY (part, n)) WITHOUT ROWID""",
+        PerEngine(first, *PostgresEngine.tables(table)),
+        *map(PerEngine, others),
     ]
-
-
-@dataclass(frozen=True)
-class Part:
-    """One user's share of the index."""
-
-    number: int
-    entries: int
-    length: int
 
 
 class HybridIndex:
@@ -63,8 +51,8 @@ class HybridIndex:
         self.model: str | None = None
         self.is_filling = False
         """Whether rows may be waiting for vectors in the background."""
-        self._signatures: dict[int, Signatures] = {}
         self._vectors_lock = anyio.Lock(fast_acquire=True)
+        self.engine: Engine = PostgresEngine(db, table) if db.is_shared else SqliteEngine(db, table, self._vectors_lock)
         self._being_embedded: set[int] = set()
         self._has_work = anyio.Event()
 
@@ -84,12 +72,15 @@ class HybridIndex:
         split = [(n, [] if self._holds == "vectors" else terms(text)) for n, text in texts]
         [part] = await writer.column(
             f"""INSERT INTO {table}_parts (owner, entries, length) VALUES (?, ?, ?) ON CONFLICT (owner) DO UPDATE
-                SET entries = entries + excluded.entries, length = length + excluded.length RETURNING part""",
+                SET entries = {table}_parts.entries + excluded.entries, length = {table}_parts.length + excluded.length
+                RETURNING part""",
             *(user, len(split), sum(len(found) for _, found in split)),
         )
         rows = [(n, " ".join([f"{part}_{term}" for term in found])) for n, found in split]
-        await writer.run_many(f"INSERT INTO {table}_entries VALUES (?, {part}, ?)", rows)
-        await writer.run_many(f"INSERT INTO {table}_words (rowid, terms) VALUES (?, ?)", rows)
+        await writer.run_many(
+            f"INSERT INTO {table}_entries (n, part, terms) VALUES (?, ?, ?)", [(n, part, text) for n, text in rows]
+        )
+        await self.engine.add_words(writer, rows)
         if self._holds != "words":
             await writer.run_many(f"INSERT INTO {table}_pending VALUES (?)", [(n,) for n, _ in rows])
 
@@ -97,23 +88,17 @@ class HybridIndex:
         """Take rows out in the caller's transaction, leaving none of their terms."""
         table = self.table
         found = await writer.run(f"SELECT n, part, terms FROM {table}_entries WHERE n IN {IN_LIST}", as_list(rows))
-        await writer.run_many(
-            f"INSERT INTO {table}_words ({table}_words, rowid, terms) VALUES ('delete', ?, ?)",
-            [(n, text) for n, _, text in found],
-        )
+        await self.engine.remove(writer, found)
         await writer.run_many(
             f"UPDATE {table}_parts SET entries = entries - 1, length = length - ? WHERE part = ?",
             [(len(text.split()), part) for _, part, text in found],
-        )
-        await writer.run_many(
-            f"DELETE FROM {table}_signatures WHERE part = ? AND n = ?", [(part, n) for n, part, _ in found]
         )
         for name in ("entries", "pending", "vectors"):
             await writer.run(f"DELETE FROM {table}_{name} WHERE n IN {IN_LIST}", as_list(rows))
 
     async def purge(self, writer: Connection) -> None:
-        """After `remove`, when the text must leave no trace: a page's key may still spell a term."""
-        await writer.run(f"INSERT INTO {self.table}_words ({self.table}_words) VALUES ('rebuild')")
+        """After `remove`, when the text must leave no trace."""
+        await self.engine.purge(writer)
 
     async def embed(self, rows: Collection[int]) -> bool:
         """Give pending rows their vectors. If the embedder is down they stay pending, and it returns False."""
@@ -149,15 +134,10 @@ class HybridIndex:
                     f"SELECT n, part FROM {table}_pending JOIN {table}_entries USING (n) WHERE n IN {IN_LIST}",
                     as_list(rows),
                 )
-                signed = [(part, n, signature_of(vectors[n])) for n, part in kept]
+                new = [(n, part, vectors[n]) for n, part in kept]
                 await writer.run(f"DELETE FROM {table}_pending WHERE n IN {IN_LIST}", as_list(rows))
-                await writer.run_many(
-                    f"INSERT INTO {table}_vectors VALUES (?, ?)", [(n, vectors[n].tobytes()) for n, _ in kept]
-                )
-                await writer.run_many(f"INSERT INTO {table}_signatures VALUES (?, ?, ?)", signed)
-            for number, loaded in self._signatures.items():
-                own = [(n, signature) for part, n, signature in signed if part == number]
-                loaded.extend([n for n, _ in own], [signature for _, signature in own])
+                await self.engine.add_vectors(writer, new)
+            self.engine.note_vectors(new)
 
     async def adopt(self, model: str) -> None:
         """Make this the index's model. Another model's vectors are dropped, to be made again."""
@@ -167,37 +147,24 @@ class HybridIndex:
             if model == self.model:
                 return
             async with self.db.transaction() as writer:
-                for name in ("model", "vectors", "signatures", "pending"):
-                    await writer.run(f"DELETE FROM {self.table}_{name}")
-                await writer.run(f"INSERT INTO {self.table}_pending SELECT n FROM {self.table}_entries")
-                await writer.run(f"INSERT INTO {self.table}_model VALUES (?)", model)
+                # Another copy of the actor may have done it.
+                if await writer.column(f"SELECT model FROM {self.table}_model") != [model]:
+                    for name in ("model", "vectors", "pending"):
+                        await writer.run(f"DELETE FROM {self.table}_{name}")
+                    await self.engine.clear_vectors(writer)
+                    await writer.run(f"INSERT INTO {self.table}_pending SELECT n FROM {self.table}_entries")
+                    await writer.run(f"INSERT INTO {self.table}_model VALUES (?)", model)
             self.model = model
-            self._signatures.clear()
+            self.engine.forget_vectors()
         self.wake()
 
     async def vectors(self, rows: Collection[int]) -> dict[int, Vector]:
         found = await self.db.run(f"SELECT n, vector FROM {self.table}_vectors WHERE n IN {IN_LIST}", as_list(rows))
         return {n: np.frombuffer(vector, dtype="<f4") for n, vector in found}
 
-    async def signatures(self, part: int) -> Signatures:
-        """Return a user's signatures, read from the file on first use."""
-        if part not in self._signatures:
-            async with self._vectors_lock:
-                loaded, after = Signatures(), 0
-                while part not in self._signatures and (
-                    rows := await self.db.run(
-                        f"SELECT n, signature FROM {self.table}_signatures WHERE part = ? AND n > ? ORDER BY n LIMIT ?",
-                        *(part, after, _LOAD_ROWS),
-                    )
-                ):
-                    loaded.extend([n for n, _ in rows], [signature for _, signature in rows])
-                    after = rows[-1][0]
-                return self._signatures.setdefault(part, loaded)
-        return self._signatures[part]
-
     def forget_signatures(self) -> None:
         """Call after committing a `remove`, so that the rows stop taking places on shortlists."""
-        self._signatures.clear()
+        self.engine.forget_vectors()
 
     async def progress(self) -> tuple[int, int]:
         """Return how many rows are waiting for a vector, and how many there are."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mnemobus.actors.store.index import index_tables
 from mnemobus.actors.text.terms import terms
+from mnemobus.bus.errors import StorageError
 from mnemobus.bus.sqlite import BUSY_SECONDS, driver, transaction
 
 INDEXES = {"memory": ("records",), "knowledge": ("chunks", "pieces")}
@@ -30,8 +31,7 @@ def damage_in(path: Path, table: str) -> str | None:
         try:
             db.execute(f"SELECT count(*) FROM {_ROWS[table]}")
         except driver.DatabaseError:
-            # There is nothing to rebuild it from, and the check of the whole file says so.
-            return None
+            raise StorageError(f"Its rows in {path} cannot be read, so it cannot be rebuilt.") from None
         try:
             db.execute(f"INSERT INTO {table}_words ({table}_words, rank) VALUES ('integrity-check', 1)")
             db.execute(f"SELECT * FROM {table}_model, {table}_vocabulary LIMIT 1").fetchall()
@@ -57,7 +57,7 @@ def rebuild(path: Path, table: str) -> int:
             ).fetchall():
                 db.execute(f"DROP TABLE {name}")
             for statement in index_tables(table):
-                db.execute(statement)
+                db.execute(str(statement))
             parts: dict[str, list[int]] = {}
             for n, owner, text in db.execute(f"SELECT n, owner, indexed_text FROM {_ROWS[table]}"):
                 part = parts.setdefault(owner, [len(parts) + 1, 0, 0])

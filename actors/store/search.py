@@ -1,32 +1,21 @@
 """One search of the hybrid index: find candidates, then score any rows against the query."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import anyio
 
 from mnemobus.actors.store.database import IN_LIST, as_list
-from mnemobus.actors.store.index import HybridIndex, Part
+from mnemobus.actors.store.engine import Condition, Part
+from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.scoring import Match, bm25, term_weights
-from mnemobus.actors.store.signatures import Vector, shortlist_size
+from mnemobus.actors.store.signatures import Vector
 
 _MAX_TERMS = 64
 _POSTINGS_BUDGET = 2500
-"""FTS5 ranks every row that has any term, so the commonest terms are left out past this many."""
+"""An engine ranks every row that has any term, so the commonest terms are left out past this many."""
 _BACKGROUND_ROWS = 64
 _USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.15, 0.12, 8
 """What a few rows cannot show about the spread of cosines is filled in from these."""
-
-# Between unit vectors this is the cosine, and sqlite-vec computes it faster.
-_COSINE = "1 - pow(vec_distance_l2(vector, ?), 2) / 2"
-
-
-@dataclass(frozen=True)
-class Condition:
-    """SQL over the columns of the indexed table."""
-
-    sql: str
-    parameters: tuple[object, ...]
 
 
 class Search:
@@ -41,6 +30,7 @@ class Search:
         self._index = index
         self._db = index.db
         self._table = index.table
+        self._engine = index.engine
         self._user = user
         self._part = part
         self._mean, self._spread = _USUAL_COSINE, _USUAL_SPREAD
@@ -69,11 +59,7 @@ class Search:
 
     async def _weigh(self, query_terms: Sequence[str], count: int) -> None:
         distinct = list(dict.fromkeys(query_terms))[: 4 * _MAX_TERMS]
-        rows = await self._db.run(
-            f"SELECT term, doc FROM json_each(?) CROSS JOIN {self._table}_vocabulary ON term = value",
-            as_list(map(self._stored, distinct)),
-        )
-        counts: dict[str, int] = {row[0]: row[1] for row in rows}
+        counts = await self._engine.frequencies(list(map(self._stored, distinct)))
         found = {term: counts.get(self._stored(term), 0) for term in distinct}
         # Of a long query keep the rarest terms that some row has.
         kept = sorted(found, key=lambda term: (not found[term], found[term]))[:_MAX_TERMS]
@@ -91,9 +77,10 @@ class Search:
             self.vector = embedded.vectors[0]
 
     async def _measure_background(self) -> None:
-        sample = (await self._index.signatures(self._part.number)).sample(_BACKGROUND_ROWS)
+        assert self.vector is not None
+        sample = await self._engine.sample(self._part, _BACKGROUND_ROWS)
         # Less the best two: among few rows, the hits would otherwise be most of their own background.
-        cosines = [cosine for _, cosine in await self._cosines(sample, len(sample))][2:]
+        cosines = [cosine for _, cosine in await self._engine.cosines(self.vector, sample, len(sample))][2:]
         count = len(cosines) + _PRIOR_ROWS
         self._mean = (sum(cosines) + _PRIOR_ROWS * _USUAL_COSINE) / count
         squares = sum((cosine - self._mean) ** 2 for cosine in cosines)
@@ -118,9 +105,7 @@ class Search:
     async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
         if self.vector is None:
             return []
-        signatures = await self._index.signatures(self._part.number)
-        shortlist = signatures.nearest(self.vector, shortlist_size(len(signatures), count), allowed)
-        return [n for n, _ in await self._cosines(shortlist, count)]
+        return await self._engine.nearest(self._part, self.vector, count, allowed)
 
     async def _by_words(self, count: int, where: Condition | None) -> list[int]:
         present = [term for term, frequency in self.frequencies.items() if frequency]
@@ -129,37 +114,15 @@ class Search:
             postings += self.frequencies[term]
             if postings <= _POSTINGS_BUDGET:
                 rare.append(term)
-        rows = await self._matching(" OR ", rare, count, where, "rank") if rare else []
+        weights = {self._stored(term): self.weights[term] for term in rare}
+        rows = await self._engine.best(self._part, weights, count, where) if rare else []
         if len(rare) < len(present):
             # The rest are too common to rank by, but together they may be rare. Take the latest.
-            common = present[len(rare) :]
-            rows += await self._matching(" AND ", common[:3], count, where, "rowid DESC")
+            common = list(map(self._stored, present[len(rare) :]))
+            rows += await self._engine.latest(common[:3], True, count, where)
             if len(rows) < count:
-                rows += await self._matching(" OR ", common, count, where, "rowid DESC")
+                rows += await self._engine.latest(common, False, count, where)
         return rows
-
-    async def _matching(
-        self, operator: str, words: Sequence[str], count: int, where: Condition | None, order: str
-    ) -> list[int]:
-        # Quoted, a term is never read as one of FTS5's operators. Terms hold no quotes themselves.
-        expression = operator.join(f'"{self._stored(word)}"' for word in words)
-        words_table = f"{self._table}_words"
-        passes = (
-            f"AND EXISTS (SELECT 1 FROM {self._table} WHERE n = {words_table}.rowid AND {where.sql})" if where else ""
-        )
-        order = f"bm25({words_table})" if order == "rank" else order
-        return await self._db.column(
-            f"SELECT rowid FROM {words_table} WHERE {words_table} MATCH ? {passes} ORDER BY {order} LIMIT ?",
-            *(expression, *(where.parameters if where else ()), count),
-        )
-
-    async def _cosines(self, rows: Sequence[int], best: int) -> list[tuple[int, float]]:
-        assert self.vector is not None
-        return await self._db.run(
-            f"""SELECT n, {_COSINE} AS cosine FROM {self._table}_vectors WHERE n IN {IN_LIST}
-                ORDER BY cosine DESC LIMIT ?""",
-            *(self.vector.tobytes(), as_list(rows), best),
-        )
 
     async def terms_of(self, rows: Collection[int]) -> dict[int, list[str]]:
         """Return the rows' terms, good only for comparing with each other."""
@@ -174,8 +137,9 @@ class Search:
         """Return the evidence for those of the rows that are in this user's part of the index."""
         vector = None if self.vector is None else self.vector.tobytes()
         found = await self._db.run(
-            f"""SELECT n, terms, CASE WHEN length(vector) = ? THEN {_COSINE} END FROM {self._table}_entries
-                LEFT JOIN {self._table}_vectors USING (n) WHERE n IN {IN_LIST} AND part = ?""",
+            f"""SELECT n, terms, CASE WHEN {self._engine.size} = ? THEN {self._engine.cosine} END
+                FROM {self._table}_entries AS entries LEFT JOIN {self._table}_vectors USING (n)
+                WHERE n IN {IN_LIST} AND entries.part = ?""",
             *(len(vector or b""), vector, as_list(rows), self._part.number),
         )
         wanted = {self._stored(term): term for term in self.weights}

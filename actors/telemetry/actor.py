@@ -31,6 +31,10 @@ _SPAN_DELAY_MS = 500
 
 
 class Telemetry(Actor):
+    @property
+    def runs_alone(self) -> bool:
+        return True
+
     async def setup(self) -> None:
         settings, resource = self.bus.settings.telemetry, Resource.create({"service.name": "mnemobus"})
         url = settings.endpoint.rstrip("/")

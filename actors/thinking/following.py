@@ -105,7 +105,7 @@ def _concluded(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tup
         lines += own + [say("wrote", path) for path in run.files] or [say("done", run.skill)]
     last, problem = runs[-1], None
     if last.status != "ok":
-        problem = say(last.status, last.skill, last.error)
+        problem = say(last.status, (last.pending or last).skill, last.error)
         left = [step.skill for step in plan.steps[len(runs) :]]
         lines += [problem] + [say("skipped", ", ".join(left))] * bool(left)
     cited = [cited for run in runs for cited in run.citations]

@@ -40,7 +40,9 @@ Handler = Callable[[Bus, Request], Awaitable[Any]]
 
 
 class App:
-    def __init__(self, bus: Bus, guard: Guard) -> None:
+    def __init__(self, bus: Bus, guard: Guard, find_hub: Callable[[], Awaitable[object]] | None = None) -> None:
+        self._find_hub = find_hub
+        self._finding = anyio.Lock(fast_acquire=True)
         self._bus = bus
         self._guard = guard
         self._changes: Counter[str] = Counter()
@@ -84,7 +86,11 @@ class App:
         if request.method == "GET" and (path == "/" or path in self._static):
             return self._page(request) if path == "/" else _file(path.rpartition("/")[2])
         user = self._guard.user_of(request)
-        if handle := self._routes.get((request.method, path)):
+        if handle := self._routes.get((request.method, "/v1/models" if path.startswith("/v1/models/") else path)):
+            # A page that is only left open must not undo `mnemobus stop`.
+            if self._find_hub and path != "/api/changes":
+                async with self._finding:
+                    await self._find_hub()
             return await handle(self._bus.acting_as(user), request)
         if methods := ", ".join(method for method, known in self._routes if known == path):
             raise Refusal(405, "wrong_method", f"{path} takes {methods}.", {"Allow": methods})
@@ -127,6 +133,8 @@ class App:
     async def _list_models(self, bus: Bus, request: Request) -> Response:
         model = bus.settings.model
         listed = [{"id": model.name, "object": "model", "created": 0, "owned_by": "mnemobus"}]
+        if request.scope["path"] != "/v1/models" and model.provider != "none":
+            return as_json(listed[0])
         return as_json({"object": "list", "data": listed * (model.provider != "none")})
 
     async def _complete(self, bus: Bus, request: Request) -> Completions:

@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from mnemobus.actors.client.supplement import record_id, supplement
+from mnemobus.actors.client.supplement import supplement
 from mnemobus.actors.text.prompts import checksum_of
 from mnemobus.actors.text.shapes import dig, items_at
 from mnemobus.actors.web.chats import Chat, Reply
@@ -23,7 +23,7 @@ from mnemobus.schemas.gateway import (
     RelayedMessage,
     RelayOutcome,
 )
-from mnemobus.schemas.memory import ImportMessages, PastMessage
+from mnemobus.schemas.memory import ImportMessages
 
 OnChunk = Callable[[dict[str, Any]], Awaitable[None]]
 
@@ -42,7 +42,7 @@ class Passage:
         bus, chat = self._bus, self._chat
         ending = AgentReply(content="The application went away.", agent=GATEWAY, status="cancelled")
         # An application may send again what was forgotten. It is passed on, and the bus keeps none of it.
-        opening = GatewayRequest(content=chat.question, sources=(chat.question_id,))
+        opening = GatewayRequest(content=chat.question, sources=(chat.question_id,) if chat.question_id else ())
         with anyio.CancelScope(shield=True):
             self.turn = await bus.publish(opening, session=chat.session)
         try:
@@ -63,16 +63,12 @@ class Passage:
 
     async def _request(self) -> dict[str, Any]:
         chat = self._chat
-        recorded = [
-            RelayedMessage(message=each, sources=(own,)) for each, own in zip(chat.messages, chat.ids, strict=True)
-        ]
+        recorded = [RelayedMessage(message=each, sources=chat.sources_of(n)) for n, each in enumerate(chat.messages)]
         room = self._bus.settings.model.context_tokens - chat.tokens()
-        if added := await supplement(self._bus, chat.question, chat.ids, room):
+        if added := await supplement(self._bus, chat.question, list(filter(None, chat.ids)), room):
             message = {"role": "system", "content": added.content}
             recorded.insert(chat.place_for_context(), RelayedMessage(message=message, sources=added.sources))
             self._sources = added.sources
-        # Only now, or the search would have found the question itself.
-        await self._remember(chat.said(), "history")
         messages, tools = (
             [each.message for each in recorded],
             [each for each in items_at(chat.request, "tools") if isinstance(each, dict)],
@@ -111,25 +107,17 @@ class Passage:
 
     async def _keep_reply(self) -> AgentReply:
         reply, chat = self._reply, self._chat
-        if not reply.has_calls:
+        if not reply.call_ids:
             # The whole chain goes into the turn that ends it, where it can be mined as one run.
             for number, call in enumerate(chat.calls()):
                 await self._bus.publish(call, step=f"call:{number}")
-        own = record_id("assistant", reply.text)
-        if reply.text.strip():
-            await self._remember(
-                [PastMessage(id=own, text=reply.text, role="agent", session=chat.session, sources=self._sources)],
-                "reply",
-            )
+        with suppress(UnavailableError):
+            if said := chat.said(reply.as_message(), self.turn, self._sources):
+                await self._bus.publish(ImportMessages(past_messages=tuple(said)))
         return AgentReply(
             content=reply.text,
             agent=GATEWAY,
-            status="asked" if reply.has_calls else "answered",
+            status="asked" if reply.call_ids else "answered",
             usage=reply.usage,
-            sources=(own, *self._sources),
+            sources=(*filter(None, chat.ids), *self._sources),
         )
-
-    async def _remember(self, messages: list[PastMessage], step: str) -> None:
-        if messages:
-            with suppress(UnavailableError):
-                await self._bus.publish(ImportMessages(past_messages=tuple(messages)), step=step)

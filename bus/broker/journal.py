@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.bus.errors import NotFoundError
+from mnemobus.bus import refusals
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, encode, matches
 from mnemobus.bus.sqlite import open_database, transaction
@@ -238,7 +238,7 @@ class Journal:
     def event(self, event_id: str) -> bytes:
         row = self.db.execute("SELECT packet FROM events WHERE id = ?", (event_id,)).fetchone()
         if row is None:
-            raise NotFoundError(f"The journal has no event {event_id!r}: it is past retention, or was replaced.")
+            raise refusals.no_event(event_id)
         return bytes(row[0])
 
     def answers_to(self, event_id: str) -> list[bytes]:
@@ -265,7 +265,7 @@ class Journal:
             "SELECT name, seq FROM dead JOIN events USING (seq) WHERE id = ?", (event_id,)
         ).fetchall()
         if not dead:
-            raise NotFoundError(f"No dead letter has the id {event_id!r}. `mnemobus bus dead` lists them.")
+            raise refusals.no_dead_letter(event_id)
         return dead
 
     def discard(self, event_id: str) -> list[str]:

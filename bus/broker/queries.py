@@ -3,13 +3,11 @@
 import time
 from dataclasses import dataclass
 
+from mnemobus.bus import refusals
 from mnemobus.bus.broker.journal import Journal
 from mnemobus.bus.broker.peers import Lease, Peers, Request
-from mnemobus.bus.errors import UnavailableError, did_you_mean
+from mnemobus.bus.errors import UnavailableError
 from mnemobus.bus.protocol import Packet
-
-RESTART_GRACE_SECONDS = 20.0
-"""How long after it was last seen an actor still counts as restarting."""
 
 
 @dataclass(slots=True)
@@ -31,10 +29,7 @@ class Queries:
         names = [name for name, subscriber in subscribers.items() if topic in subscriber.serves]
         if not names:
             served = {served for subscriber in subscribers.values() for served in subscriber.serves}
-            raise UnavailableError(
-                f"No actor serves {topic!r}.{did_you_mean(topic, served)} "
-                "Start the one that handles it; `mnemobus bus topics` lists who serves what."
-            )
+            raise refusals.unserved(topic, served)
         return names
 
     def ask(self, request: Request, packet: Packet) -> None:
@@ -70,6 +65,5 @@ class Queries:
                 query.server = lease
                 return
         last_seen = max(self._peers.left.get(name, self._peers.started) for name in names)
-        if time.monotonic() - last_seen > RESTART_GRACE_SECONDS:
-            problem = f"The actor {names[0]!r} serves {topic!r} but is not running. See `mnemobus status`."
-            self._peers.refuse(query.request, UnavailableError(problem))
+        if time.monotonic() - last_seen > refusals.RESTART_GRACE_SECONDS:
+            self._peers.refuse(query.request, refusals.not_running(names[0], topic))

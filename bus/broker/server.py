@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from mnemobus.bus import logs
+from mnemobus.bus import logs, refusals
 from mnemobus.bus import protocol as wire
 from mnemobus.bus.broker import reports, retention
 from mnemobus.bus.broker.journal import Entry, Journal
@@ -23,15 +23,7 @@ from mnemobus.bus.broker.queries import Queries
 from mnemobus.bus.broker.sockets import Sockets
 from mnemobus.bus.broker.tombstones import Tombstones
 from mnemobus.bus.broker.waiting import Waiting
-from mnemobus.bus.errors import (
-    DepthError,
-    InputError,
-    MnemobusError,
-    NameTakenError,
-    NotFoundError,
-    StorageError,
-    did_you_mean,
-)
+from mnemobus.bus.errors import DepthError, InputError, MnemobusError, StorageError
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import copy_database, driver
 from mnemobus.schemas.base import Failure, Kind, topic_of
@@ -230,10 +222,7 @@ class Broker:
     def _subscribe(self, request: Request, op: wire.Subscribe) -> None:
         name, leases = op.actor, self._peers.leases
         if (holder := leases.get(name)) and self._peers.is_alive(holder.request.peer):
-            raise NameTakenError(
-                f"The subscriber name {name!r} is held by process {holder.pid}. "
-                "Stop that one, or give this actor another `name`."
-            )
+            raise refusals.name_taken(name, holder.pid)
         self._journal.subscribe(name, op.topics, op.serves, oldest=op.start == "oldest")
         leases[name], taken_at = Lease(request, op.pid), time.monotonic()
 
@@ -249,10 +238,9 @@ class Broker:
 
     def _drop(self, name: str) -> None:
         if name not in self._journal.subscribers:
-            hint = did_you_mean(name, self._journal.subscribers)
-            raise NotFoundError(f"No subscriber is named {name!r}.{hint} `mnemobus status` lists them.")
+            raise refusals.no_subscriber(name, self._journal.subscribers)
         if (holder := self._peers.leases.get(name)) and self._peers.is_alive(holder.request.peer):
-            raise InputError(f"{name!r} is running, as process {holder.pid}. Stop it first.")
+            raise refusals.still_running(name, holder.pid)
         self._journal.drop(name)
         self._waiting.on_dropped(name)
         self._review_backlog()
@@ -263,7 +251,7 @@ class Broker:
         try:
             with self._journal.transaction():
                 entries: list[Entry] = []
-                refusals = [self._write(op, entries) for _, op in commits]
+                refused_by_commit = [self._write(op, entries) for _, op in commits]
         except driver.DatabaseError as error:
             self._tombstones.reload()
             for request, _ in commits:
@@ -274,7 +262,7 @@ class Broker:
             cleaned = [(seq, self._tombstones.clean(packet)) for seq, packet, _ in entries]
             entries = [(seq, packet, wire.encode(packet)) for seq, packet in cleaned]
             self._guarded(self._tombstones.wipe)
-        for (request, _), refused in zip(commits, refusals, strict=True):
+        for (request, _), refused in zip(commits, refused_by_commit, strict=True):
             self._peers.answer(request, refused)
         if entries:
             self._waiting.on_appended(entries)

@@ -2,12 +2,10 @@
 
 from collections import defaultdict
 
-import msgspec
-from msgspec import Raw
 from msgspec.structs import replace
 
 from mnemobus.bus.broker.journal import Journal
-from mnemobus.bus.forgetting import erase_event, erased_envelope, is_derived, may_name_records
+from mnemobus.bus.forgetting import clean_packet
 from mnemobus.bus.protocol import Ack, Packet, decode_packet, encode
 from mnemobus.bus.sqlite import BUSY_SECONDS, wipe_free_space
 
@@ -34,21 +32,11 @@ class Tombstones:
 
     def clean(self, packet: Packet) -> Packet:
         """Return the event without forgotten text: the same object if it has none."""
-        envelope = packet.envelope
-        forgotten = self.by_user.get(envelope.user)
-        if not forgotten or not (is_derived(envelope, forgotten) or may_name_records(bytes(packet.body))):
-            return packet
-        try:
-            body = msgspec.json.decode(packet.body)
-        except msgspec.DecodeError:
-            # Valid JSON that Python cannot hold, such as 1e999: no subscriber can read it either.
-            return packet
-        erased, whole = erase_event(envelope, body, forgotten)
-        if whole and envelope.id not in forgotten:
-            self._add(envelope.user, envelope.id)
-        if erased == body and (envelope.forgotten or not whole):
-            return packet
-        return Packet(packet.topic, erased_envelope(envelope) if whole else envelope, Raw(encode(erased)))
+        user = packet.envelope.user
+        cleaned = clean_packet(packet, self.by_user.get(user) or set())
+        if cleaned is not packet and cleaned.envelope.forgotten and packet.envelope.id not in self.by_user[user]:
+            self._add(user, packet.envelope.id)
+        return cleaned
 
     def bury(self, user: str, ids: tuple[str, ...]) -> None:
         """Erase these records from every journaled event, and what derives from them."""

@@ -6,9 +6,10 @@ from typing import cast
 
 from msgspec import Raw
 
+from mnemobus.bus import refusals
 from mnemobus.bus.broker.journal import Entry, Journal
 from mnemobus.bus.broker.peers import Peers, Request
-from mnemobus.bus.errors import NameTakenError, NotFoundError, UnavailableError
+from mnemobus.bus.errors import NameTakenError
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import (
     BATCH_BYTES,
@@ -81,9 +82,7 @@ class Waiting:
                 self._peers.answer(request, Raw(encoded))
                 return
         if self._journal.topic_of(op.id) is None:
-            raise NotFoundError(
-                f"The journal has no event {op.id!r}: it is past retention, or the journal was replaced."
-            )
+            raise refusals.no_event(op.id)
         if not op.wait:
             self._peers.answer(request)
             return
@@ -99,7 +98,7 @@ class Waiting:
 
     def await_handled(self, request: Request, op: AwaitHandled) -> None:
         if op.actor not in self._journal.subscribers:
-            raise NotFoundError(f"No subscriber is named {op.actor!r}. `mnemobus status` lists them.")
+            raise refusals.no_subscriber(op.actor, self._journal.subscribers)
         position = self._journal.position_of(op.before) if op.before else None
         self._barriers[request] = _Barrier(op, 0, self._journal.head if position is None else position - 1)
         self._peers.hold(request, lambda: self._barriers.pop(request))
@@ -114,7 +113,7 @@ class Waiting:
             is_orphaned = report is not None and report.kind == "command" and report.topic not in served
             for request, wait in list(waiters.items()):
                 if is_orphaned or wait.source == actor:
-                    self._peers.refuse(request, UnavailableError(f"{actor!r} was dropped before it replied."))
+                    self._peers.refuse(request, refusals.dropped(actor))
 
     def on_acknowledged(self, actors: Set[str]) -> None:
         for request, barrier in list(self._barriers.items()):

@@ -60,7 +60,7 @@ async def test_a_damaged_export_is_named_by_line_and_adds_nothing(system, tmp_pa
         file.write("{broken\n")
     other = system.acting_as("other")
 
-    with pytest.raises(InputError, match=r"memory\.jsonl, line 3"):
+    with pytest.raises(InputError, match="Row 2 for memory"):
         await other.ask_all(ImportData(folder=str(tmp_path)))
     assert (await other.ask(SearchMemory(text="office"))).hits == ()
 

@@ -21,6 +21,7 @@ async def publish_all(bus, events):
             tasks.start_soon(bus.publish, event)
 
 
+@pytest.mark.engines("nats")
 async def test_a_subscriber_gets_what_was_published_while_it_was_away(bus):
     async with bus.running(first := Collector()):
         await bus.publish(Noted(1))
@@ -32,6 +33,7 @@ async def test_a_subscriber_gets_what_was_published_while_it_was_away(bus):
     assert (first.seen, second.seen) == ([1], [2])
 
 
+@pytest.mark.engines("nats")
 async def test_a_new_subscriber_starts_from_now_or_from_the_oldest_event(bus):
     await bus.publish(Noted(1))
     async with bus.running(now := Collector("now"), oldest := Collector("oldest", "oldest")):
@@ -42,6 +44,7 @@ async def test_a_new_subscriber_starts_from_now_or_from_the_oldest_event(bus):
     assert (now.seen, oldest.seen) == ([2], [1, 2])
 
 
+@pytest.mark.engines("nats")
 async def test_an_id_is_journaled_once(bus):
     async with bus.running(collector := Collector()):
         for number in (1, 2):
@@ -51,6 +54,7 @@ async def test_an_id_is_journaled_once(bus):
     assert collector.seen == [1]
 
 
+@pytest.mark.engines("nats")
 async def test_events_keep_their_order_within_a_key_and_run_side_by_side_across_keys(bus):
     class Ledger(Actor):
         concurrency = 4
@@ -74,6 +78,7 @@ async def test_events_keep_their_order_within_a_key_and_run_side_by_side_across_
     assert all(running == distinct for running, distinct in widths)
 
 
+@pytest.mark.engines("nats")
 async def test_a_stuck_handler_with_a_long_backlog_holds_back_no_other_handler(bus):
     class Mixed(Actor):
         @on
@@ -94,6 +99,7 @@ async def test_a_stuck_handler_with_a_long_backlog_holds_back_no_other_handler(b
     assert release.is_set()
 
 
+@pytest.mark.engines("nats")
 async def test_only_the_unfinished_event_comes_again_after_a_stop(bus):
     class Picky(Collector):
         @on
@@ -111,6 +117,7 @@ async def test_only_the_unfinished_event_comes_again_after_a_stop(bus):
     assert again.seen == [1]
 
 
+@pytest.mark.engines("nats")
 async def test_a_handler_that_runs_again_repeats_no_finished_command(bus):
     class Bank(Actor):
         @on
@@ -134,6 +141,7 @@ async def test_a_handler_that_runs_again_repeats_no_finished_command(bus):
     assert receipts == [[1, 2], [1, 2]]
 
 
+@pytest.mark.engines("nats")
 async def test_two_sends_with_one_step_are_an_error_rather_than_a_silent_drop(bus):
     class Careless(Actor):
         @on
@@ -146,6 +154,7 @@ async def test_two_sends_with_one_step_are_an_error_rather_than_a_silent_drop(bu
             await bus.ask(Charge(1))
 
 
+@pytest.mark.engines("nats")
 async def test_the_runtime_fills_in_the_envelope_from_the_event_being_handled(bus):
     class Relay(Actor):
         @on
@@ -160,6 +169,7 @@ async def test_the_runtime_fills_in_the_envelope_from_the_event_being_handled(bu
     assert (envelope.cause, envelope.depth, envelope.key) == (cause, 1, "ada/a")
 
 
+@pytest.mark.engines("nats")
 async def test_a_pattern_gets_the_events_that_no_typed_handler_takes(bus):
     class Audit(Actor):
         @on("*ed")
@@ -179,6 +189,7 @@ async def test_a_pattern_gets_the_events_that_no_typed_handler_takes(bus):
     assert sorted(seen) == [("moved", 2), ("ticked", 3), ("typed", 1)]
 
 
+@pytest.mark.engines("nats")
 async def test_signals_arrive_in_order_from_the_first_and_are_not_journaled(bus):
     class Clock(Actor):
         @on
@@ -195,12 +206,14 @@ async def test_signals_arrive_in_order_from_the_first_and_are_not_journaled(bus)
     assert (await bus.admin.report()).head == 0
 
 
+@pytest.mark.engines("nats")
 async def test_a_request_that_nobody_serves_fails_by_name(bus):
     for request, topic in ((Double(1), "double"), (Charge(1), "charge")):
         with anyio.fail_after(5), pytest.raises(UnavailableError, match=f"No actor serves '{topic}'"):
             await bus.ask(request)
 
 
+@pytest.mark.engines("nats")
 async def test_a_query_waits_for_a_restarting_actor_until_its_deadline(bus):
     async with bus.running(Doubler()):
         assert await bus.ask(Double(1)) == 2
@@ -220,6 +233,7 @@ async def test_a_query_waits_for_a_restarting_actor_until_its_deadline(bus):
     assert answers == [42]
 
 
+@pytest.mark.engines("nats")
 async def test_ask_all_gathers_every_handlers_reply(bus):
     class Till(Actor):
         def __init__(self, name, fee):
@@ -233,11 +247,15 @@ async def test_ask_all_gathers_every_handlers_reply(bus):
         assert await bus.ask_all(Charge(10)) == {"a": 11, "b": 12}
 
 
+@pytest.mark.engines("nats")
 async def test_one_connection_holds_a_name_at_a_time(bus, home):
-    async with connect(home) as other:
-        async with bus.running(Collector()):
+    class Lone(Collector):
+        runs_alone = True
+
+    async with connect(home, settings=bus.settings) as other:
+        async with bus.running(Lone()):
             with pytest.raises(NameTakenError, match="'collector' is held by process"):
-                async with other.running(Collector()):
+                async with other.running(Lone()):
                     pass
         await bus.admin.report()
         async with other.running(heir := Collector()):
@@ -312,6 +330,7 @@ async def test_an_event_whose_acknowledgement_crosses_a_broker_restart_is_not_ha
     assert gated.seen == [1, 2]
 
 
+@pytest.mark.engines("nats")
 async def test_a_slow_signal_handler_holds_a_bounded_backlog_and_gets_the_newest(bus):
     class Slow(Actor):
         @on
@@ -330,6 +349,7 @@ async def test_a_slow_signal_handler_holds_a_bounded_backlog_and_gets_the_newest
     assert len(ticks) < 40
 
 
+@pytest.mark.engines("nats")
 async def test_a_handler_can_go_on_waiting_for_a_command_after_a_timeout(bus):
     class Till(Actor):
         @on
@@ -353,6 +373,7 @@ async def test_a_handler_can_go_on_waiting_for_a_command_after_a_timeout(bus):
     assert patient.seen == [5]
 
 
+@pytest.mark.engines("nats")
 async def test_a_type_can_choose_its_topic(bus):
     class Task(Event):
         topic_name = "acme_task"

@@ -10,6 +10,8 @@ from tests.support.events import Anything, Charge, Collector, Double, Moved, Not
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.engines("nats")
+
 
 class Flaky(Actor):
     def __init__(self):

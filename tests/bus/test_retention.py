@@ -2,6 +2,8 @@ import anyio
 import pytest
 
 from mnemobus.bus import Actor, InputError, NotFoundError, connect, on
+from mnemobus.bus.jetstream.scanning import scan
+from mnemobus.bus.jetstream.streams import decode_body
 from mnemobus.bus.sqlite import driver
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import AgentReply, Forget, UserMessage
@@ -21,7 +23,20 @@ def topics_in_journal(bus):
         connection.close()
 
 
+async def kept_topics(bus):
+    if not bus.settings.bus.is_nats:
+        return topics_in_journal(bus)
+    return [decode_body(data).packet.topic async for _, _, data in scan(bus._link._streams)]
+
+
+@pytest.mark.engines("nats")
 async def test_old_events_go_but_not_those_of_an_unfinished_turn_or_a_dead_letter():
+    async def become(*topics):
+        async def is_so():
+            return await kept_topics(bus) == list(topics)
+
+        return await until(is_so)
+
     class Half(Actor):
         @on
         async def begin(self, event: UserMessage | Noted) -> None:
@@ -29,17 +44,16 @@ async def test_old_events_go_but_not_those_of_an_unfinished_turn_or_a_dead_lette
             if isinstance(event, Noted):
                 raise InputError("no")
 
-    async with temporary_bus(Half(), settings=BRIEF) as bus:
+    async with temporary_bus(Half(), settings=quick_settings(bus={"retention_hours": 0.1 / 3600})) as bus:
         turn = await bus.publish(UserMessage(content="hello"))
         await bus.caught_up("half")
         await bus.publish(Noted())
         await bus.caught_up("half")
         await bus.publish(Anything())
-        await until(lambda: "anything" not in topics_in_journal(bus))
-        assert topics_in_journal(bus) == ["user_message", "moved", "noted", "moved", "dead_letter"]
+        assert await become("user_message", "moved", "noted", "moved", "dead_letter")
 
         await bus.publish(AgentReply(content="done", agent="a"), turn=turn)
-        await until(lambda: topics_in_journal(bus) == ["noted", "moved", "dead_letter"])
+        assert await become("noted", "moved", "dead_letter")
 
 
 async def test_a_subscriber_that_never_returns_keeps_only_its_own_events_and_is_named():
@@ -63,7 +77,8 @@ async def test_a_subscriber_that_never_returns_keeps_only_its_own_events_and_is_
         assert (await bus.admin.report()).warnings == ()
 
 
-async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home):
+@pytest.mark.engines("nats")
+async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, journal_folder):
     def quoting(record_id):
         return Anything([{"id": record_id, "text": "canary"}, {"id": "other", "text": "sparrow"}])
 
@@ -72,7 +87,7 @@ async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home
         reply_id = await bus.publish(Anything({"sources": [record_id], "text": "a canary, you said"}))
         await bus.publish(quoting(record_id))
         await bus.publish(Noted(2, "robin"), event_id="of-another-user", user="bob")
-        assert files_holding(home, "canary")
+        assert files_holding(journal_folder, "canary")
 
         await bus.ask(Forget(ids=(record_id, "of-another-user")))
         with anyio.fail_after(5):
@@ -80,10 +95,15 @@ async def test_forgetting_erases_the_journal_and_keeps_late_copies_out(bus, home
                 await bus.publish(quoting(record_id))
                 cleaned = await late.receive()
 
-    assert files_holding(home, "canary") == []
-    assert files_holding(home, "sparrow") and files_holding(home, "robin")
+    assert files_holding(journal_folder, "canary") == []
+    assert files_holding(journal_folder, "sparrow") and files_holding(journal_folder, "robin")
     assert [item["text"] for item in cleaned.value] == ["", "sparrow"]
     assert await bus.admin.forgotten("default", [record_id, reply_id, "other"]) == [record_id]
+
+
+@pytest.fixture
+def journal_folder(bus, engine, request):
+    return request.getfixturevalue("nats").folder if engine == "nats" else bus.home.path
 
 
 class Forgetful(Actor):
@@ -92,7 +112,8 @@ class Forgetful(Actor):
         return 0
 
 
-async def test_a_forgotten_event_is_not_acted_on_and_a_late_error_does_not_quote_it(bus, home):
+@pytest.mark.engines("nats")
+async def test_a_forgotten_event_is_not_acted_on_and_a_late_error_does_not_quote_it(bus, journal_folder):
     class Worker(Actor):
         @on
         async def work(self, event: Moved) -> None:
@@ -112,7 +133,7 @@ async def test_a_forgotten_event_is_not_acted_on_and_a_late_error_does_not_quote
         async with bus.running(Worker()):
             await bus.caught_up("worker")
 
-    assert (handled, files_holding(home, "canary")) == ([1], [])
+    assert (handled, files_holding(journal_folder, "canary")) == ([1], [])
 
 
 async def test_a_reader_of_the_journal_delays_the_wipe_and_is_reported(bus, home):

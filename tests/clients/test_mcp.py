@@ -5,10 +5,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from benchmarks.harness import PROGRAM, ROOT
+from benchmarks.servers import free_ports
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import ApprovalNeededError, MnemobusError
 from mnemobus.schemas import ListFailures, ListSkills
-from tests.support.listening import free_port
 from tests.support.system import do, running_system
 from tests.support.waiting import until
 
@@ -82,7 +82,7 @@ async def works(client):
 
 
 async def test_a_server_on_http_is_found_once_it_is_up(home):
-    port = free_port()
+    [port] = free_ports(1)
     with subprocess.Popen([*WEATHER, str(port)], stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as server:
         try:
             async with running_system(

@@ -39,7 +39,10 @@ def test_the_command_serves_on_loopback_with_tokens_that_can_be_revoked(cli):
 
             def status(token):
                 return httpx2.get(
-                    f"{printed['url']}/api/memory", headers={"Authorization": f"Bearer {token}"}, trust_env=False
+                    f"{printed['url']}/api/memory",
+                    headers={"Authorization": f"Bearer {token}"},
+                    trust_env=False,
+                    timeout=60,
                 ).status_code
 
             assert (
@@ -48,6 +51,8 @@ def test_the_command_serves_on_loopback_with_tokens_that_can_be_revoked(cli):
             )
             assert "Name another --port" in cli.run("web", "--port", printed["url"].rpartition(":")[2]).stderr
             assert [each["name"] for each in cli.json("token", "list")["tokens"]] == ["editor"]
+            cli.json("stop")
+            assert status(lasting["token"]) == 200
             cli.json("token", "revoke", lasting["id"])
             assert status(lasting["token"]) == 401 and files_holding(cli.home, lasting["token"], printed["token"]) == []
         finally:
@@ -158,7 +163,7 @@ async def test_the_gateway_adds_masked_memory_and_passes_the_rest_through_intact
     assert files_holding(model_system.home.path, "Heron") == []
 
 
-async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(model_system, model):
+async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(model_system, model, home):
     client = AsyncClient.over(model_system)
     async with serving(model_system) as http, application(http) as app:
 
@@ -176,8 +181,26 @@ async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(
         await talk([{"role": "user", "content": "What is my cat called?"}])
         assert "Miso" in model.requests[-1]["messages"][0]["content"]
         await client.forget(matching="Miso")
-        await talk(history[:1])
-        assert model.requests[-1]["messages"][-1] == history[0] and files_holding(model_system.home.path, "Miso") == []
+        await talk([*history[:2], {"role": "user", "content": "Say it again."}])
+        assert history[0] in model.requests[-1]["messages"] and files_holding(home, "Miso") == []
+        assert f"Reply {len(model.requests)}" not in await texts_in_memory(http)
+
+        going_on = {"role": "user", "content": "Go on."}
+        first, second = [
+            await talk([{"role": "user", "content": text}, {"role": "assistant", "content": "Sure."}, going_on])
+            for text in ("Plan a trip.", "写一篇作文。")
+        ]
+        records = (await http.get("/api/memory")).json()["records"]
+        await client.forget([each["id"] for each in records if each["text"] == "Go on."][-1])
+        left = await texts_in_memory(http)
+        assert first["content"] not in left and left.count("Go on.") == 1
+        assert not (await client.explain()).nodes[0].forgotten
+
+        looked_up = transcript(("lookup", {}, "the code is Quokka"))
+        looked_up[-1] = await talk(looked_up[:-1])
+        await client.forget(matching="quokka")
+        await talk([*looked_up, going_on])
+        assert files_holding(home, "Quokka") == []
         await talk(transcript(("lookup", {"id": 4}, "Error: no row 4"))[:-1])
         assert [(each.action, each.count) for each in await model_system.ask(ListFailures())] == [("lookup", 1)]
 

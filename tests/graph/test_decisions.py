@@ -70,6 +70,8 @@ def test_errors_that_differ_only_in_values_are_one_kind(first, second):
     ("first", "second"),
     [
         ("HTTP 404 from the server", "HTTP 500 from the server"),
+        ("Error code: 429", "Error code: 401"),
+        ("exited with code 127", "exited with code 1"),
         ("KeyError: 'name'", "KeyError: 'age'"),
         ("ENOENT on /a/b", "EACCES on /a/b"),
         ("not enough seats on HAT139", "not enough balance on HAT139"),
@@ -82,7 +84,9 @@ def test_different_causes_stay_apart(first, second):
 
 
 def test_an_id_without_digits_is_known_from_the_arguments():
-    assert kind_of("booking ZFAYNK is gone", {"ids": ["ZFAYNK"], "why": "gone"}) == "booking <id> is gone"
+    assert (
+        kind_of("file ZFAYNK of 北京 is gone", {"ids": ["ZFAYNK", "北京"], "of": "file"}) == "file <id> of <id> is gone"
+    )
 
 
 def test_wiring_holds_in_every_run_and_a_coincidence_is_none():

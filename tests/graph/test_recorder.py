@@ -9,8 +9,9 @@ from mnemobus.actors.client.explanation import describe_turn, prompts_of
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.actor import GraphRecorder
 from mnemobus.actors.graph.importing import events_of
-from mnemobus.actors.store.database import opened
+from mnemobus.actors.store.database import open_store
 from mnemobus.bus import Actor, InputError, NotFoundError, on
+from mnemobus.bus.home import Home
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import (
     Command,
@@ -67,7 +68,8 @@ async def test_a_prompt_is_rebuilt_as_sent_after_its_document_has_changed(home, 
     assert "Zephyr" not in str(after) and "How long" in str(after) and not after[0].exact
 
 
-async def test_a_mistake_changes_the_next_prompt_until_it_is_forgotten(home, model, shop):
+@pytest.mark.engines("nats+postgres")
+async def test_a_mistake_changes_the_next_prompt_until_it_is_forgotten(home, model, shop, engine, request):
     model.script = [[call("find-order", number=950)], [call("find-order", number=95)], "Found."]
     async with running_system(home, **shop) as bus:
         client = AsyncClient.over(bus)
@@ -83,7 +85,7 @@ async def test_a_mistake_changes_the_next_prompt_until_it_is_forgotten(home, mod
     assert (pattern.action, pattern.error, pattern.count) == ("find-order", "Order <n> is not in <path>", 1)
     assert "again with a different number" in pattern.suggestion and pattern.learnt
     assert warned == [False, False, False, True, False, False] and pattern.suggestion in str(model.requests[3])
-    assert files_holding(home, "orders/950") == []
+    assert files_holding(request.getfixturevalue("nats").folder if "nats" in engine else home, "orders/950") == []
 
 
 async def test_a_skill_that_keeps_failing_loses_the_next_plan_to_its_rival(home, project):
@@ -159,6 +161,15 @@ async def test_the_flagship_chain_is_promoted_and_runs_on_another_file(system, p
     await system.ask(PromotePattern(pattern_id=pattern.id, name="sales-digest"))
     [run] = (await do(system, "run sales-digest on orders.csv")).runs
 
+    plans = [
+        await system.ask(PlanSkills(text=text, working_directory=str(project)))
+        for text in (
+            "remember that sales-digest is for Mondays",
+            "run sales-digest on orders.csv, then email it to a@example.com",
+        )
+    ]
+
+    assert [[step.skill for step in plan.steps] for plan in plans] == [["remember"], ["sales-digest", "email"]]
     assert run.skill == "sales-digest" and run.status == "ok"
     assert "777" in (project / run.files[0]).read_text() and run.files[0].endswith(".md")
 
@@ -184,11 +195,11 @@ async def test_a_plugins_failures_are_counted_once_by_a_recorder_that_was_away(h
     assert (pattern.type, pattern.action, pattern.count) == ("tool_call", "charge", 2)
 
 
+@pytest.mark.engines("postgres")
 async def test_retention_drops_whole_months(home):
     this_month = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     last_month = (this_month - timedelta(days=1)).replace(day=1)
-    home.joinpath("data").mkdir(parents=True)
-    async with opened(home / "data" / "graph.db", sql.MIGRATIONS, sync=False) as db:
+    async with open_store("graph", sql.MIGRATIONS, Home(home), quick_settings()) as db:
         for name, time in (("old", last_month - timedelta(seconds=1)), ("kept", last_month)):
             first, *rest = events_of(run_of(name, ("fetch", {}, f"Error: {name}")), "default", time)
             await sql.add(db, [replace(first, body={"content": name, "messages": [name, "shared"]}), *rest])

@@ -1,5 +1,4 @@
 import json
-import socket
 
 from tests.support.events import Ticked
 from tests.support.waiting import until
@@ -17,8 +16,3 @@ async def hear(bus, subscriber):
     await bus.publish(Ticked(1))
     while json.loads((await subscriber.recv_multipart())[2])["number"] != 1:
         pass
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -96,5 +96,5 @@ def _stage(folder: Path, manifest: Manifest, staged: Path) -> None:
 
 
 def _check_local(invocation: Invocation) -> None:
-    if invocation.settings.bus.url:
+    if invocation.settings.bus.url or invocation.settings.storage.url:
         raise ConfigError("This home's data is on another machine or server. Back it up there; see docs/deployment.md.")

@@ -12,11 +12,12 @@ from mnemobus.actors.cli.commands.hub import broker_report, warnings_about
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.output import Result, table
 from mnemobus.actors.client.startup import check_formats, planned, stop_hub
-from mnemobus.actors.store.database import load_sqlite_vec
+from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.actors.store.repair import INDEXES, damage_in, rebuild
+from mnemobus.actors.store.sqlite import load_sqlite_vec
 from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, StorageError
-from mnemobus.bus.errors import describe
+from mnemobus.bus.errors import describe, without_password
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import driver
 from mnemobus.schemas.settings import Settings
@@ -42,14 +43,28 @@ async def examine(invocation: Invocation) -> Result:
         check(path.name, partial(check_store, path))
     if check("settings", lambda: _settings(invocation)):
         settings, hub = invocation.settings, home.read_hub_report()
+        if settings.storage.url:
+            checks.append(await _database(invocation))
         check("embedding", lambda: _embedding(settings))
         check("model", lambda: _model(settings))
         warnings = warnings_about(invocation, hub, await broker_report(invocation)) if hub or settings.bus.url else []
-        state = f"running as process {hub.pid}" if hub else settings.bus.url or "not running; a command starts it"
+        state = (
+            f"running as process {hub.pid}"
+            if hub
+            else without_password(settings.bus.url) or "not running; a command starts it"
+        )
         checks += [{"name": "hub", "ok": not warnings, "detail": detail} for detail in warnings or [state]]
     healthy = all(each["ok"] for each in checks)
     rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
     return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
+
+
+async def _database(invocation: Invocation) -> dict[str, object]:
+    try:
+        async with InteractiveMemory.open(invocation.home, invocation.options.user, invocation.settings):
+            return {"name": "postgresql", "ok": True, "detail": without_password(invocation.settings.storage.url)}
+    except MnemobusError as error:
+        return {"name": "postgresql", "ok": False, "detail": str(error)}
 
 
 def _format(folder: Path) -> str:
@@ -59,7 +74,10 @@ def _format(folder: Path) -> str:
 
 async def _mended(home: Home, path: Path, index: str) -> Callable[[], str]:
     """Return the check's outcome. The hub is stopped first, since it holds part of an index in memory."""
-    damage = damage_in(path, index)
+    try:
+        damage = damage_in(path, index)
+    except StorageError:
+        return partial(check_store, path)
     if damage and await stop_hub(home):
         notice("Stopped the hub, to rebuild an index. The next command starts it again.")
 
@@ -110,7 +128,7 @@ def _settings(invocation: Invocation) -> str:
 
 
 def _embedding(settings: Settings) -> str:
-    if settings.bus.url or "embedder" in settings.actors.skip:
+    if settings.bus.is_another_hubs or "embedder" in settings.actors.skip:
         return "not run by this home's hub"
     if settings.embedding.remote == "instead":
         return f"{settings.embedding.remote_model} at {settings.embedding.remote_url} (not contacted)"

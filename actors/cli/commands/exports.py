@@ -29,7 +29,7 @@ _FORMAT = "mnemobus-export"
 
 async def export(invocation: Invocation) -> Result:
     target = Path(invocation.options.path)
-    if target.exists() and not target.is_file():
+    if str(target) == "-" or (target.exists() and not target.is_file()):
         raise InputError(f"{target} is not a regular file. Name one, such as everything.jsonl.")
     with reported(target), _scratch(invocation.home) as folder, _replacing(target) as file:
         async with invocation.bus() as bus:

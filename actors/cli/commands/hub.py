@@ -11,7 +11,7 @@ from mnemobus.actors.cli.output import Result, print_json, table
 from mnemobus.actors.client.startup import disagreement, no_hub, planned, prepare, stop_hub
 from mnemobus.actors.text.display import notice
 from mnemobus.bus import ConfigError, InputError, UnavailableError, logs
-from mnemobus.bus.errors import did_you_mean
+from mnemobus.bus.errors import did_you_mean, without_password
 from mnemobus.schemas.operations import BrokerReport, HubReport
 
 _STATUS_SECONDS = 3.0
@@ -31,12 +31,16 @@ async def serve(invocation: Invocation) -> Result:
     home, settings = invocation.home, invocation.settings
     if invocation.options.only:
         return await _serve_only(invocation, invocation.options.only)
-    if settings.bus.url:
+    if settings.bus.is_another_hubs:
         raise ConfigError(
             f"bus.url names a hub at {settings.bus.url}. Use it with `chat` or `ask`, or run actors for it with "
             f"`serve --only`."
         )
     plans = planned(settings)
+    if settings.bus.is_nats:
+        async with invocation.connect(patience=_STATUS_SECONDS * 5) as bus:
+            for warning in (await bus.admin.report()).warnings:
+                notice(f"warning: {warning}")
     if not home.is_locked("hub"):
         prepare(home, settings)
 
@@ -88,7 +92,9 @@ async def status(invocation: Invocation) -> Result:
         raise no_hub(invocation.home)
     broker = await broker_report(invocation)
     if hub is None and broker is None:
-        raise UnavailableError(f"No broker answers at {invocation.settings.bus.url}. Check the hub and the keys.")
+        raise UnavailableError(
+            f"No broker answers at {without_password(invocation.settings.bus.url)}. Check the hub and the keys."
+        )
     actors = _actors(invocation.home.read_hub_report(), broker)
     warnings = warnings_about(invocation, hub, broker)
     columns = ("name", "state", "pid", "restarts", "lag", "dead_letters")
@@ -127,6 +133,8 @@ def warnings_about(invocation: Invocation, hub: HubReport | None, broker: Broker
 
 def _addresses(invocation: Invocation) -> dict[str, str]:
     home, remote = invocation.home, invocation.settings.bus.url
+    if invocation.settings.bus.is_nats:
+        return {"home": str(home.path), "bus_url": without_password(remote), "events_url": without_password(remote)}
     host, _, port = remote.rpartition(":")
     events = f"{host}:{int(port) + 1}" if port.isdecimal() else home.events_url
     return {"home": str(home.path), "bus_url": remote or home.bus_url, "events_url": events}
@@ -142,9 +150,11 @@ def _actors(hub: HubReport | None, broker: BrokerReport | None) -> list[dict[str
 
     for process in hub.processes if hub else ():
         for name in process.actors:
-            row(name, process.pid, process.state).update(process=process.name, restarts=process.restarts)
+            # A copy gets a row of its own, after the first.
+            own = row(f"{name} ({process.name})" if name in actors else name, process.pid, process.state)
+            own.update(name=name, process=process.name, restarts=process.restarts)
     if broker is not None:
-        row("broker", broker.pid, "running")
+        row("broker", broker.pid or None, "running")
         for each in broker.subscribers:
             row(each.name, each.pid, "running" if each.pid is not None else "absent").update(
                 lag=each.lag, dead_letters=each.dead_letters

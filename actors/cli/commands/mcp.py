@@ -6,7 +6,6 @@ from anyio.abc import TaskStatus
 from mnemobus.actors.cli.invocation import Invocation
 from mnemobus.actors.cli.output import Result
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.client.startup import ensure_hub
 from mnemobus.actors.mcp.server import server_for
 from mnemobus.bus import Bus
 from mnemobus.bus.client import unwrapped
@@ -24,7 +23,7 @@ async def serve(invocation: Invocation) -> Result:
 
     async def client() -> AsyncClient:
         async with finding:
-            await ensure_hub(invocation.home, invocation.configuration, may_start=not invocation.options.no_start)
+            await invocation.find_hub()
             if not connections:
                 connections.append(await tasks.start(stay_connected))
         return AsyncClient.over(connections[0].acting_as(invocation.options.user, "mcp"))

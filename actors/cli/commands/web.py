@@ -18,7 +18,9 @@ async def serve(invocation: Invocation) -> Result:
             text = f"Viewer   {url}/?token={secret}\nGateway  {url}/v1\nToken    {secret}"
             note = "This token ends with the server; `mnemobus token add` makes one that lasts. Ctrl-C stops it."
             served = app.App(
-                bus.acting_as(bus.user, "web", in_project=False), Guard(Tokens(invocation.home), token, port, settings)
+                bus.acting_as(bus.user, "web", in_project=False),
+                Guard(Tokens(invocation.home), token, port, settings),
+                invocation.find_hub,
             )
             Result({"url": url, "token": secret}, text, note=note).emit(options.json)
             await app.serve(served, listener)

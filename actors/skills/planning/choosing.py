@@ -21,6 +21,8 @@ _STEP_COST = 0.3
 _CLAUSE_SHARE = 0.6
 _TIE = 0.02
 _JUST_ABOVE = 0.005
+_NAMED = 0.5
+_CALLING = r"(?:^|\b(?:run|use|do|execute|start|call) (?:the )?|(?:运行|执行|调用|跑|用)(?:一下)? ?)"
 _NO_KEYWORD = 0.3
 _VAGUE = 0.15
 """Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
@@ -80,9 +82,9 @@ class Chooser:
         ]
         # A promoted skill does what its steps do, so only its name can tell the two apart.
         self._promoted = {
-            name: re.compile(rf"(?<![A-Za-z0-9_-]){re.escape(name)}(?![A-Za-z0-9_-])")
+            router.index[name]: re.compile(rf"{_CALLING}{re.escape(name)}(?![A-Za-z0-9_-])", re.IGNORECASE)
             for name, info in skills.items()
-            if info.steps and not (name.isascii() and name.isalpha())
+            if info.steps
         }
         self._sizes = router.members.sum(axis=1)
 
@@ -94,7 +96,8 @@ class Chooser:
         )
         doubt = self._is_built_in * _VAGUE * is_vague
         scored = {
-            text: Scores(each.evidence - self._unworded(text) - doubt, each.support) for text, each in scored.items()
+            text: Scores(self._with_names(text, each.evidence - self._unworded(text) - doubt), each.support)
+            for text, each in scored.items()
         }
         penalty = np.zeros(len(router.names), np.float32)
         for name in marked_down.keys() & router.index.keys():
@@ -128,9 +131,6 @@ class Chooser:
                     candidates,
                     f"The request matches {name}.",
                 )
-        for name, pattern in self._promoted.items():
-            if pattern.search(reading.hidden) and whole.stance != "forbids" and not self._refusal(whole, (name,)):
-                return Choice([Pick(name, 1.0, whole.clause, "It is named.")], candidates, f"The request names {name}.")
         choice = self._decoded(whole, blended, scored[whole.routed].support)
         chain = tuple(pick.skill for pick in choice.picks)
         if parts and len(chain) > 1 and chain in self._taught:
@@ -151,6 +151,11 @@ class Chooser:
         ]
         choice.candidates = tuple(sorted(ranked, key=lambda each: -each.score)[:5]) if len(scores) > 1 else candidates
         return choice
+
+    def _with_names(self, text: str, evidence: Array) -> Array:
+        for number, pattern in self._promoted.items():
+            evidence[number] = max(evidence.max(), 1) + _NAMED if pattern.search(text) else evidence[number]
+        return evidence
 
     def _unworded(self, text: str) -> Array:
         penalty = np.zeros(len(self.router.names), np.float32)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from mnemobus.actors.skills.running import messages, rights
 from mnemobus.actors.skills.running.workers import Worker, WorkerDied, Workers
 from mnemobus.actors.store.database import Database
 from mnemobus.actors.text.dates import zone_named
-from mnemobus.bus import Bus, InputError, MnemobusError, NotFoundError, UnavailableError
+from mnemobus.bus import Bus, InputError, MnemobusError, NotFoundError, StorageError, UnavailableError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope, topic_of
 from mnemobus.schemas.conversation import RunStatus, SkillRun
@@ -94,8 +95,12 @@ class Runner:
         try:
             await sql.keep_call(self._db, envelope, started, command.grant.scope, paths)
             finished = await self._finish(skill, started, command, envelope)
-            await sql.keep_call(self._db, envelope, finished, command.grant.scope, paths)
-            return finished
+            # Running the handler again would find the call unfinished, so the outcome waits here for the store.
+            while True:
+                with suppress(StorageError):
+                    await sql.keep_call(self._db, envelope, finished, command.grant.scope, paths)
+                    return finished
+                await anyio.sleep(1)
         finally:
             self._being_written -= written
 

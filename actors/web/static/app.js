@@ -56,6 +56,7 @@ async function follow() {
   for (let seen; ; await pause(400)) {
     try {
       const change = await get("changes", { after: seen });
+      if (String(change.count) === seen) continue;
       if (seen !== undefined || change.count) await draw({ isUpdate: true });
       seen = String(change.count);
       const count = (await get("approvals")).length;
@@ -85,6 +86,8 @@ main.addEventListener("keydown", (event) => {
     rows[rows.indexOf(event.target) + step]?.focus();
   }
 });
+// Lag changes with no event of this user's.
+setInterval(() => location.hash.startsWith("#actors") && !document.hidden && draw({ isUpdate: true }), 5000);
 addEventListener("hashchange", () => draw());
 addEventListener("acted", () => draw());
 setTheme(localStorage.theme);
