@@ -16,10 +16,12 @@ import httpx2
 from msgspec.structs import replace
 
 from benchmarks.harness import ROOT, Installation, Table, hardware, installation
+from benchmarks.servers import storage_named
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.importing import events_of
 from mnemobus.actors.graph.mining import mine
-from mnemobus.actors.store.sqlite import opened
+from mnemobus.actors.store.database import open_store
+from mnemobus.bus.config import load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import Run
@@ -50,10 +52,12 @@ def recorded(nodes: int) -> Iterator[RawEvent]:
 
 async def fill(made: Installation, nodes: int) -> None:
     home, events = Home(made.home), recorded(nodes)
-    home.prepare()
-    async with opened(home.database("graph"), sql.MIGRATIONS, sync=False) as db:
+    async with open_store("graph", sql.MIGRATIONS, home, load_configuration(home, environ=made.env).settings) as db:
         while batch := list(islice(events, 5000)):
             await sql.add(db, batch)
+            # A server's autovacuum would have had months to do this.
+            if db.is_shared and (db.version == 20 or len(batch) < 5000):
+                await db.wipe()
 
 
 def timed(work: Callable[[], object], times: int) -> tuple[str, str]:
@@ -120,11 +124,14 @@ def mining() -> Iterator[tuple[str, ...]]:
         yield f"{label}: {len(found):,} patterns in {peak / 2**20:.0f} MB", *times, "5 s"
 
 
-def measure(nodes: int = 1_000_000) -> Table:
-    with installation() as made:
+def measure(storage: str, nodes: int = 1_000_000) -> Table:
+    with installation(storage__url=storage) as made:
         anyio.run(fill, made, nodes)
-        return Table(("Work", "Median", "Slowest", "Aim"), [*through_the_web(made, nodes), *mining()])
+        return Table(
+            ("Work", "Median", "Slowest", "Aim"), [*through_the_web(made, nodes), *(() if storage else mining())]
+        )
 
 
 if __name__ == "__main__":
-    print(hardware(), measure(*map(int, sys.argv[1:])), sep="\n")
+    with storage_named(sys.argv) as url:
+        print(hardware(), measure(url, *map(int, sys.argv[1:])), sep="\n")

@@ -1,6 +1,6 @@
 """Memory's quality, through the public commands and with no language model.
 
-uv run -m benchmarks.recall [locomo] [reranked] [identifiers] [answers] [corrections] [summaries]
+uv run -m benchmarks.recall [locomo] [reranked] [engines] [identifiers] [answers] [corrections] [summaries]
 """
 
 import json
@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks import locomo
 from benchmarks.harness import Installation, as_lines, hardware, installation
+from benchmarks.servers import postgres_server
 from mnemobus.actors.text.tokens import estimate_tokens
 
 Figures = Iterator[tuple[str, Iterable[float]]]
@@ -62,6 +63,12 @@ def conversations(system: Installation) -> Figures:
     yield "LoCoMo, the right conversation in the first three", placed
     yield "LoCoMo, `ask` cites an evidence turn", cited
     yield "LoCoMo, `ask` declines questions about another conversation's people", declined
+
+
+def engines(system: Installation) -> Figures:
+    yield "LoCoMo evidence recall@10, on SQLite", _recall_at_ten(system)
+    with postgres_server() as server, installation(storage__url=server.url) as other:
+        yield "LoCoMo evidence recall@10, on PostgreSQL", _recall_at_ten(other)
 
 
 def reranked(system: Installation) -> Figures:
@@ -173,6 +180,7 @@ def summaries(system: Installation) -> Figures:
 PARTS: dict[str, Callable[[Installation], Figures]] = {
     "locomo": conversations,
     "reranked": reranked,
+    "engines": engines,
     "identifiers": identifiers,
     "answers": answers,
     "corrections": corrections,

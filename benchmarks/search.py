@@ -1,4 +1,4 @@
-"""Search speed and vector recall as memory grows: uv run -m benchmarks.search [SIZE...]
+"""Search speed and vector recall as memory grows: uv run -m benchmarks.search [postgres] [SIZE...]
 
 Embedding a million texts would take an hour, so each record joins two of 9,000 real sentences and
 is given the weighted mean of their real vectors. It is written through memory's own writer.
@@ -8,22 +8,27 @@ import json
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import anyio
 import numpy as np
 
 from benchmarks import locomo
-from benchmarks.harness import DATA, Installation, hardware, installation
+from benchmarks.harness import DATA, Installation, Table, hardware, installation
+from benchmarks.servers import storage_named
 from mnemobus.actors.memory import sql
+from mnemobus.actors.store.database import open_store
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.search import Search
-from mnemobus.actors.store.sqlite import opened
 from mnemobus.bus import Bus, connect
+from mnemobus.bus.config import load_configuration
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory
 
 USER, QUERIES, BATCH, SESSION_LENGTH = "default", 200, 5000, 25
+_SQLITE_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
 
 def sentences() -> tuple[list[str], list[str]]:
@@ -51,7 +56,9 @@ class Corpus:
         """Each query's ten best cosines so far, worst first."""
         self._rng = np.random.default_rng(1)
 
-    async def grow(self, index: HybridIndex, size: int) -> None:
+    async def grow(
+        self, index: HybridIndex, size: int, share: Callable[[list[Record], Any], object] | None = None
+    ) -> None:
         lengths, start = np.array([len(text) for text in self.texts])[:, None], datetime(2025, 1, 1, tzinfo=UTC)
         while self.size < size:
             first, second = self._rng.integers(len(self.texts), size=(2, min(BATCH, size - self.size)))
@@ -76,6 +83,8 @@ class Corpus:
                 rows.sort(key=lambda row: row.n)
                 await index.add(writer, USER, [row.n for row in rows])
             await index.store_vectors([row.n for row in rows], Embedded(self.base.model, vectors))
+            if share:
+                share(records, vectors)
             self.tenth_best = np.sort(np.hstack([self.tenth_best, self.queries.vectors @ vectors.T]))[:, -10:]
             self.size += len(records)
 
@@ -100,37 +109,34 @@ async def timed_searches(system: Installation, queries: list[str]) -> list[float
     return sorted(durations)
 
 
-async def main(sizes: list[int]) -> None:
+async def main(sizes: list[int], storage: str) -> None:
     texts, queries = sentences()
-    with installation(memory__idle_minutes=1e6) as system:
+    with installation(memory__idle_minutes=1e6, storage__url=storage) as system:
         system.json("memory", "index")
         async with connect(system.home) as bus:
-            began = time.perf_counter()
-            await embed(bus, texts[:7000:7])
-            print(f"{hardware()}\n\n1,000 short texts embedded in {time.perf_counter() - began:.1f} s\n")
-            corpus, path = (
-                Corpus(texts, await embed(bus, texts), await embed(bus, queries)),
-                bus.home.database("memory"),
-            )
-        print(
-            "| Records | Median, ms | 95th percentile, ms | Of the exact ten nearest | Disk, MB "
-            "|\n" + "| --- " * 5 + "|"
-        )
+            corpus = Corpus(texts, await embed(bus, texts), await embed(bus, queries))
+        settings, rows = load_configuration(bus.home, environ=system.env).settings, []
         for size in sizes:
             system.json("stop")
-            async with opened(path, sql.MIGRATIONS, sync=False, vectors=True) as db:
+            async with open_store("memory", sql.MIGRATIONS, bus.home, settings, vectors=True) as db:
                 index = HybridIndex(db, sql.TABLE, EmbeddingClient(bus))
                 await index.open()
                 await corpus.grow(index, size)
-                recall = await corpus.vector_recall(index)
+                if storage:
+                    await db.wipe()
+                size_query = "SELECT pg_database_size(current_database())" if storage else _SQLITE_SIZE
+                recall, [disk] = await corpus.vector_recall(index), await db.column(size_query)
             system.json("memory", "index")
             durations = await timed_searches(system, queries)
             middle, slow = statistics.median(durations), durations[int(0.95 * len(durations))]
-            print(
-                f"| {size:,} | {middle:.0f} | {slow:.0f} | {recall:.3f} | {path.stat().st_size / 1e6:,.0f} |",
-                flush=True,
-            )
+            rows.append((f"{size:,}", f"{middle:.0f} ms", f"{slow:.0f} ms", f"{recall:.3f}", f"{disk / 1e6:,.0f} MB"))
+    print(
+        hardware(),
+        Table(("Records", "Median", "95th percentile", "Of the exact ten nearest vectors", "Disk"), rows),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":
-    anyio.run(main, [int(size) for size in sys.argv[1:]] or [10_000, 100_000, 1_000_000])
+    with storage_named(sys.argv) as url:
+        anyio.run(main, [int(size) for size in sys.argv[1:]] or [10_000, 100_000, 1_000_000], url)

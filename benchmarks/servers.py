@@ -144,3 +144,14 @@ def postgres_server(*options: str) -> Iterator[Postgres]:
             yield server
         finally:
             server.crash()
+
+
+@contextmanager
+def storage_named(arguments: list[str]) -> Iterator[str]:
+    """Yield a `storage.url`. It is that of a new server if "postgres" is among the arguments, and takes it out."""
+    if "postgres" not in arguments:
+        yield ""
+        return
+    arguments.remove("postgres")
+    with postgres_server("shared_buffers=1GB", "max_wal_size=4GB") as server:
+        yield server.url

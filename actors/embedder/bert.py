@@ -116,10 +116,8 @@ class _Graph:
             self._tokens_in_int8[value] = scaled, peak
         scaled, peak = self._tokens_in_int8[value]
         steps, scales = _to_int8(matrix)
-        # Unsigned on both sides: with signed weights, processors without VNNI saturate.
-        unsigned = self._constant((steps.T.astype(np.int16) + 128).astype(np.uint8))
-        zeros = self._constant(np.full(len(matrix), 128, np.uint8))
-        inputs = (scaled, unsigned, self._step, self._constant(scales.ravel()), self._zero, zeros)
+        weights, zeros = self._constant(np.ascontiguousarray(steps.T)), self._constant(np.zeros(len(matrix), np.int8))
+        inputs = (scaled, weights, self._step, self._constant(scales.ravel()), self._zero, zeros)
         return self._op("Mul", self._op("MatMulIntegerToFloat", *inputs, domain=_FUSED), peak)
 
     def _norm(self, name: str) -> tuple[str, str]:

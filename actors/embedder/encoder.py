@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,15 @@ class Network:
         return self._session.run(self.outputs[-layers:], {name: feed[name] for name in self._inputs}), mask
 
 
+def has_vnni() -> bool:
+    try:
+        with Path("/proc/cpuinfo").open() as lines:
+            flags = next((line for line in lines if line.startswith("flags")), "").split()
+    except OSError:
+        return False
+    return "avx512_vnni" in flags or "avx_vnni" in flags
+
+
 def _open_session(graph: str, threads: int) -> Any:
     import onnxruntime
 
@@ -60,6 +70,9 @@ def _open_session(graph: str, threads: int) -> Any:
     options.log_severity_level = 4
     # Otherwise its threads spin after each call, on the cores that the search itself needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
+    if not has_vnni():
+        # Signed 8-bit weights would saturate. Unsigned ones give the same sums, more slowly.
+        options.add_session_config_entry("session.x64quantprecision", "1")
     onnxruntime.disable_telemetry_events()
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 

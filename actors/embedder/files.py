@@ -22,7 +22,7 @@ _PINNED = {
 _SMALL_FILES = ("config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json")
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _CHECKPOINT = "model.safetensors"
-_BUILD_FORMAT = "2"
+_BUILD_FORMAT = "3"
 
 INNER_LAYER = "inner_layer_"
 """How the names of a converted model's extra outputs start."""

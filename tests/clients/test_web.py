@@ -186,7 +186,7 @@ async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(
         assert f"Reply {len(model.requests)}" not in await texts_in_memory(http)
 
         going_on = {"role": "user", "content": "Go on."}
-        first, second = [
+        first, _ = [
             await talk([{"role": "user", "content": text}, {"role": "assistant", "content": "Sure."}, going_on])
             for text in ("Plan a trip.", "写一篇作文。")
         ]

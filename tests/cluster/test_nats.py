@@ -55,9 +55,9 @@ async def test_copies_share_requests_and_take_partitions_and_a_heir_keeps_the_or
         await move_all(done + 1)
         await bus.caught_up("worker")
 
-    assert {account: list(dict.fromkeys(numbers)) for account, numbers in seen.items()} == dict.fromkeys(
-        accounts, list(range(done + 2))
-    )
+    assert {account: list(dict.fromkeys(numbers)) for account, numbers in seen.items()} == {
+        account: list(range(done + 2)) for account in accounts
+    }
 
 
 @on_nats

@@ -1,0 +1,52 @@
+"""Runs every benchmark, or those named, and writes what each prints into docs/benchmarks.md."""
+
+import re
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+from benchmarks.harness import ROOT, hardware
+
+PAGE = ROOT / "docs" / "benchmarks.md"
+_BLOCK = re.compile(r"<!-- run: (?P<command>[^>]+) -->\n.*?<!-- end -->", re.DOTALL)
+
+
+def commands_in(page: str) -> list[str]:
+    """Each is a module of this package, with its arguments."""
+    return [found["command"] for found in _BLOCK.finditer(page)]
+
+
+def with_output(page: str, command: str, output: str) -> str:
+    """Lines that are no part of a table become a list."""
+    lines = [line for line in output.splitlines() if hardware() not in line]
+    text = "\n".join(line if not line or line.startswith("|") else f"- {line}" for line in lines).strip()
+    text = re.sub(r"(?m)^(-.*\n)(?=\|)|^(\|.*\n)(?=-)", r"\g<0>\n", text)
+    block = (
+        f"<!-- run: {command} -->\n{text}\n\n*`{command}`, {datetime.now(UTC):%Y-%m-%d}: {hardware()}*\n<!-- end -->"
+    )
+    return _BLOCK.sub(lambda found: block if found["command"] == command else found[0], page)
+
+
+def main(names: list[str]) -> int:
+    known, failed = commands_in(PAGE.read_text()), []
+    chosen = [each for each in known if not names or each in names or each.split()[0] in names]
+    if unknown := [name for name in names if not any(name in (each, each.split()[0]) for each in known)]:
+        sys.exit(f"No benchmark is named {unknown[0]!r}. They are: {', '.join(known)}.")
+    for command in chosen:
+        print(f"== {command}", flush=True)
+        module, *arguments = command.split()
+        done = subprocess.run(
+            [sys.executable, "-m", f"benchmarks.{module}", *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True
+        )
+        print(done.stdout, flush=True)
+        if done.returncode:
+            failed.append(command)
+        else:
+            PAGE.write_text(with_output(PAGE.read_text(), command, done.stdout))
+    if failed:
+        print(f"These failed, and keep their earlier figures: {', '.join(failed)}", file=sys.stderr)
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
