@@ -127,4 +127,7 @@ class Table:
 
 
 def hardware() -> str:
-    return f"{os.cpu_count()} cores, {platform.machine()}, {platform.system()}, Python {platform.python_version()}"
+    from mnemobus.actors.embedder.encoder import has_vnni
+
+    processor = platform.machine() + " with VNNI" * has_vnni()
+    return f"{os.cpu_count()} cores, {processor}, {platform.system()}, Python {platform.python_version()}"

@@ -32,11 +32,11 @@ def main() -> None:
         time.sleep(IDLE_SECONDS)
         idle = (sum(sum(process.cpu_times()[:2]) for process in processes) - used) / IDLE_SECONDS
     hub.wait()
-    print(f"{hardware()}; {len(conversation.turns)} records\n")
-    print(f"warm start to ready: {statistics.median(starts):.2f} s (median of {STARTS})")
-    print(f"ask, whole process: {1000 * statistics.median(asks):.0f} ms (median of {QUESTIONS} different questions)")
-    print(f"resident memory of {len(processes)} processes: {resident / 1e6:.0f} MB")
-    print(f"idle: {idle:.1%} of a core")
+    print(hardware())
+    print(f"Warm start to ready: {statistics.median(starts):.2f} s (median of {STARTS})")
+    print(f"`ask`, whole process: {1000 * statistics.median(asks):.0f} ms (median of {QUESTIONS} different questions)")
+    print(f"Resident memory of {len(processes)} processes: {resident / 1e6:.0f} MB")
+    print(f"Idle: {idle:.1%} of a core")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ from mnemobus.schemas import AgentReply
 from tests.support.scripted_model import ScriptedModel
 
 TASK, TURNS, STEPS = "Add up three pairs of numbers", 40, 4
+QUESTION, REPLY = "Tell me about item {} in the catalogue", "It is in stock, and ships within two days."
 SKILL = '''from mnemobus.actors.skills import skill
 
 
@@ -103,9 +104,23 @@ def bare_calls(url: str) -> list[float]:
     return times
 
 
-def megabytes(home: Path) -> float:
+def langgraph_megabytes(turns: int) -> float:
+    """One thread on `MessagesState`, as its guide to memory has it, with the same messages and no call of a model."""
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langgraph.graph import MessagesState, StateGraph
+
+    graph = StateGraph(MessagesState).add_node("think", lambda _: {"messages": [("assistant", REPLY)]})
+    with tempfile.TemporaryDirectory() as folder:
+        with SqliteSaver.from_conn_string(f"{folder}/checkpoints.db") as saver:
+            agent = graph.set_entry_point("think").compile(checkpointer=saver)
+            for turn in range(turns):
+                agent.invoke({"messages": [("user", QUESTION.format(turn))]}, {"configurable": {"thread_id": "long"}})
+        return megabytes(Path(folder))
+
+
+def megabytes(folder: Path, files: str = "*.db") -> float:
     total = 0
-    for path in (home / "data").glob("*.db"):
+    for path in folder.glob(files):
         with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
             pages, free, size = (
                 database.execute(f"PRAGMA {name}").fetchone()[0]
@@ -141,16 +156,18 @@ def main() -> None:
             report("mnemobus", anyio.run(timed_turns, made, [f"{TASK}, round {n}" for n in range(TURNS)], None))
         report("LangGraph", langgraph_turns(url))
         print(f"The model call alone: {statistics.median(bare_calls(url)) * 1000:.1f} ms", flush=True)
-        model.respond = None
+        model.respond = lambda _: REPLY
         with installation(**settings) as made:
             made.json("ask", "hello")
-            empty, done = megabytes(made.home), 0
+            empty, done = megabytes(data := made.home / "data"), 0
             for turns in (100, 1000):
-                times = anyio.run(
-                    timed_turns, made, [f"Tell me about item {n} in the catalogue" for n in range(done, turns)], "long"
-                )
+                times = anyio.run(timed_turns, made, [QUESTION.format(n) for n in range(done, turns)], "long")
                 done, latest = turns, statistics.median(times[-50:]) * 1000
-                print(f"After {turns} turns: {megabytes(made.home) - empty:.1f} MB, {latest:.0f} ms a turn", flush=True)
+                print(
+                    f"mnemobus after {turns:,} turns: {megabytes(data) - empty:.1f} MB, "
+                    f"of which the journal is {megabytes(data, 'journal.db'):.1f}; {latest:.0f} ms a turn"
+                )
+    print(f"LangGraph after 1,000 turns: {langgraph_megabytes(1000):.1f} MB")
 
 
 if __name__ == "__main__":

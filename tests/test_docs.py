@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from benchmarks.harness import PROGRAM, ROOT, installation
+from benchmarks.__main__ import PAGE, commands_in, with_output
+from benchmarks.harness import PROGRAM, ROOT, hardware, installation
 from mnemobus.schemas import Settings
 from tests.support.system import running_system, say
 
@@ -80,3 +81,14 @@ def test_the_python_for_integrations_runs(model, tmp_path):
 
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     assert done.stdout.count("I live in Oslo.") == 5 and "I live in Oslo." in str(model.requests[-1])
+
+
+def test_a_benchmark_rewrites_its_own_results_and_no_others():
+    page = PAGE.read_text()
+    written = with_output(page, "search", f"{hardware()}\n| a |\n| --- |\n| \\1 |\nDone")
+
+    assert "<!-- run: search -->\n| a |\n| --- |\n| \\1 |\n\n- Done\n" in written
+    assert written.split("<!-- run: embedding")[1] == page.split("<!-- run: embedding")[1]
+    assert {each.split()[0] for each in commands_in(page)} == {
+        path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py") if '"__main__"' in path.read_text()
+    }

@@ -2,8 +2,10 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, TextIO
 
 import msgspec
@@ -13,6 +15,7 @@ from mnemobus.bus import InputError
 _MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 _LONGEST_LINE = 64 << 20
 _LARGEST_FILE = 1 << 30
+_PIECE = 1 << 20
 
 
 def label_of(name: str) -> str:
@@ -37,7 +40,12 @@ def _open(name: str) -> io.TextIOWrapper:
 
 def read_text(name: str) -> str:
     with _open(name) as file:
-        return file.read(_LONGEST_LINE)
+        return _read_past(file, _LONGEST_LINE)
+
+
+def _read_past(file: TextIO, limit: int) -> str:
+    """Read to the end, or to just past the limit. In pieces, as one read reserves all that it is asked for."""
+    return "".join(islice(iter(lambda: file.read(_PIECE), ""), limit // _PIECE + 1))
 
 
 def json_lines(name: str) -> Iterator[tuple[str, Any]]:
@@ -54,9 +62,11 @@ def json_values(name: str) -> Iterator[tuple[str, Any]]:
     Raises InputError for the first that is not JSON.
     """
     with _open(name) as file:
-        text, label = file.read(_LARGEST_FILE + 1), label_of(name)
-    if len(text) > _LARGEST_FILE:
-        raise InputError(f"{label} has over {_LARGEST_FILE:,} characters. Split it.")
+        size, label = os.fstat(file.fileno()).st_size, label_of(name)
+        # A pipe has no size until it is read.
+        text = "" if size > _LARGEST_FILE else _read_past(file, _LARGEST_FILE)
+    if max(size, len(text)) > _LARGEST_FILE:
+        raise InputError(f"{label} is over {_LARGEST_FILE >> 30} GiB. Split it.")
     text = text.rstrip().rstrip("\x1a")
     whole = parse_json(text, label) if re.match(r"\s*(?:\[|\{\s*\n)", text) else None
     if isinstance(whole, list):
@@ -71,6 +81,8 @@ def json_values(name: str) -> Iterator[tuple[str, Any]]:
 def _lines(file: TextIO, label: str) -> Iterator[tuple[str, Any]]:
     with file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE and not line.endswith("\n"):
+                raise InputError(f"{label}, line {number} is over {_LONGEST_LINE >> 20} MiB. Split it.")
             # Files joined with `cat` keep each one's BOM, and DOS tools end one with Ctrl-Z.
             if line := line.strip().strip("\ufeff\x1a"):
                 yield f"{label}, line {number}", parse_json(line, f"{label}, line {number}")

@@ -19,7 +19,7 @@ _PATTERNS = tuple(
         r"(?P<value>-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z))",
         r"(?<![A-Za-z0-9])(?P<value>sk-[\w-]{16,}|[sr]k_(?:live|test)_\w{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
         r"|glpat-[\w-]{16,}|xox[abprs]-[\w-]{10,}|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}|hf_[A-Za-z0-9]{30,}"
-        r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})",
+        r"|eyJ(?:(?![-_]eyJ)[\w-]){8,}+\.[\w-]{8,}\.[\w-]{8,})",
         r"(?i:\bbearer) (?P<value>(?=[\w.~+/=-]{0,40}\d)[\w.~+/=-]{8,})",
         r"://[^\s:/@]{0,200}:(?P<value>[^\s@/]{1,200})@",
         rf"(?i:{_NAME})[\"']?[ \t]*(?:=(?!=)|:(?! [a-z]+ [A-Za-z]))[ \t]*+(?!{_CODE}){_VALUE}",

@@ -90,3 +90,10 @@ def test_a_model_is_read_from_a_folder_and_a_bad_folder_is_explained(reference, 
     (tmp_path / "model.onnx").write_bytes(b"damaged")
     with pytest.raises(ConfigError, match="cannot be loaded"):
         Encoder(locate(str(tmp_path)))
+
+
+def test_unsigned_weights_for_older_processors_give_the_same_vectors(encoder, monkeypatch):
+    monkeypatch.setattr("mnemobus.actors.embedder.encoder.has_vnni", lambda: False)
+    unsigned = Encoder(locate(Settings().embedding.model))
+
+    assert np.abs(unsigned.embed(TEXTS) - encoder.embed(TEXTS)).max() < 1e-5

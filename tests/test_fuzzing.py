@@ -1,0 +1,213 @@
+"""Our own parsers on generated input. FUZZ_EXAMPLES=5000 searches further, from a new seed."""
+
+import json
+import os
+from contextlib import suppress
+from datetime import date
+
+import msgspec
+import pytest
+import zmq
+import zmq.asyncio
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from mnemobus.actors.cli.past_messages import parse_time, read_past_messages
+from mnemobus.actors.cli.runs import read_runs
+from mnemobus.actors.graph.importing import events_of
+from mnemobus.actors.knowledge import understanding as knowledge
+from mnemobus.actors.memory import understanding as memory
+from mnemobus.actors.skills.desk import read
+from mnemobus.actors.text.secrets import mask_json, mask_secrets
+from mnemobus.actors.text.terms import terms
+from mnemobus.bus import InputError, protocol
+from mnemobus.schemas import PlanSkills
+from tests.support.events import Double, Doubler
+
+DEEPER = int(os.environ.get("FUZZ_EXAMPLES", 0))
+fuzzed = settings(max_examples=DEEPER or 100, derandomize=not DEEPER, suppress_health_check=list(HealthCheck))
+
+PIECES = (
+    "today|last |next |past | days| weeks| months| years| ago|quarter|Q5|February |Feb 30|Monday| from | to | since |before "
+    "|上个|下|最近|过去|天|周|个月|月|年|日|号|季度|第|到|前|十|百|万|零|两|半|0|1|9|13|31|2026|9999|99999999999999999999|1e999"
+    "|-|/|.|:|,|，|。| |\n|\"|'|“|`|(|*|~|@|%|\0|²|٣|İ|ß|\ue000|NEAR|OR|a.csv|http://|[|Ann|'s| then |and|don't |别|记住|what"
+).split("|")
+texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), min_size=1, max_size=10).map("".join)
+scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts
+
+
+def shaped(keys, words):
+    """JSON with a format's own keys, at any depth and with any values."""
+    names = st.sampled_from(keys.split())
+    values = st.recursive(
+        st.sampled_from(words.split()) | scalars,
+        lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=4),
+        max_leaves=8,
+    )
+    return values, st.dictionaries(names, values, max_size=4)
+
+
+def one_part_replaced(value, others):
+    if isinstance(value, dict) and value:
+        inner = st.sampled_from(list(value)).flatmap(
+            lambda key: one_part_replaced(value[key], others).map(lambda new: {**value, key: new})
+        )
+    elif isinstance(value, list) and value:
+        inner = st.integers(0, len(value) - 1).flatmap(
+            lambda n: one_part_replaced(value[n], others).map(lambda new: [*value[:n], new, *value[n + 1 :]])
+        )
+    else:
+        return others
+    return st.integers(0, 4).flatmap(lambda n: inner if n else others)
+
+
+@fuzzed
+@given(texts, st.dates(date(2000, 1, 1), date(2100, 1, 1)))
+def test_any_search_query_is_understood(text, today):
+    query = memory.understand(text, ["Ann", "a.(", "小王"], today)
+    knowledge.understand(text, "default", today, ())
+
+    assert all(term and not set(term) & set(' "\0') for term in terms(query.text))
+
+
+@fuzzed
+@given(texts)
+def test_any_request_is_read_with_entities_that_quote_it(text):
+    reading = read(PlanSkills(text=text, working_directory="/"), {})
+
+    assert all(text[each.start : each.end] == each.text for each in reading.intent.entities) and reading.parts
+
+
+@fuzzed
+@given(scalars)
+def test_any_time_is_read_with_a_zone_or_refused(value):
+    with suppress(InputError):
+        moment = parse_time(value, "line 1")
+        assert moment is None or moment.utcoffset() is not None
+
+
+SAID = {"id": "m", "author": {"role": "user"}, "content": {"parts": ["hi"]}, "create_time": 1.7e9, "metadata": {}}
+CONVERSATIONS = [
+    {"text": "hi", "id": 1, "role": "user", "speaker": "Ann", "session": "s", "time": "2026-01-05"},
+    {"role": "user", "content": [{"type": "text", "text": "hi"}], "name": "Ann", "timestamp": 1.7e9},
+    {"id": "c", "messages": [{"role": "user", "content": "hi", "id": "m"}]},
+    {"id": "c", "current_node": "b", "mapping": {"a": {"message": None}, "b": {"parent": "a", "message": SAID}}},
+    {"uuid": "c", "chat_messages": [{"uuid": "m", "sender": "human", "content": [{"type": "text", "text": "hi"}]}]},
+]
+ODD, _ = shaped("text content type parts role name id function arguments", "text user assistant tool {} Error:")
+CALL = {"id": "c", "function": {"name": "find", "arguments": '{"a": 1}'}}
+RUN = {
+    "id": "r",
+    "success": True,
+    "messages": [
+        {"role": "user", "content": "hi"},
+        {"role": "assistant", "content": None, "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "c", "name": "find", "content": "Error: no"},
+    ],
+}
+
+
+@fuzzed
+@given(value=st.sampled_from(CONVERSATIONS).flatmap(lambda each: one_part_replaced(each, ODD)))
+def test_any_conversation_file_is_read_or_refused_by_name(tmp_path, value):
+    (path := tmp_path / "chats.json").write_text(json.dumps([value]))
+    try:
+        messages = read_past_messages(str(path))
+    except InputError as error:
+        assert "chats.json" in str(error)
+    else:
+        assert msgspec.json.decode(msgspec.json.encode(messages), type=list[type(messages[0])]) == messages
+
+
+@fuzzed
+@given(value=one_part_replaced(RUN, ODD))
+def test_any_run_becomes_events_or_is_refused_by_name(tmp_path, value):
+    (path := tmp_path / "runs.json").write_text(json.dumps([value]))
+    try:
+        [[run]] = read_runs(str(path), 1 << 20)
+    except InputError as error:
+        assert "runs.json" in str(error)
+    else:
+        ids = [each.envelope.id for each in events_of(run, "default", parse_time("2026-01-05", ""))]
+        assert len(ids) == len(set(ids))
+
+
+KEY = "x9Qz7Lm2Rt5Vw8Yb3Nc6"
+SECRETS = [f"sk-{KEY}", f"Bearer {KEY}", f"password={KEY}", f'"api_key": "{KEY}"', f"密码是{KEY}", f"db://u:{KEY}@host"]
+NOISE = st.lists(
+    st.sampled_from(["token", "password", " is ", "=", ":", "密码", "sk-", "Bearer ", *PIECES]), max_size=6
+)
+
+
+@fuzzed
+@given(NOISE.map("".join), st.sampled_from(SECRETS), st.sampled_from(" \n"), NOISE.map("".join))
+def test_a_secret_is_masked_whatever_stands_around_it(before, secret, gap, after):
+    text = f"{before}{gap}{secret}{gap}{after}"
+
+    assert KEY not in mask_secrets(text)
+    assert KEY not in json.loads(mask_json(json.dumps({"note": [text]})))["note"][0]
+
+
+def depth_of(value):
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(depth_of, inner), default=0)
+
+
+@fuzzed
+@given(ODD | st.text('[]{}"\\'), st.integers(58, 66))
+def test_nesting_is_counted_right_whatever_the_strings_hold(value, levels):
+    for _ in range(levels):
+        value = {'\\"[': value}
+    try:
+        protocol.check_body("noted", json.dumps(value).encode(), 1 << 20)
+    except InputError:
+        assert depth_of(value) > protocol.MAX_NESTING
+    else:
+        assert depth_of(value) <= protocol.MAX_NESTING
+
+
+EVENT = {
+    "topic": "noted",
+    "envelope": {"id": "e", "kind": "event", "user": "u", "session": "s", "turn": "t", "cause": "c", "depth": 1},
+    "body": {"ids": ["a"]},
+}
+FRAMES = [
+    {"op": "commit", "events": [EVENT], "acks": [{"actor": "own", "seq": 1, "id": "e", "error": "no"}]},
+    {"op": "commit", "events": [{**EVENT, "topic": "forget"}]},
+    {"op": "send", "events": [EVENT]},
+    {"op": "subscribe", "actor": "own", "topics": ["*"], "serves": ["noted"], "pid": 0},
+    {"op": "fetch", "actor": "own", "topics": ["*"], "after": 0, "limit": 1},
+    {"op": "listen", "topics": ["n*"], "session": "s"},
+    {"op": "begin", "actor": "own", "id": "e"},
+    {"op": "await_answer", "id": "e", "wait": False},
+    {"op": "list_forgotten", "user": "u", "ids": ["a"]},
+    {"op": "consumed", "size": 1},
+]
+
+
+@pytest.fixture
+async def dealer(bus):
+    with zmq.asyncio.Context() as context, context.socket(zmq.DEALER) as socket:
+        socket.linger = 0
+        socket.connect(bus.home.bus_url)
+        async with bus.running(Doubler()):
+            yield socket
+
+
+@fuzzed
+@given(
+    frames=st.lists(
+        st.sampled_from(FRAMES).flatmap(lambda each: one_part_replaced({**each, "ref": 1}, ODD | st.just(2**63))),
+        min_size=1,
+        max_size=5,
+    )
+)
+async def test_the_broker_outlives_any_frames(bus, dealer, frames):
+    for frame in [*frames, {"op": "commit", "ref": 424242, "events": [EVENT]}]:
+        await dealer.send_json(frame)
+    while True:
+        assert await dealer.poll(30_000)
+        if (result := await dealer.recv_json()).get("ref") == 424242:
+            break
+
+    assert result["error"] is None and await bus.ask(Double(2)) == 4
