@@ -170,7 +170,8 @@ class Supervisor:
 async def _end(process: Process) -> None:
     if process.returncode is None:
         with suppress(ProcessLookupError):
-            process.terminate()
+            # Not `terminate`, which may reap one that has just died, and so lose its exit status.
+            os.kill(process.pid, signal.SIGTERM)
         with anyio.move_on_after(_STOP_SECONDS):
             await process.wait()
     # The whole group, so that whatever the process itself started goes with it.

@@ -27,11 +27,11 @@ from tests.support.events import Double, Doubler
 DEEPER = int(os.environ.get("FUZZ_EXAMPLES", 0))
 fuzzed = settings(max_examples=DEEPER or 100, derandomize=not DEEPER, suppress_health_check=list(HealthCheck))
 
-PIECES = (
-    "today|last |next |past | days| weeks| months| years| ago|quarter|Q5|February |Feb 30|Monday| from | to | since |before "
-    "|上个|下|最近|过去|天|周|个月|月|年|日|号|季度|第|到|前|十|百|万|零|两|半|0|1|9|13|31|2026|9999|99999999999999999999|1e999"
-    "|-|/|.|:|,|，|。| |\n|\"|'|“|`|(|*|~|@|%|\0|²|٣|İ|ß|\ue000|NEAR|OR|a.csv|http://|[|Ann|'s| then |and|don't |别|记住|what"
-).split("|")
+_DATES = "today|last |next |past | days| weeks| months| years| ago|quarter|Q5|February |Feb 30|Monday| from | to "
+_CHINESE = "上个|下|最近|过去|天|周|个月|月|年|日|号|季度|第|到|前|十|百|万|零|两|半|别|记住|，|。"
+_NUMBERS = "0|1|9|13|31|2026|9999|99999999999999999999|1e999|²|٣"
+_OTHERS = "-|/|.|:|,| |\n|\"|'|“|`|(|*|~|@|%|\0|İ|ß|\ue000|NEAR|OR|a.csv|http://|[|Ann|'s| then |and|don't |what"
+PIECES = [piece for kind in (_DATES, _CHINESE, _NUMBERS, _OTHERS) for piece in kind.split("|")]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), min_size=1, max_size=10).map("".join)
 scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts
 

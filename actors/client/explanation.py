@@ -134,7 +134,7 @@ def _score(value: Any) -> float:
 
 
 def _candidates(output: Any) -> Iterator[str]:
-    if candidates := items_at(output, "candidates"):
+    if candidates := [each for each in items_at(output, "candidates") if dig(each, "skill")]:
         yield "candidates: " + ", ".join(f"{_brief(dig(each, 'skill'))} {_score(each):.2f}" for each in candidates)
 
 

@@ -1,6 +1,7 @@
 """Past each limit in docs/limits.md the refusal is clear, with every process capped in memory and processor time."""
 
 import json
+import os
 import resource
 import subprocess
 import zipfile
@@ -26,7 +27,7 @@ def capped(shared_hub):
     with installation() as made:
 
         def run(*arguments, cwd, stdin=None):
-            with (cwd / stdin).open() if stdin else open("/dev/null") as given:
+            with (cwd / (stdin or os.devnull)).open() as given:
                 done = subprocess.run(
                     [PROGRAM, *arguments], stdin=given, capture_output=True, env=made.env, cwd=cwd, preexec_fn=_cap
                 )

@@ -116,7 +116,7 @@ def test_a_session_can_be_forgotten_and_a_forgotten_correction_gives_way_to_what
 
     assert sorted(texts(cli)) == ["I drink cocoa", "The gate code is 5512"]
     assert cli.json("memory", "search", "cocoa")["hits"][0]["replaced_by"] is None
-    assert "user_message: (forgotten)" in cli.run("graph", "explain", turn).stdout
+    assert cli.run("graph", "explain", turn).stdout.splitlines()[1].endswith(": (forgotten)")
     assert cli.json("history", "--session", "gone")["records"] == []
     assert "Say what to forget" in cli.run("memory", "forget").stderr
 

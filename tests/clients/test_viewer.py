@@ -31,6 +31,7 @@ async def viewer(home, model, project):
         page.on("pageerror", faults.append)
         page.on("request", lambda each: each.url.startswith(http.url) or faults.append(each.url))
         await page.goto(http.url)
+        await expect(page.get_by_label("Token")).to_be_focused()
         await page.keyboard.type(http.token)
         await page.keyboard.press("Enter")
         await expect(page.get_by_text("● live")).to_be_visible()

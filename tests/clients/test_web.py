@@ -186,7 +186,7 @@ async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(
         assert f"Reply {len(model.requests)}" not in await texts_in_memory(http)
 
         going_on = {"role": "user", "content": "Go on."}
-        first, _ = [
+        first, second = [
             await talk([{"role": "user", "content": text}, {"role": "assistant", "content": "Sure."}, going_on])
             for text in ("Plan a trip.", "写一篇作文。")
         ]
@@ -194,6 +194,9 @@ async def test_history_sent_again_is_stored_once_and_what_is_forgotten_stays_so(
         await client.forget([each["id"] for each in records if each["text"] == "Go on."][-1])
         left = await texts_in_memory(http)
         assert first["content"] not in left and left.count("Go on.") == 1
+        # The second reply had recalled the first, and goes with it. Its own question can be asked again.
+        assert first["content"] in model.requests[-1]["messages"][0]["content"] and second["content"] not in left
+        await talk([{"role": "user", "content": "写一篇作文。"}, {"role": "assistant", "content": "Sure."}, going_on])
         assert not (await client.explain()).nodes[0].forgotten
 
         looked_up = transcript(("lookup", {}, "the code is Quokka"))
