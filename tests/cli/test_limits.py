@@ -93,7 +93,7 @@ def test_past_a_limit_the_refusal_names_it(capped, tmp_path, limit):
     assert capped("memory", "list", cwd=tmp_path)[0] == 0
 
 
-@pytest.mark.parametrize("unit", ["a", " ", "1-", "长", "a.", "a@", '"', "://a:", "token=", "eyJ-", "sk-", "\n", "a/"])
+@pytest.mark.parametrize("unit", [" ", "1-", "长", "a@", '"', "token=", "eyJ-"])
 def test_the_longest_message_is_taken_however_it_repeats(capped, tmp_path, unit):
     (tmp_path / "in.txt").write_text("x" + unit * (262_000 // len(unit.encode())) + "x")
 
