@@ -110,16 +110,16 @@ class LangGraph:
         # This driver can load sqlite-vec, which many builds of Python's own cannot.
         connection = driver.connect(f"{folder}/store.db", check_same_thread=False, isolation_level=None)
         stack.callback(connection.close)
-        self._store = SqliteStore(connection, index={"dims": 384, "embed": model, "fields": ["text"]})
+        self._store = SqliteStore(connection, index={"dims": 384, "embed": model})
         self._store.setup()
 
     def add(self, messages: Messages) -> None:
         from langgraph.store.base import PutOp
 
         for start in range(0, len(messages), 256):
-            self._store.batch(
-                [PutOp(("u",), each["id"], {"text": spoken(each)}) for each in messages[start : start + 256]]
-            )
+            # Named on each write: with only the index's `fields`, it embedded the whole JSON.
+            batch = messages[start : start + 256]
+            self._store.batch([PutOp(("u",), each["id"], {"text": spoken(each)}, ["text"]) for each in batch])
 
     fill = add
 
