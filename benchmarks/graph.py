@@ -5,7 +5,6 @@ import random
 import signal
 import statistics
 import sys
-import time
 import tracemalloc
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -15,7 +14,7 @@ import anyio
 import httpx2
 from msgspec.structs import replace
 
-from benchmarks.harness import ROOT, Installation, Table, hardware, installation
+from benchmarks.harness import ROOT, Installation, Table, hardware, installation, seconds_for
 from benchmarks.servers import storage_named
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.importing import events_of
@@ -61,11 +60,7 @@ async def fill(made: Installation, nodes: int) -> None:
 
 
 def timed(work: Callable[[], object], times: int) -> tuple[str, str]:
-    taken = []
-    for _ in range(times):
-        began = time.perf_counter()
-        work()
-        taken.append((time.perf_counter() - began) * 1000)
+    taken = [1000 * seconds_for(work) for _ in range(times)]
     return f"{statistics.median(taken):,.0f} ms", f"{max(taken):,.0f} ms"
 
 

@@ -36,6 +36,12 @@ def wait_for(condition: Callable[[], T], seconds: float = 60) -> T:
     return value
 
 
+def seconds_for(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
 def is_running(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

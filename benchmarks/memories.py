@@ -14,7 +14,7 @@ import anyio
 import numpy as np
 
 from benchmarks import locomo
-from benchmarks.harness import Installation, Table, as_lines, hardware, installation
+from benchmarks.harness import Installation, Table, as_lines, hardware, installation, seconds_for
 from benchmarks.search import Corpus, sentences
 from mnemobus.actors.client import Client
 from mnemobus.actors.embedder.actor import Embedder
@@ -125,12 +125,6 @@ class LangGraph:
 
     def search(self, text: str) -> list[str]:
         return [each.key for each in self._store.search(("u",), query=text, limit=10)]
-
-
-def seconds_for(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def searched(search: Callable[[str], list[str]], questions: Questions) -> tuple[float, float, float]:

@@ -5,11 +5,12 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import anyio
 import psutil
 
-from benchmarks.harness import Installation, Table, as_lines, hardware, installation, wait_for
+from benchmarks.harness import Installation, Table, as_lines, hardware, installation, seconds_for, wait_for
 from benchmarks.search import sentences
 from benchmarks.steps import Quiet
 from mnemobus.actors.adapters.provider import wait
@@ -30,12 +31,7 @@ def processes_of(made: Installation) -> list[psutil.Process]:
 
 
 def median_ms(work: Callable[[str], object], texts: Sequence[str]) -> float:
-    times = []
-    for text in texts:
-        began = time.perf_counter()
-        work(text)
-        times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times)
+    return 1000 * statistics.median(seconds_for(partial(work, text)) for text in texts)
 
 
 def files(count: int) -> Figures:
@@ -47,8 +43,8 @@ def files(count: int) -> Figures:
             path.write_text(f"{texts[number % len(texts)]} ({number})")
         with Client(made.home) as client:
             return {
-                "adding, s": median_ms(client.add_knowledge, [str(made.cwd / "docs")]) / 1000,
-                "syncing unchanged, s": median_ms(client.add_knowledge, [str(made.cwd / "docs")]) / 1000,
+                "adding, s": seconds_for(lambda: client.add_knowledge(made.cwd / "docs")),
+                "syncing unchanged, s": seconds_for(lambda: client.add_knowledge(made.cwd / "docs")),
                 "a search, ms": median_ms(client.search_knowledge, queries[:50]),
                 "resident, MB": resident_mb(made),
             }
@@ -65,7 +61,7 @@ def skills(count: int) -> Figures:
             )
         )
         made.env["MNEMOBUS_SKILLS__PATHS"] = str(made.cwd / "many.toml")
-        first = median_ms(lambda text: made.run("skill", "chain", text), ["hello"]) / 1000
+        first = seconds_for(lambda: made.run("skill", "chain", "hello"))
         with Client(made.home) as client:
             routing = median_ms(
                 lambda text: wait(client, lambda inner: inner.bus.ask(PlanSkills(text=text))), queries[:50]
@@ -95,7 +91,7 @@ def clients(count: int) -> Figures:
 
     with installation() as made:
         made.json("ask", "I am here.")
-        seconds = median_ms(lambda _: anyio.run(all_talk, made), [""]) / 1000
+        seconds = seconds_for(lambda: anyio.run(all_talk, made))
         return {
             "200 turns in all, s": seconds,
             "a turn, ms": statistics.median(times),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mnemobus.bus.errors import DepthError, InputError
-from mnemobus.bus.ids import derived_id, new_id
+from mnemobus.bus.ids import derived_id, new_id, reply_id
 from mnemobus.schemas.base import Envelope, Kind, Message, kind_of, topic_of
 
 ENVELOPE_KEYS = ("session", "turn", "user")
@@ -90,7 +90,7 @@ def envelope_for(
 
 def reply_envelope(request: Envelope, actor: str) -> Envelope:
     return Envelope(
-        id=derived_id(request.id, actor, "reply"),
+        id=reply_id(request.id, actor),
         kind="reply",
         time=datetime.now(UTC),
         source=actor,

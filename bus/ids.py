@@ -16,3 +16,7 @@ def new_id() -> str:
 def derived_id(*parts: str) -> str:
     """Return the id that these parts always give, in any process."""
     return blake2b("\0".join(parts).encode(), digest_size=12).hexdigest()
+
+
+def reply_id(request_id: str, actor: str) -> str:
+    return derived_id(request_id, actor, "reply")

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import zip_longest
 from typing import Any, Literal, TypeVar
 from urllib.parse import unquote
 
 import msgspec
 
 from mnemobus.actors.client import AsyncClient, Client
+from mnemobus.actors.client.asynchronous import MOST_HITS
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import InputError
 from mnemobus.schemas.memory import AddMemory, ListRecords, Record, RecordFilter, ShowRecord
@@ -19,7 +21,6 @@ Work = Callable[[AsyncClient], Coroutine[Any, Any, R]]
 Source = Literal["both", "memory", "knowledge"]
 
 _PAGE = 200
-MOST_HITS = 1000
 
 
 def wait(client: Client, work: Work[R]) -> R:
@@ -42,25 +43,12 @@ async def retrieve(client: AsyncClient, query: str, k: int, source: Source) -> l
     """The two searches' scores cannot be compared, so they take turns."""
     hits = await client.recall(query, k=k, where=RecordFilter(current=True)) if source != "knowledge" else ()
     passages = await client.search_knowledge(query, k=k) if source != "memory" else ()
-    ranked = [
-        *(
-            (
-                2 * n,
-                Found(
-                    each.id,
-                    each.text,
-                    each.score,
-                    {"source": "memory", "kind": each.kind, "time": each.time.isoformat()},
-                ),
-            )
-            for n, each in enumerate(hits)
-        ),
-        *(
-            (2 * n + 1, Found(each.id, each.text, each.score, {"source": each.source, "place": each.place}))
-            for n, each in enumerate(passages)
-        ),
+    remembered = [
+        Found(each.id, each.text, each.score, {"source": "memory", "kind": each.kind, "time": each.time.isoformat()})
+        for each in hits
     ]
-    return [found for _, found in sorted(ranked, key=lambda pair: pair[0])[:k]]
+    read = [Found(each.id, each.text, each.score, {"source": each.source, "place": each.place}) for each in passages]
+    return [each for pair in zip_longest(remembered, read) for each in pair if each is not None][:k]
 
 
 async def all_records(client: AsyncClient, where: RecordFilter) -> list[Record]:

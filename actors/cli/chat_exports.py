@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from mnemobus.actors.text.shapes import dig, items_at, text_of
+from mnemobus.actors.text.shapes import dig, items_at, text_of, with_plain_keys
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
 
@@ -25,7 +25,7 @@ def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fiel
     for place, value in chain(opening, values):
         if not isinstance(value, dict):
             raise InputError(f'{place} is not a JSON object. Write each message as {{"text": "..."}}.')
-        fields = _lowered(value)
+        fields = with_plain_keys(value)
         if "mapping" in fields:
             messages: Iterable[Any] = _from_chatgpt(fields)
         elif "chat_messages" in fields:
@@ -35,21 +35,17 @@ def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fiel
             continue
         elif "messages" not in fields:
             # One array is one conversation. Named by its start, it is still the same one when it has grown.
-            session = session or _name_for([_lowered(each) for _, each in opening if isinstance(each, dict)])
+            session = session or _name_for([with_plain_keys(each) for _, each in opening if isinstance(each, dict)])
             yield from ((place, {"session": session, **each}) for each in _spoken(fields))
             continue
         else:
             messages = items_at(fields, "messages")
-        messages = [_lowered(each) for each in messages if isinstance(each, dict)]
+        messages = [with_plain_keys(each) for each in messages if isinstance(each, dict)]
         own = next(filter(None, map(fields.get, ("conversation_id", "uuid", "id", "session"))), None) or _name_for(
             messages
         )
         for number, message in enumerate(messages, 1):
             yield from ((f"{place}, message {number}", {"session": own, **each}) for each in _spoken(message))
-
-
-def _lowered(value: Fields) -> Fields:
-    return {key.strip().lower(): each for key, each in value.items()}
 
 
 def _name_for(messages: list[Fields]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from mnemobus.actors.cli.reading import json_values, label_of
+from mnemobus.actors.text.shapes import with_plain_keys
 from mnemobus.actors.text.terms import fold
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
@@ -39,7 +40,7 @@ def _runs(name: str, max_bytes: int) -> Iterator[tuple[Run, int]]:
     places: dict[str, tuple[str, str]] = {}
     repeats: Counter[str] = Counter()
     for place, line in json_values(name):
-        fields = {key.strip().lower(): value for key, value in line.items()} if isinstance(line, dict) else {}
+        fields = with_plain_keys(line) if isinstance(line, dict) else {}
         messages = fields.get("messages", fields.get("traj"))
         if not isinstance(messages, list) or not all(isinstance(each, dict) and "role" in each for each in messages):
             raise InputError(f'{place} needs "messages": a list of objects, each with a "role".')

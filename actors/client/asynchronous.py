@@ -27,7 +27,7 @@ from mnemobus.schemas.thinking import BuildContext, PreviewSituation, Prompt
 
 Approver = Callable[[Approval], bool]
 
-_MOST_HITS = 1000
+MOST_HITS = 1000
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -202,5 +202,5 @@ def needing(approval: Approval) -> ApprovalNeededError:
 
 def _check_search(query: str, k: int) -> None:
     check_text(query, "query")
-    if not 1 <= k <= _MOST_HITS:
-        raise InputError(f"k is {k}. Ask for 1 to {_MOST_HITS:,} hits.")
+    if not 1 <= k <= MOST_HITS:
+        raise InputError(f"k is {k}. Ask for 1 to {MOST_HITS:,} hits.")

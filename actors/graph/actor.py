@@ -21,7 +21,7 @@ from mnemobus.actors.store.actor import StoreActor
 from mnemobus.actors.store.database import GroupWriter, month_at
 from mnemobus.actors.text.shapes import items_at
 from mnemobus.bus import NotFoundError, on
-from mnemobus.bus.ids import derived_id
+from mnemobus.bus.ids import reply_id
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.gateway import GATEWAY
 from mnemobus.schemas.graph import (
@@ -92,13 +92,13 @@ class GraphRecorder(StoreActor[RawEvent]):
 
     @on
     async def show_prompt(self, query: ShowPrompt) -> SentPrompt:
-        reply_id = derived_id(query.node, "model", "reply")
-        events = await sql.by_ids(self.db, await self._caught_up(), [query.node, reply_id])
+        answer = reply_id(query.node, "model")
+        events = await sql.by_ids(self.db, await self._caught_up(), [query.node, answer])
         if query.node not in events or events[query.node].topic not in ("complete", "relayed"):
             raise NotFoundError(
                 f"No call of a model has the id {query.node!r}. `mnemobus graph explain` shows a turn's."
             )
-        return rebuild(events[query.node], events.get(reply_id), self.bus.settings)
+        return rebuild(events[query.node], events.get(answer), self.bus.settings)
 
     @on
     async def list_sessions(self, query: ListSessions) -> tuple[SessionSummary, ...]:

@@ -81,21 +81,18 @@ class Habits:
         pattern = next((each for each in found.patterns if each.id == pattern_id), None)
         if pattern is None:
             raise NotFoundError(f"No pattern has the id {pattern_id!r}. `mnemobus graph patterns` lists them.")
-        runs, roots = [], []
+        runs, roots, exact = [], [], []
         for chain, places in islice(_occurrences(pattern.steps, chains[::-1]), _STUDIED_RUNS):
             worked = await queries.working_calls(self._db, user, chain.turn)
             events = await sql.by_ids(self._db, user, [chain.turn, *(worked[place] for place in places)])
             runs.append([_recorded(events[worked[place]]) for place in places])
-            roots.append(events.get(chain.turn))
+            roots.append(root := events.get(chain.turn))
+            # A run that did more than this is no example of asking for it.
+            if root and len(chain.tools) == len(pattern.steps):
+                exact.append(root)
         steps = learn_steps(
             pattern.steps, runs, [root.body.get("working_directory") if root else None for root in roots]
         )
-        # A run that did more than this is no example of asking for it.
-        exact = [
-            root
-            for root, (chain, _) in zip(roots, _occurrences(pattern.steps, chains[::-1]), strict=False)
-            if root and len(chain.tools) == len(steps)
-        ]
         return Recipe(
             name=name or re.sub(r"\s+", "-", "_".join(pattern.steps))[:100],
             pattern_id=pattern.id,

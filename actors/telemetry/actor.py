@@ -50,7 +50,6 @@ class Telemetry(Actor):
         self._tracer, self._meter = tracing.get_tracer("mnemobus"), metering.get_meter("mnemobus")
         self._stats: dict[str, Stats] = {}
         self._users: set[str] = set()
-        self._has_gauges = False
         self._replies = await self.resources.enter_async_context(self.bus.listen("agent_reply"))
         self.spawn(self._trace_turns)
         self.spawn(self._keep_measuring)
@@ -83,12 +82,11 @@ class Telemetry(Actor):
                     self._note(user, await self.ask(ShowStats(days=1), user=user))
 
     def _note(self, user: str, stats: Stats) -> None:
-        self._stats = {**self._stats, user: stats}
-        for each in () if self._has_gauges else stats.measures:
+        is_first, self._stats = not self._stats, {**self._stats, user: stats}
+        for each in stats.measures if is_first else ():
             self._meter.create_observable_gauge(
                 f"mnemobus.{each.name}", [partial(self._observe, each.name)], _UNITS[each.unit], each.label
             )
-        self._has_gauges = True
 
     def _observe(self, name: str, _: CallbackOptions) -> Iterator[Observation]:
         for user, stats in self._stats.items():

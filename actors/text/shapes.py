@@ -17,6 +17,10 @@ def items_at(value: Any, *path: str) -> list[Any]:
     return found if isinstance(found, list) else []
 
 
+def with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): each for key, each in fields.items()}
+
+
 def text_of(content: Any) -> str:
     """Return the text of a chat message's content, which is a string or a list of parts."""
     if isinstance(content, list):

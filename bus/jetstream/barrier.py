@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from mnemobus.bus.jetstream.directory import Directory, Feed
-from mnemobus.bus.jetstream.inbox import Enquiry, Inbox, enquire
+from mnemobus.bus.jetstream.inbox import Enquiry, Inbox, ask_copies
 from mnemobus.bus.jetstream.journal import Journal
 from mnemobus.bus.jetstream.streams import Streams
 from mnemobus.bus.protocol import AwaitHandled
@@ -31,7 +31,7 @@ async def await_handled(
     async def outstanding(feed: Feed) -> int | None:
         """Return how many are unacknowledged, or None if some have yet to be delivered."""
         nonlocal head
-        info = await streams.server.call(f"CONSUMER.INFO.{streams.events}.{feed.name}")
+        info = await streams.consumer(feed.name)
         if info and info["num_pending"]:
             head = head or await streams.head(streams.events)
             if info["delivered"]["stream_seq"] < head:
@@ -43,12 +43,11 @@ async def await_handled(
         counts = dict(zip(feeds, await asyncio.gather(*map(outstanding, feeds)), strict=True))
         if not (feeds := [feed for feed, count in counts.items() if count != 0]):
             return
-        copies = [each.instance for each in await directory.present(op.actor) if each.instance != directory.instance]
+        copies = await directory.other_copies(op.actor)
         enquiry = replace(enquiry, seconds=time.monotonic() - began)
-        answers = await asyncio.gather(*(enquire(streams, instance, op.actor, enquiry) for instance in copies))
-        holdings = [each for each in answers if each] + [
-            local[op.actor].holdings(enquiry) for _ in local.keys() & {op.actor}
-        ]
+        holdings = await ask_copies(streams, copies, op.actor, enquiry)
+        if op.actor in local:
+            holdings.append(local[op.actor].holdings(enquiry))
         accounted = sum((Counter(each.accounted) for each in holdings), Counter[str]())
         if not any(each.is_busy for each in holdings) and all(
             count is not None and count <= accounted[feed.name] for feed, count in counts.items()

@@ -108,6 +108,9 @@ class Directory:
             key=lambda each: each.instance,
         )
 
+    async def other_copies(self, name: str) -> list[str]:
+        return [each.instance for each in await self.present(name) if each.instance != self.instance]
+
     async def reachable(self, name: str | None = None) -> list[Presence]:
         found = await self.present(name)
         answers = await asyncio.gather(*(self._is_connected(each.instance) for each in found))

@@ -6,7 +6,6 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from nats.aio.msg import Msg
 
@@ -56,9 +55,6 @@ class Feeder:
         self._owed, self._pulled_at = 0, 0.0
         self._woken = asyncio.Event()
 
-    async def info(self) -> dict[str, Any] | None:
-        return await self._server.call(f"CONSUMER.INFO.{self._streams.events}.{self.feed.name}")
-
     async def run(self) -> None:
         """Until cancelled. What is then unfinished is handed back."""
         inbox = self._server.nats.new_inbox()
@@ -77,7 +73,7 @@ class Feeder:
                 await subscription.unsubscribe()
                 # This has the server drop our pull. Handing back into a dead one makes 2.9 repeat a finished event.
                 async with asyncio.timeout(1):
-                    await self.info()
+                    await self._streams.consumer(self.feed.name)
             held, self.held, self._arrived = self.held, {}, []
             for each in held.values():
                 await self._server.tell(each.message.reply, b"-NAK")
@@ -160,8 +156,8 @@ class Feeder:
 
     async def _has_all_unacknowledged(self) -> bool:
         """Events that a dead process had come again only after newer ones, which must wait for them."""
-        info = await self.info()
-        if info is None:
+        info = await self._streams.consumer(self.feed.name)
+        if not info:
             return False
         last = info["delivered"]
         if sum(seq <= last["stream_seq"] and seq not in self._done for seq in self.held) < info["num_ack_pending"]:

@@ -46,7 +46,13 @@ class Holdings(Struct, frozen=True):
     finished: tuple[int, ...]
 
 
-async def enquire(streams: Streams, instance: str, name: str, enquiry: Enquiry) -> Holdings | None:
+async def ask_copies(streams: Streams, instances: Sequence[str], name: str, enquiry: Enquiry) -> list[Holdings]:
+    """Return the answers of those that gave one."""
+    answers = await asyncio.gather(*(_enquire(streams, instance, name, enquiry) for instance in instances))
+    return [each for each in answers if each]
+
+
+async def _enquire(streams: Streams, instance: str, name: str, enquiry: Enquiry) -> Holdings | None:
     with suppress(*UNHEARD):
         subject = streams.subject("holds", instance, derived_id(name))
         return msgspec.json.decode(
@@ -78,18 +84,17 @@ class Inbox:
         known = (await self._directory.known(fresh=True)).get(name)
         # One that is known has read on from where it started, so a topic that it gains starts from now.
         start = 1 if self._op.start == "oldest" and not known else await self._streams.head(self._streams.events) + 1
-        repeats = await asyncio.gather(*(self._made(feeder, start) for feeder in self._feeders))
+        repeats = await asyncio.gather(*(self._made(feeder.feed, start) for feeder in self._feeders))
         if known != self._subscriber:
             await self._directory.record(name, self._subscriber)
             for feed in set(known.feeds(self._streams) if known else ()).difference(
                 each.feed for each in self._feeders
             ):
-                await self._server.call(f"CONSUMER.DELETE.{self._streams.events}.{feed.name}")
+                await self._streams.delete_consumer(feed.name)
         return wire.Subscribed(keeps_dying=any(repeats))
 
-    async def _made(self, feeder: Feeder, start: int) -> int:
+    async def _made(self, feed: Feed, start: int) -> int:
         """Return how many of its events have come more than once and are still unfinished."""
-        feed = feeder.feed
         config = {
             "durable_name": feed.name,
             "description": self._op.actor,
@@ -100,7 +105,7 @@ class Inbox:
             "ack_wait": int(ACK_SECONDS * 1e9),
             "max_ack_pending": _MOST_UNACKNOWLEDGED,
         }
-        while not (info := await feeder.info()):
+        while not (info := await self._streams.consumer(feed.name)):
             # A copy that starts beside this one may have made it, with another start.
             with suppress(ConfigError):
                 await self._server.call(
@@ -108,7 +113,7 @@ class Inbox:
                     {"stream_name": self._streams.events, "config": config},
                 )
                 continue
-            if not await feeder.info():
+            if not await self._streams.consumer(feed.name):
                 raise ConfigError(f"JetStream will not make the consumer {feed.name}. Check the account's limits.")
         return int(info["num_redelivered"])
 
@@ -205,24 +210,11 @@ class Inbox:
 
     async def _with_other_copies(self, feed: Feed, seqs: Sequence[int]) -> tuple[set[int], set[int]]:
         """Signs of life are lost while a leader is chosen, so an event can come again while a copy has it."""
-        others = (
-            [
-                each
-                for each in await self._directory.present(self._op.actor)
-                if each.instance != self._directory.instance
-            ]
-            if seqs
-            else []
-        )
-        answers = await asyncio.gather(
-            *(
-                enquire(self._streams, each.instance, self._op.actor, Enquiry(feed=feed.name, seqs=tuple(seqs)))
-                for each in others
-            )
-        )
-        return {seq for each in answers if each for seq in each.working}, {
-            seq for each in answers if each for seq in each.finished
-        }
+        name = self._op.actor
+        copies = await self._directory.other_copies(name) if seqs else []
+        answers = await ask_copies(self._streams, copies, name, Enquiry(feed=feed.name, seqs=tuple(seqs)))
+        working = {seq for each in answers for seq in each.working}
+        return working, {seq for each in answers for seq in each.finished}
 
     async def _unanswered(self, held: Held) -> wire.Packet | None:
         """A reply and its acknowledgement are two writes, and a replay may come after the duplicate window."""

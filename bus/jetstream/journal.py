@@ -12,7 +12,7 @@ from nats.aio.msg import Msg
 
 from mnemobus.bus import refusals
 from mnemobus.bus.errors import InputError, UnavailableError
-from mnemobus.bus.ids import derived_id
+from mnemobus.bus.ids import derived_id, reply_id
 from mnemobus.bus.jetstream.directory import Directory
 from mnemobus.bus.jetstream.server import UNHEARD
 from mnemobus.bus.jetstream.streams import Body, Notice, Streams, decode_body
@@ -94,7 +94,7 @@ class Journal:
         raise refusals.no_event(event_id)
 
     async def reply_of(self, actor: str, command_id: str) -> Body | None:
-        return await self.read(self._streams.body_subject(derived_id(command_id, actor, "reply")))
+        return await self.read(self._streams.body_subject(reply_id(command_id, actor)))
 
     async def answer(self, op: AwaitAnswer) -> Packet | None:
         topic = self._commands.get(op.id)
@@ -163,7 +163,7 @@ class Journal:
             raise refusals.no_dead_letter(event_id)
         for seq, letter, subject in letters:
             if retry and (body := await self.read(subject)):
-                reply = self._streams.body_subject(derived_id(event_id, letter.actor, "reply"))
+                reply = self._streams.body_subject(reply_id(event_id, letter.actor))
                 if stored := await self._server.last(self._streams.bodies, reply):
                     await self._server.erase(self._streams.bodies, stored.seq)
                 notice = Notice(letter.topic, event_id, subject, body.place, letter.actor)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemobus.bus import refusals
-from mnemobus.bus.jetstream.directory import Directory, Feed, Subscriber
+from mnemobus.bus.jetstream.directory import Directory, Subscriber
 from mnemobus.bus.jetstream.journal import Journal
 from mnemobus.bus.jetstream.scanning import scan
 from mnemobus.bus.jetstream.streams import Streams, decode_body, decode_notice
@@ -91,7 +91,7 @@ class Operations:
             raise refusals.still_running(name, holder.pid)
         await self._directory.record(name, None)
         for feed in subscriber.feeds(self._streams):
-            await self._server.call(f"CONSUMER.DELETE.{self._streams.events}.{feed.name}")
+            await self._streams.delete_consumer(feed.name)
         for seq, letter, _ in await self._journal.dead():
             if letter.actor == name:
                 await self._server.erase(self._streams.state, seq)
@@ -113,7 +113,7 @@ class Operations:
         for feed in [
             feed for each in (await self._directory.known(fresh=True)).values() for feed in each.feeds(streams)
         ]:
-            floor = (await self._info(feed)).get("ack_floor", {}).get("stream_seq", 0)
+            floor = (await streams.consumer(feed.name)).get("ack_floor", {}).get("stream_seq", 0)
             if unread := await anext(self._server.each(streams.events, feed.subjects, floor + 1), None):
                 first_unread = min(first_unread, unread.seq)
         young = last_place + 1
@@ -145,11 +145,8 @@ class Operations:
                 await self._server.erase(streams.state, stored.seq)
 
     async def _lag(self, subscriber: Subscriber) -> int:
-        infos = await asyncio.gather(*map(self._info, subscriber.feeds(self._streams)))
+        infos = await asyncio.gather(*(self._streams.consumer(feed.name) for feed in subscriber.feeds(self._streams)))
         return sum(each.get("num_pending", 0) + each.get("num_ack_pending", 0) for each in infos)
-
-    async def _info(self, feed: Feed) -> dict[str, Any]:
-        return await self._server.call(f"CONSUMER.INFO.{self._streams.events}.{feed.name}") or {}
 
     async def _stream_info(self, name: str) -> dict[str, Any]:
         return await self._server.call(f"STREAM.INFO.{name}") or {"state": Counter()}

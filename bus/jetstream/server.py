@@ -39,7 +39,6 @@ class Stored:
 class Server:
     def __init__(self, settings: BusSettings, patience: float | None, on_reconnect: Callable[[], object]) -> None:
         self.nats = Client()
-        self.prefix = settings.namespace
         self.url = without_password(settings.url)
         self.patience = patience
         self._settings = settings

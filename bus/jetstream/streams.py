@@ -113,6 +113,13 @@ class Streams:
     async def head(self, stream: str) -> int:
         return int((await self.server.call(f"STREAM.INFO.{stream}") or {"state": {"last_seq": 0}})["state"]["last_seq"])
 
+    async def consumer(self, name: str) -> dict[str, Any]:
+        """Return what the server knows of a consumer of `events`, which is nothing if there is none."""
+        return await self.server.call(f"CONSUMER.INFO.{self.events}.{name}") or {}
+
+    async def delete_consumer(self, name: str) -> None:
+        await self.server.call(f"CONSUMER.DELETE.{self.events}.{name}")
+
     def subject(self, *parts: str) -> str:
         return ".".join((self.prefix, *parts))
 

@@ -1,7 +1,6 @@
 """`export` and `import`: one file for all of a user's stores. `docs/data.md` has its format."""
 
 import os
-import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -111,11 +110,8 @@ def _split(name: str, folder: Path) -> Counter[str]:
 @contextmanager
 def _scratch(home: Home) -> Iterator[Path]:
     home.prepare()
-    folder = Path(tempfile.mkdtemp(prefix="transfer-", dir=home.run))
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder)
+    with tempfile.TemporaryDirectory(prefix="transfer-", dir=home.run) as folder:
+        yield Path(folder)
 
 
 @contextmanager

@@ -70,7 +70,8 @@ def _drawn(invocation: Invocation, explanations: Sequence[Explanation], data: di
     options, nodes = invocation.options, [node for each in explanations for node in each.nodes]
     options.json |= options.format == "json"
     if draw := {"mermaid": as_mermaid, "dot": as_dot}.get(options.format):
-        return Result({**data, "nodes": nodes, options.format: draw(nodes)}, draw(nodes))
+        source = draw(nodes)
+        return Result({**data, "nodes": nodes, options.format: source}, source)
     return Result({**data, "nodes": nodes}, "\n\n".join(map(describe_turn, explanations)))
 
 
