@@ -100,7 +100,7 @@ class Skills(StoreActor[sql.Entry]):
         reading, scores = read(PlanSkills(text=query.text), skills), dict[str, float]()
         if skills:
             chooser, scored, _ = await self._learning.scores(self.envelope.user, skills, texts_to_score(reading))
-            evidence = np.max([each.evidence for each in scored.values()], axis=0)
+            evidence = np.stack([each.evidence for each in scored.values()]).max(axis=0)
             best = np.argsort(-evidence, kind="stable")[: query.k]
             scores = {chooser.router.names[k]: chooser.router.confidence(evidence[k]) for k in best}
             for name, score in list(scores.items()):

@@ -154,7 +154,7 @@ class Chooser:
 
     def _with_names(self, text: str, evidence: Array) -> Array:
         for number, pattern in self._promoted.items():
-            evidence[number] = max(evidence.max(), 1) + _NAMED if pattern.search(text) else evidence[number]
+            evidence[number] = max(float(evidence.max()), 1) + _NAMED if pattern.search(text) else evidence[number]
         return evidence
 
     def _unworded(self, text: str) -> Array:
