@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from mnemobus.bus.errors import ConfigError, NameTakenError, StorageError
+from mnemobus.bus.files import replacing
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.operations import HubReport
 
@@ -116,9 +117,8 @@ class Home:
         if report is None:
             self._hub_report.unlink(missing_ok=True)
             return
-        partial = self._hub_report.with_suffix(".partial")
-        partial.write_bytes(msgspec.json.encode(report))
-        partial.replace(self._hub_report)
+        with replacing(self._hub_report) as file:
+            file.write(msgspec.json.encode(report))
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:

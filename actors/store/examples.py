@@ -1,6 +1,5 @@
 """The vectors of a classifier's examples, each embedded once."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ from platformdirs import user_cache_path
 from mnemobus.actors.store.database import IN_LIST, Database, as_list
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
 from mnemobus.actors.text.overlap import Array
+from mnemobus.bus.files import replacing
 from mnemobus.bus.ids import derived_id
 
 TABLE = (
@@ -48,9 +48,8 @@ class ExampleVectors:
         data = b"".join(found)
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(f".{os.getpid()}")
-            partial.write_bytes(data)
-            partial.replace(path)
+            with replacing(path, 0o666) as file:
+                file.write(data)
         return _as_array(data, len(texts), like)
 
     async def _stored(self, texts: list[str], like: Embedded) -> Array | None:

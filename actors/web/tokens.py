@@ -1,13 +1,13 @@
 """The tokens of a home. Only their hashes are kept."""
 
 import hashlib
-import os
 import secrets
 from datetime import UTC, datetime
 
 import msgspec
 
 from mnemobus.bus import ConfigError, NotFoundError
+from mnemobus.bus.files import replacing
 from mnemobus.bus.home import Home
 
 
@@ -68,7 +68,5 @@ class Tokens:
 
     def _write(self, tokens: list[Token]) -> None:
         self._path.parent.mkdir(mode=0o700, exist_ok=True)
-        partial = self._path.with_suffix(".partial")
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        with replacing(self._path) as file:
             file.write(msgspec.json.encode(tokens))
-        partial.replace(self._path)

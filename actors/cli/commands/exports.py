@@ -1,13 +1,12 @@
 """`export` and `import`: one file for all of a user's stores. `docs/data.md` has its format."""
 
-import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 
@@ -19,6 +18,7 @@ from mnemobus.actors.store.actor import EXPORT_FORMAT, reported
 from mnemobus.actors.text.shapes import dig
 from mnemobus.bus import Bus, InputError, UnavailableError
 from mnemobus.bus.errors import did_you_mean
+from mnemobus.bus.files import replacing
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import Message, topic_of
 from mnemobus.schemas.data import ExportData, ImportData
@@ -30,7 +30,7 @@ async def export(invocation: Invocation) -> Result:
     target = Path(invocation.options.path)
     if str(target) == "-" or (target.exists() and not target.is_file()):
         raise InputError(f"{target} is not a regular file. Name one, such as everything.jsonl.")
-    with reported(target), _scratch(invocation.home) as folder, _replacing(target) as file:
+    with reported(target), _scratch(invocation.home) as folder, replacing(target) as file:
         async with invocation.bus() as bus:
             await running_stores(bus, ExportData)
             counts = await bus.ask_all(ExportData(folder=str(folder)))
@@ -112,17 +112,6 @@ def _scratch(home: Home) -> Iterator[Path]:
     home.prepare()
     with tempfile.TemporaryDirectory(prefix="transfer-", dir=home.run) as folder:
         yield Path(folder)
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
-    descriptor, name = tempfile.mkstemp(prefix=f".{target.name}.", dir=target.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-        Path(name).replace(target)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 def _amounts(counts: dict[str, int]) -> str:
