@@ -11,9 +11,11 @@ from typing import Any
 import msgspec
 
 from mnemobus.bus import refusals
+from mnemobus.bus.broker.squeezing import expanded, squeezed
 from mnemobus.bus.ids import new_id
-from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, encode, matches
+from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, decode_packet, encode, matches
 from mnemobus.bus.sqlite import open_database, transaction
+from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.operations import DeadLetter, TopicReport
 
 MIGRATIONS = [
@@ -48,6 +50,10 @@ class Subscriber:
     serves: tuple[str, ...]
     position: int
     """It has acknowledged all of its events up to here, and those in the `acks` table."""
+
+
+def envelope_of(stored: bytes) -> Envelope:
+    return decode_packet(expanded(stored)).envelope
 
 
 class Journal:
@@ -109,7 +115,8 @@ class Journal:
                 encoded = encode(packet)
                 entries.append((self.head, packet, encoded))
                 # The driver binds None and bytes through its slow path for adapters.
-                rows.append((self.head, packet.topic, envelope.id, envelope.answers or "", now, bytearray(encoded)))
+                stored = bytearray(squeezed(encoded))
+                rows.append((self.head, packet.topic, envelope.id, envelope.answers or "", now, stored))
         self.db.executemany("INSERT INTO events VALUES (?, ?, NULL, ?, nullif(?, ''), ?, ?)", rows)
         return entries
 
@@ -194,9 +201,9 @@ class Journal:
         batch: list[tuple[int, bytes]] = []
         size = 0
         rows = self._pending("seq, topic, packet", name, topics, after, upto, "ORDER BY seq")
-        for seq, topic, packet in rows:
+        for seq, topic, stored in rows:
             if topic not in exclude:
-                batch.append((seq, packet))
+                batch.append((seq, packet := expanded(stored)))
                 size += len(packet)
                 if len(batch) >= limit or size >= BATCH_BYTES:
                     rows.close()
@@ -239,22 +246,26 @@ class Journal:
         row = self.db.execute("SELECT packet FROM events WHERE id = ?", (event_id,)).fetchone()
         if row is None:
             raise refusals.no_event(event_id)
-        return bytes(row[0])
+        return expanded(row[0])
 
     def answers_to(self, event_id: str) -> list[bytes]:
         rows = self.db.execute("SELECT packet FROM events WHERE answers = ? ORDER BY seq", (event_id,))
-        return [row[0] for row in rows]
+        return [expanded(row[0]) for row in rows]
 
     def dead_letters(self) -> list[DeadLetter]:
         rows = self.db.execute(
-            """SELECT id, topic, name, error, dead.time, CAST(packet AS TEXT) ->> '$.envelope.user'
-               FROM dead JOIN events USING (seq) ORDER BY seq"""
+            "SELECT id, topic, name, error, dead.time, packet FROM dead JOIN events USING (seq) ORDER BY seq"
         )
         return [
             DeadLetter(
-                event_id=id_, topic=topic, actor=name, error=error, time=datetime.fromtimestamp(at, UTC), user=user
+                event_id=id_,
+                topic=topic,
+                actor=name,
+                error=error,
+                time=datetime.fromtimestamp(at, UTC),
+                user=envelope_of(stored).user,
             )
-            for id_, topic, name, error, at, user in rows
+            for id_, topic, name, error, at, stored in rows
         ]
 
     def dead_counts(self) -> dict[str, int]:
@@ -285,10 +296,12 @@ class Journal:
                     (self.head, name, time.time(), seq),
                 )
                 self.db.execute("DELETE FROM dead WHERE name = ? AND seq = ?", (name, seq))
-                self.db.execute(
-                    """DELETE FROM events WHERE answers = ? AND topic = 'reply'
-                       AND CAST(packet AS TEXT) ->> '$.envelope.source' = ?""",
-                    (event_id, name),
+                replies = self.db.execute(
+                    "SELECT seq, packet FROM events WHERE answers = ? AND topic = 'reply'", (event_id,)
+                ).fetchall()
+                self.db.executemany(
+                    "DELETE FROM events WHERE seq = ?",
+                    [(reply,) for reply, stored in replies if envelope_of(stored).source == name],
                 )
         return [name for name, _ in dead]
 

@@ -1,7 +1,6 @@
 """Drops old events that nobody can need again."""
 
-from mnemobus.bus.broker.journal import Journal
-from mnemobus.bus.protocol import decode_packet
+from mnemobus.bus.broker.journal import Journal, envelope_of
 
 _SLICE_ROWS = 500
 
@@ -26,7 +25,7 @@ def _may_be_replayed(journal: Journal, seq: int) -> bool:
     packet, dead = journal.db.execute(
         "SELECT packet, EXISTS (SELECT 1 FROM dead WHERE dead.seq = events.seq) FROM events WHERE seq = ?", (seq,)
     ).fetchone()
-    envelope = decode_packet(packet).envelope
+    envelope = envelope_of(packet)
     if dead or (envelope.turn == envelope.id and not journal.answers_to(envelope.id)):
         return True
     # Causes are swept first. One that is still here may be handled again, and would repeat this.

@@ -5,6 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from mnemobus.bus.broker.journal import Journal
+from mnemobus.bus.broker.squeezing import expanded, squeezed
 from mnemobus.bus.forgetting import clean_packet
 from mnemobus.bus.protocol import Ack, Packet, decode_packet, encode
 from mnemobus.bus.sqlite import BUSY_SECONDS, wipe_free_space
@@ -48,12 +49,13 @@ class Tombstones:
         while rows := db.execute(
             "SELECT seq, packet FROM events WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE_ROWS)
         ).fetchall():
-            for after, encoded in rows:
+            for after, stored in rows:
+                encoded = expanded(stored)
                 if len(needles) <= _FEW_IDS and not any(needle in encoded for needle in needles):
                     continue
                 packet = decode_packet(encoded)
                 if packet.envelope.user == user and (cleaned := self.clean(packet)) is not packet:
-                    db.execute("UPDATE events SET packet = ? WHERE seq = ?", (encode(cleaned), after))
+                    db.execute("UPDATE events SET packet = ? WHERE seq = ?", (squeezed(encode(cleaned)), after))
                     db.execute("UPDATE dead SET error = ? WHERE seq = ?", (_FORGOTTEN, after))
                     needles += [encode(packet.envelope.id)] * cleaned.envelope.forgotten
         self._journal.set_meta("wipe", "due")

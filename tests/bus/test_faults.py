@@ -1,5 +1,7 @@
 """Real processes, killed, frozen and starved of disk."""
 
+import base64
+import random
 import resource
 import signal
 import sys
@@ -59,6 +61,11 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_bounded_memory_and_catc
             assert sink.memory_info().rss < 150e6
 
 
+def noise(size):
+    """Text that the journal cannot compress much."""
+    return base64.b64encode(random.Random(size).randbytes(size)).decode()[:size]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size with prlimit")
 async def test_a_full_disk_fails_publish_clearly_loses_nothing_and_recovers():
     with installation(actors__skip=BARE) as system:
@@ -69,9 +76,9 @@ async def test_a_full_disk_fails_publish_clearly_loses_nothing_and_recovers():
             acknowledged = []
             with pytest.raises(StorageError, match=r"disk may be full.*make room"):
                 for number in range(1000):
-                    await bus.publish(Noted(number, "x" * 20_000))
+                    await bus.publish(Noted(number, noise(20_000)))
                     acknowledged.append(number)
-            refused = system.json("bus", "publish", "noted", '{"text": "%s"}' % ("x" * 90_000), status=1)
+            refused = system.json("bus", "publish", "noted", f'{{"text": "{noise(90_000)}"}}', status=1)
 
             resource.prlimit(broker, resource.RLIMIT_FSIZE, (unlimited, unlimited))
             await bus.publish(Noted(-1))

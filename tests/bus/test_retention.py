@@ -152,3 +152,24 @@ async def test_a_reader_of_the_journal_delays_the_wipe_and_is_reported(bus, home
         await until(is_wiped)
 
     assert files_holding(home, "canary") == []
+
+
+async def test_a_large_event_is_stored_small_comes_back_whole_and_can_be_forgotten(bus, home):
+    class Reader(Actor):
+        start_from = "oldest"
+
+        @on
+        async def read(self, event: Noted) -> None:
+            texts.append(event.text)
+
+    texts, long = [], "the canary sings " * 10_000
+    async with bus.running(Forgetful()):
+        before = (await bus.admin.report()).journal_bytes
+        event_id = await bus.publish(Noted(1, long))
+        assert (await bus.admin.report()).journal_bytes - before < len(long) / 10
+        async with bus.running(Reader()):
+            await bus.caught_up("reader")
+        assert texts == [long] and files_holding(home, "canary")
+        await bus.ask(Forget(ids=(event_id,)))
+
+    assert files_holding(home, "canary") == []
