@@ -193,6 +193,7 @@ async def test_without_the_embedder_it_routes_by_words_and_says_so(home):
 
 
 OWN_SKILLS = """
+from pathlib import Path
 from typing import Literal
 from mnemobus.actors.skills import skill
 
@@ -213,6 +214,10 @@ def weather(city: str) -> str:
 @skill(effects="write", examples=["add a todo: {title}"])
 def add_todo(title: str) -> str:
     "Add a todo."
+
+@skill(effects="read", examples=["count the lines of code"])
+def count_lines(folder: Path) -> int:
+    "Count the lines of code in a folder."
 """
 
 
@@ -225,9 +230,13 @@ async def test_a_value_goes_to_the_parameter_that_its_words_point_at(home, proje
         "帮我查一下明天上海的天气": {"city": "上海"},
         "what's the weather in New York tomorrow": {"city": "New York"},
         "add a todo: email the report to bob@example.com": {"title": "email the report to bob@example.com"},
+        "count the lines of code for backend": {"folder": "backend"},
+        "count the lines of code for frontend": {},
     }
+    (project / "backend").mkdir()
+    (project / "code").mkdir()
     async with running_system(home, skills={"paths": [str(project / "own.py")]}) as bus:
-        assert {text: (await plan(bus, text)).steps[0].arguments for text in wanted} == wanted
+        assert {text: (await plan(bus, text, project)).steps[0].arguments for text in wanted} == wanted
         assert (await say(bus, "We split the bill 3 ways, 90 dollars")).status == "noted"
 
 

@@ -1,5 +1,6 @@
 """Fills each step's arguments from the sentence, earlier steps and the conversation. Nothing is invented."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,7 @@ _DESTINATION = re.compile(
     re.IGNORECASE,
 )
 _ORIGIN = re.compile(r"(?:\b(?:from|(?<!end )of)|从)\s*\Z", re.IGNORECASE)
+_BARE_WORD = re.compile(r"\w[\w-]*", re.ASCII)
 _MISSING: Any = object()
 
 
@@ -111,6 +113,7 @@ class Filler:
         anywhere = [replace(pick, clause=self._reading.whole.clause) for pick in picks]
         each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
         each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
+        each(lambda n, p: self._only_path(picks[n], p), lambda p: p.required and p.kind == "path")
         return steps
 
     def unused(self) -> list[str]:
@@ -322,6 +325,16 @@ class Filler:
         self.choices[number, parameter.name] = names
         self._taken.update(each.start for each in entities if each.type == "path" and folder / each.value == inside)
         return names[0] if len(names) == 1 else _MISSING
+
+    def _only_path(self, pick: Pick, parameter: Parameter) -> Any:
+        """A skill that only reads takes the clause's one bare word that names something in the folder."""
+        info, folder = self._skills[pick.skill], self._around.folder
+        if folder is None or parameter.hint.finds or info.effects not in ("none", "read"):
+            return _MISSING
+        own = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
+        said = set(_BARE_WORD.findall(self._reading.hidden, pick.clause.start, pick.clause.end))
+        found = [word for word in said if word.lower() not in own and os.path.lexists(folder / word)]
+        return _MISSING if len(found) != 1 else found if parameter.many else found[0]
 
     def _only_name(self, pick: Pick, parameter: Parameter) -> Any:
         """A skill's one text parameter takes the clause's one proper name, as in "the weather in Paris"."""
