@@ -14,14 +14,14 @@ from benchmarks import routing_data
 from benchmarks.harness import as_lines, hardware, installation
 from benchmarks.routing_data import Case, RoutingSet
 from mnemobus.bus import connect
-from mnemobus.schemas import PlanSkills
+from mnemobus.schemas import EmbedQueries, PlanSkills
 
 Outcome = tuple[list[str], list[str]]
 """The skills that would run, and the best five."""
-_TIMED = 300
+_TIMED, _IN_A_ROW = 300, 30
 
 
-def ours(data: RoutingSet, timed: bool = False) -> tuple[list[Outcome], float]:
+def ours(data: RoutingSet, rival: Callable[[str], object] | None = None) -> tuple[list[Outcome], list[float]]:
     with tempfile.TemporaryDirectory() as folder:
         own = {"skills__paths": f'["{data.write_manifest(Path(folder) / "skills.toml")}"]', "skills__builtin": "false"}
         with installation(**(own if data.skills else {})) as made:
@@ -33,23 +33,36 @@ def ours(data: RoutingSet, timed: bool = False) -> tuple[list[Outcome], float]:
                     stdin=as_lines({"text": text, "steps": steps} for text, steps in data.lessons),
                 )
             plans = made.batch("skill", "chain", lines=[text for text, _ in data.cases])
-            median = anyio.run(_median_ms, made.home, data.cases[:_TIMED]) if timed else 0.0
+            medians = anyio.run(_medians_ms, made.home, data.cases, rival) if rival else []
     return [
         ([step["skill"] for step in plan["steps"]], [each["skill"] for each in plan["candidates"]]) for plan in plans
-    ], median
+    ], medians
 
 
-async def _median_ms(home: Path, cases: Sequence[Case]) -> float:
-    times = []
+async def _medians_ms(home: Path, cases: Sequence[Case], rival: Callable[[str], object]) -> list[float]:
+    """Our plan, the rival's route and our vector take turns, since the machine's speed drifts."""
+
+    async def route(text: str) -> None:
+        rival(text)
+
+    texts = [text for text, _ in cases]
     async with connect(home) as bus:
-        for text, _ in cases:
-            start = time.perf_counter()
-            await bus.ask(PlanSkills(text=text))
-            times.append(time.perf_counter() - start)
-    return statistics.median(times) * 1000
+        # The embedder remembers its latest texts, so the vectors are of other requests.
+        sides = [
+            (lambda text: bus.ask(PlanSkills(text=text)), texts, []),
+            (route, texts, []),
+            (lambda text: bus.ask(EmbedQueries(texts=(text,))), texts[_TIMED:], []),
+        ]
+        for first in range(0, _TIMED, _IN_A_ROW):
+            for work, own, times in sides:
+                for text in own[first : first + _IN_A_ROW]:
+                    start = time.perf_counter()
+                    await work(text)
+                    times.append(time.perf_counter() - start)
+    return [statistics.median(times) * 1000 for _, _, times in sides]
 
 
-def peer(data: RoutingSet) -> tuple[list[Outcome], float]:
+def peer(data: RoutingSet) -> tuple[list[Outcome], Callable[[str], object]]:
     """It decides with its defaults and a threshold of 0.5, and ranks by each route's nearest utterance."""
     from semantic_router import IndexedRouter, Route
     from semantic_router.encoders import DenseEncoder
@@ -66,16 +79,14 @@ def peer(data: RoutingSet) -> tuple[list[Outcome], float]:
     routes = [Route(name=name, utterances=[text, *examples]) for name, (text, examples) in data.skills.items()]
     deciding = IndexedRouter(SameModel(name="same"), routes, confidence_threshold=0.5)
     ranking = IndexedRouter(SameModel(name="same"), routes, top_k=60, aggregation="max", confidence_threshold=0.0)
-    outcomes, times = [], []
+    outcomes = []
     for text, _ in data.cases:
-        start = time.perf_counter()
         chosen = deciding(text).name
-        times.append(time.perf_counter() - start)
         best = ranking(text, limit=5)
         outcomes.append(
             ([chosen] if chosen else [], [each.name for each in (best if isinstance(best, list) else [best])])
         )
-    return outcomes, statistics.median(times[:_TIMED]) * 1000
+    return outcomes, deciding
 
 
 def _f1(wanted: list[str], got: list[str]) -> float:
@@ -112,14 +123,15 @@ def main() -> None:
     for name in sys.argv[1:] or SETS:
         load, measures, has_peer = SETS[name]
         data = load()
-        sides = [ours(data, has_peer), *([peer(data)] if has_peer else [])]
+        theirs, rival = peer(data) if has_peer else ([], None)
+        own, medians = ours(data, rival)
         for measure in measures:
-            figures = [f"{measured(measure, data.cases, outcomes):.3f}" for outcomes, _ in sides]
+            figures = [f"{measured(measure, data.cases, outcomes):.3f}" for outcomes in (own, theirs) if outcomes]
             print(f"| {name} | {measure} | {' | '.join([*figures, ''][:2])} |", flush=True)
         if has_peer:
-            print(
-                f"| {name} | median ms among {len(data.skills)} | {sides[0][1]:.1f} | {sides[1][1]:.1f} |", flush=True
-            )
+            planned, routed, embedded = medians
+            print(f"| {name} | median ms among {len(data.skills)} | {planned:.1f} | {routed:.1f} |")
+            print(f"| {name} | median ms for the embedder's vector alone | {embedded:.1f} | |", flush=True)
 
 
 if __name__ == "__main__":

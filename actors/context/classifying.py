@@ -47,9 +47,8 @@ class Classifier:
             )
             if len(self._fitted) > _KEPT:
                 self._fitted.popitem(last=False)
-        odds = np.exp(
-            _SHARPNESS * regression.predict(_gist(text), embedded.vectors[0] if embedded and has_vectors else None)
-        )
+        vector = embedded.vectors[0] if embedded and has_vectors else None
+        odds = np.exp(_SHARPNESS * regression.predict(regression.wording(_gist(text)), vector))
         confidence = round(float(odds.max() / odds.sum()), 3)
         return _TYPES[int(odds.argmax())] if confidence >= _SURE_ENOUGH else "default", confidence
 

@@ -11,7 +11,7 @@ from mnemobus.actors.skills import sql
 from mnemobus.actors.skills.planning.choosing import Chooser
 from mnemobus.actors.skills.planning.wiring import Record, tally
 from mnemobus.actors.skills.routing.examples import Chain, examples_of, key_of
-from mnemobus.actors.skills.routing.router import Router, Scores
+from mnemobus.actors.skills.routing.router import Router, Scores, Wording
 from mnemobus.actors.store.database import Database
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
 from mnemobus.actors.store.examples import ExampleVectors
@@ -72,10 +72,20 @@ class Learning:
         self, user: str, skills: Mapping[str, SkillInfo], texts: Sequence[str]
     ) -> tuple[Chooser, dict[str, Scores], bool]:
         """Return the user's chooser, each text's scores, and whether meaning counted as well as words."""
-        embedded = await self._embedder.layers(texts, urgent=True)
+        latest, wordings = self._fitted.get(user) or self._fitted.get(None), list[Wording]()
+
+        async def match_words() -> None:
+            wordings.extend(map(latest.chooser.router.wording, texts) if latest else ())
+
+        # The words are matched while the embedder works, by the router that will nearly always be the one.
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(match_words)
+            embedded = await self._embedder.layers(texts, urgent=True)
         fitted = await self._router(user, skills, embedded)
+        router = fitted.chooser.router
+        wordings = wordings if fitted is latest else list(map(router.wording, texts))
         vectors = list(embedded.vectors) if embedded and fitted.model else [None] * len(texts)
-        scored = {text: fitted.chooser.router.score(text, vector) for text, vector in zip(texts, vectors, strict=True)}
+        scored = dict(zip(texts, map(router.score, wordings, vectors), strict=True))
         return fitted.chooser, scored, fitted.model is not None
 
     async def experience(self, user: str) -> Experience:

@@ -31,7 +31,7 @@ class Regression:
         self.left_out = np.zeros_like(targets)
         """What each row would score if it were a new request."""
         for rows in self._groups:
-            wording = np.stack([self._wording(texts[row])[rows] for row in rows])
+            wording = np.stack([self.wording(texts[row])[rows] for row in rows])
             kernel = _kernel(wording, None if self._flat is None else self._flat[rows] @ self._flat[rows].T)
             inverse = np.linalg.inv(kernel + _RIDGE * np.eye(len(rows), dtype=np.float32))
             aims = targets[rows]
@@ -41,9 +41,9 @@ class Regression:
                 # Scoring a wrong class below zero is no error, so the fit is not made to undo it.
                 aims = np.where(targets[rows] > 0, 1, _SLACK * np.minimum(self.left_out[rows], 0))
 
-    def predict(self, text: str, vector: Array | None) -> Array:
+    def predict(self, wording: Array, vector: Array | None) -> Array:
         cosines = None if self._flat is None or vector is None else self._flat @ _flattened(vector[None])[0]
-        likeness = _kernel(self._wording(text), cosines)
+        likeness = _kernel(wording, cosines)
         if len(self._groups) > 1:
             # The group with the nearest text knows this neighbourhood best.
             nearest = np.array([likeness[rows].max() for rows in self._groups])
@@ -52,7 +52,8 @@ class Regression:
                 likeness[rows] *= share
         return np.asarray(likeness @ self._weights, np.float32)
 
-    def _wording(self, text: str) -> Array:
+    def wording(self, text: str) -> Array:
+        """Return how like each row the text is worded, for `predict`."""
         return np.asarray(sum(weight * overlap(text) for overlap, weight in self._overlaps), np.float32)
 
 

@@ -29,6 +29,14 @@ class Scores:
     """For each of the router's chains, as a whole."""
 
 
+@dataclass(frozen=True)
+class Wording:
+    """How like each example and each description a text is worded. It needs no vector."""
+
+    examples: Array
+    descriptions: Array
+
+
 class Router:
     def __init__(self, names: Sequence[str], examples: Sequence[Example], vectors: Array | None) -> None:
         """`vectors` has a row for each example. With None, routing is by words alone."""
@@ -54,11 +62,13 @@ class Router:
         shipped = {each.steps[0] for each in examples if each.is_shipped and each.kind == "description"}
         self._margin = np.array([_SHIPPED_MARGIN * (name in shipped) for name in names], np.float32)
 
-    def score(self, text: str, vector: Array | None) -> Scores:
-        support = self._regression.predict(text, vector)
-        return Scores(
-            support @ self.members * self._scale + self._descriptions.match(text, vector) - self._margin, support
-        )
+    def wording(self, text: str) -> Wording:
+        return Wording(self._regression.wording(text), self._descriptions.wording(text))
+
+    def score(self, wording: Wording, vector: Array | None) -> Scores:
+        support = self._regression.predict(wording.examples, vector)
+        direct = self._descriptions.match(wording.descriptions, vector)
+        return Scores(support @ self.members * self._scale + direct - self._margin, support)
 
     def confidence(self, evidence: float) -> float:
         """Return a score from 0 to 1, which is a half at the bar."""
@@ -84,10 +94,12 @@ class _Descriptions:
         self._terms, self._runs = (Overlap(terms, texts, unseen=_UNSEEN), Overlap(letter_runs, texts, unseen=_UNSEEN))
         self._weights = (_DIRECT / (1 + counts) ** 2).astype(np.float32)
 
-    def match(self, text: str, vector: Array | None) -> Array:
-        each = _TERMS * self._terms(text) + _RUNS * self._runs(text)
+    def wording(self, text: str) -> Array:
+        return _TERMS * self._terms(text) + _RUNS * self._runs(text)
+
+    def match(self, each: Array, vector: Array | None) -> Array:
         if self._vectors is not None and vector is not None:
-            each += _MEANING * (self._vectors @ vector[-1] - _UNRELATED_COSINE)
+            each = each + _MEANING * (self._vectors @ vector[-1] - _UNRELATED_COSINE)
         described, named = np.full((2, len(self._weights)), -1, np.float32)
         np.maximum.at(described, self._skills[~self._is_name], each[~self._is_name])
         np.maximum.at(named, self._skills[self._is_name], each[self._is_name])
