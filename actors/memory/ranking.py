@@ -148,12 +148,10 @@ def _circumstances(candidate: Candidate, asking: Asking) -> float:
 
 def _is_on_day(stored: Stored, query: Query) -> bool:
     said = stored.record.time.date()
+    lag = timedelta(TELLING_LAG_DAYS if stored.record.speaker else 0)
+    if any(start <= said < end + lag for start, end in query.days):
+        return True
     named = find_dates(stored.record.text, said) if stored.entry.about else []
     # A year named in passing says little about any one day of it.
     narrow = [span for span in named if (span.end - span.start).days <= 92]
-    return any(
-        start <= said < end
-        or (end <= said < end + timedelta(TELLING_LAG_DAYS) and bool(stored.record.speaker))
-        or any(span.start < end and start < span.end for span in narrow)
-        for start, end in query.days
-    )
+    return any(span.start < end and start < span.end for span in narrow for start, end in query.days)

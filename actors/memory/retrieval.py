@@ -62,9 +62,7 @@ class Retriever:
         user = asker.user
         query = understand(text[:_LONGEST_QUERY], await sql.speakers(self._db, user), asker.now.date())
         allowed = sql.passing(where) if where else None
-        dated = sql.said_on_or_about(user, query.days, TELLING_LAG_DAYS, allowed) if query.days else None
-        if dated and not await sql.select(self._db, user, f"{dated.sql} LIMIT 1", *dated.parameters):
-            dated = None
+        dated = await sql.said_on_or_about(self._db, user, query.days, TELLING_LAG_DAYS, allowed) if query.days else []
         # A date that picks out nothing is matched as words.
         words = terms(query.subject if dated else query.nameless) or terms(query.text)
         size = max(_CANDIDATES, count + 10)
@@ -73,7 +71,7 @@ class Retriever:
             return Found(query)
         numbers = await search.candidates(size, allowed)
         if dated:
-            numbers |= await search.candidates(size // 2, dated)
+            numbers |= await search.among(size // 2, dated)
         candidates = await self._scored(search, await sql.by_numbers(self._db, numbers))
         centres = sorted(candidates, key=lambda each: each.match.relevance, reverse=True)[:_WITH_NEIGHBOURS]
         if places := [each.stored.n for each in centres if each.stored.position]:

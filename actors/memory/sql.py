@@ -13,6 +13,8 @@ from mnemobus.actors.store.index import index_tables
 from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
 TABLE = "records"
+_MOST_SPANS = 200
+"""SQLite joins up to 500 selects."""
 MIGRATIONS = [
     [
         """CREATE TABLE records (
@@ -34,7 +36,8 @@ MIGRATIONS = [
         "CREATE INDEX records_by_successor ON records (owner, replaced_by) WHERE replaced_by IS NOT NULL",
         "CREATE INDEX records_by_subject_day ON records (owner, about_start) WHERE about_start IS NOT NULL",
         """CREATE TABLE links (
-            owner TEXT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, source, id))""",
+            owner TEXT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, source, id))
+            WITHOUT ROWID""",
         """CREATE TABLE sessions (
             owner TEXT NOT NULL, session TEXT NOT NULL, project TEXT, started REAL NOT NULL, ended REAL NOT NULL,
             messages INTEGER NOT NULL, position INTEGER NOT NULL, touched REAL NOT NULL, digest TEXT,
@@ -241,23 +244,22 @@ def passing(where: RecordFilter) -> Condition | None:
     return Condition(" AND ".join(clauses), tuple(parameters)) if clauses else None
 
 
-def said_on_or_about(user: str, spans: Sequence[tuple[date, date]], lag_days: int, also: Condition | None) -> Condition:
-    """Pass the records from these days or soon after, and those whose text names one of them."""
-    selects: list[str] = []
-    parameters: list[object] = []
-    for start, end in spans:
-        selects.append("SELECT n FROM records WHERE owner = ? AND time >= ? AND time < ?")
-        parameters += [user, _midnight(start) - 86_400, _midnight(end) + lag_days * 86_400]
-        selects.append(
-            "SELECT n FROM records WHERE owner = ? AND about_start >= ? AND about_start < ? AND about_end > ?"
-        )
-        parameters += [user, start.toordinal() - 92, end.toordinal(), start.toordinal()]
-    clause = f"n IN ({' UNION '.join(selects)})"
-    return (
-        Condition(f"{clause} AND {also.sql}", (*parameters, *also.parameters))
-        if also
-        else Condition(clause, tuple(parameters))
-    )
+async def said_on_or_about(
+    db: Connection, user: str, spans: Sequence[tuple[date, date]], lag_days: int, also: Condition | None
+) -> list[int]:
+    """Return the records from these days or soon after, and those whose text names one of them."""
+    also, selects, parameters = also or Condition("TRUE", ()), list[str](), list[object]()
+    for start, end in list(dict.fromkeys(spans))[:_MOST_SPANS]:
+        for clause, *bounds in (
+            ("time >= ? AND time < ?", _midnight(start) - 86_400, _midnight(end) + lag_days * 86_400),
+            (
+                "about_start >= ? AND about_start < ? AND about_end > ?",
+                *(start.toordinal() - 92, end.toordinal(), start.toordinal()),
+            ),
+        ):
+            selects.append(f"SELECT n FROM records WHERE owner = ? AND {clause} AND {also.sql}")
+            parameters += [user, *bounds, *also.parameters]
+    return list(set(await db.column(" UNION ALL ".join(selects), *parameters)))
 
 
 def _midnight(day: date) -> float:

@@ -89,18 +89,20 @@ class Search:
 
     async def candidates(self, count: int, where: Condition | None = None) -> set[int]:
         """Return the best `count` rows by words, and as many by meaning, among those that pass."""
-        allowed = None
         if where is not None:
             allowed = await self._db.column(
                 f"SELECT n FROM {self._table} WHERE owner = ? AND {where.sql}", self._user, *where.parameters
             )
-            if len(allowed) <= 2 * count:
-                return set(allowed)
-        is_done = where is None and count in self._unfiltered
-        return {
-            *(self._unfiltered[count] if is_done else await self._by_words(count, where)),
-            *await self.nearest(count, allowed),
-        }
+            return await self.among(count, allowed, where)
+        by_words = self._unfiltered[count] if count in self._unfiltered else await self._by_words(count, None)
+        return {*by_words, *await self.nearest(count)}
+
+    async def among(self, count: int, rows: Sequence[int], where: Condition | None = None) -> set[int]:
+        """The same among these rows of the user's. `where`, if given, passes just them."""
+        if len(rows) <= 2 * count:
+            return set(rows)
+        where = where or Condition(f"n IN {IN_LIST}", (as_list(rows),))
+        return {*await self._by_words(count, where), *await self.nearest(count, rows)}
 
     async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
         if self.vector is None:

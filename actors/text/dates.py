@@ -63,7 +63,7 @@ def find_dates(text: str, today: date) -> list[DateSpan]:
     """Return the spans named, in order. A month or a weekday alone means the latest one so far."""
     found: list[DateSpan] = []
     taken: set[int] = set()
-    for pattern, resolve in _RULES:
+    for pattern, resolve in _LATIN_RULES if text.isascii() else _LATIN_RULES + _HAN_RULES:
         for match in pattern.finditer(text):
             if taken.isdisjoint(range(*match.span())):
                 is_year_open = resolve is _calendar and not any(map(match.groupdict().get, ("year", "near", "shift")))
@@ -187,27 +187,33 @@ _HAN = r"\d{1,4}|[一二三四五六七八九十两几]{1,3}"
 _HAN_YEAR = rf"(?:{_YEAR}\s*|(?P<near>[前去今明后]))年的?"
 _HAN_UNIT = r"个?(?P<unit>天|日|周|星期|礼拜|月|季度|年)"
 
-_RULES: list[tuple[re.Pattern[str], Callable[[re.Match[str], date], Days]]] = [
-    (re.compile(pattern, re.IGNORECASE | re.ASCII), resolve)
-    for pattern, resolve in (
-        # Longer forms come first, and claim their characters.
-        (rf"(?<![\w-]){_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?![\d-])", _calendar),
-        (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
-        (rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
-        (rf"\b(?:{_MONTH}|{_SEASON}|q(?P<quarter>[1-4])),? (?:of )?{_YEAR}", _calendar),
-        (rf"\b(?:{_SHIFT}|in|during|since|of|early|late) (?:{_MONTH}|{_SEASON}|q(?P<quarter>[1-4])\b)", _calendar),
-        (rf"\b(?:in|during|since|of|from|year) {_YEAR}(?![-/.]\d)", _calendar),
-        (rf"\b(?:last|past) {_COUNT} (?P<unit>day|week|month|quarter|year)s\b", _recent),
-        (rf"\b{_COUNT} (?P<unit>day|weekend|week|month|year)s? ago\b", _ago),
-        (rf"\b(?:{_SHIFT}|on) (?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|fri|tues?|thurs?)\b", _weekday),
-        (r"\b(?P<shift>last|this|next|past|previous) (?P<unit>weekend|week|month|quarter|year)\b", _shifted),
-        (r"(?<![a-z])(?:" + "|".join(sorted(_DAYS, key=len, reverse=True)) + r")(?![a-z])", _named_day),
-        (rf"(?:最近|过去|近)的?\s*(?P<count>{_HAN})\s*{_HAN_UNIT}", _recent),
-        (rf"(?<!\d)(?P<count>\d{{1,3}}|[一二三四五六七八九十两几]{{1,3}})\s*{_HAN_UNIT}[以之]?前", _ago),
-        (rf"(?:{_HAN_YEAR})?\s*(?P<month>{_HAN})\s*月份?(?:\s*(?P<day>{_HAN})\s*[日号])?", _calendar),
-        (rf"(?:{_HAN_YEAR})?(?:第?(?P<quarter>[一二三四1-4])季度|(?P<season>[春夏秋冬])[天季])", _calendar),
-        (_HAN_YEAR, _calendar),
-        (r"(?P<shift>上上|[上这本下])?个?(?<!每)(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
-        (r"(?P<shift>上上|[上这本下])一?个?(?P<unit>周末|周|星期|礼拜|月|季度)", _shifted),
-    )
-]
+_Resolve = Callable[[re.Match[str], date], Days]
+
+
+def _compiled(*rules: tuple[str, _Resolve]) -> list[tuple[re.Pattern[str], _Resolve]]:
+    return [(re.compile(pattern, re.IGNORECASE | re.ASCII), resolve) for pattern, resolve in rules]
+
+
+# Longer forms come first, and claim their characters.
+_LATIN_RULES = _compiled(
+    (rf"(?<![\w-]){_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)(?![\d-])", _calendar),
+    (rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _calendar),
+    (rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _calendar),
+    (rf"\b(?:{_MONTH}|{_SEASON}|q(?P<quarter>[1-4])),? (?:of )?{_YEAR}", _calendar),
+    (rf"\b(?:{_SHIFT}|in|during|since|of|early|late) (?:{_MONTH}|{_SEASON}|q(?P<quarter>[1-4])\b)", _calendar),
+    (rf"\b(?:in|during|since|of|from|year) {_YEAR}(?![-/.]\d)", _calendar),
+    (rf"\b(?:last|past) {_COUNT} (?P<unit>day|week|month|quarter|year)s\b", _recent),
+    (rf"\b{_COUNT} (?P<unit>day|weekend|week|month|year)s? ago\b", _ago),
+    (rf"\b(?:{_SHIFT}|on) (?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day|fri|tues?|thurs?)\b", _weekday),
+    (r"\b(?P<shift>last|this|next|past|previous) (?P<unit>weekend|week|month|quarter|year)\b", _shifted),
+    (r"(?<![a-z])(?:" + "|".join(sorted(_DAYS, key=len, reverse=True)) + r")(?![a-z])", _named_day),
+)
+_HAN_RULES = _compiled(
+    (rf"(?:最近|过去|近)的?\s*(?P<count>{_HAN})\s*{_HAN_UNIT}", _recent),
+    (rf"(?<!\d)(?P<count>\d{{1,3}}|[一二三四五六七八九十两几]{{1,3}})\s*{_HAN_UNIT}[以之]?前", _ago),
+    (rf"(?:{_HAN_YEAR})?\s*(?P<month>{_HAN})\s*月份?(?:\s*(?P<day>{_HAN})\s*[日号])?", _calendar),
+    (rf"(?:{_HAN_YEAR})?(?:第?(?P<quarter>[一二三四1-4])季度|(?P<season>[春夏秋冬])[天季])", _calendar),
+    (_HAN_YEAR, _calendar),
+    (r"(?P<shift>上上|[上这本下])?个?(?<!每)(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
+    (r"(?P<shift>上上|[上这本下])一?个?(?P<unit>周末|周|星期|礼拜|月|季度)", _shifted),
+)
