@@ -87,11 +87,13 @@ class Mem0:
             self._memory.add(spoken(each), user_id="u", metadata={"own": each["id"]}, infer=False)
 
     def fill(self, messages: Messages) -> None:
-        """Straight into its vector store, which `add` would take far longer to do."""
+        """Straight into the copy of its vectors that it searches. Qdrant would commit each row to disk on its own."""
+        store = self._memory.vector_store
+        collection = store.client._client.collections[store.collection_name]
+        storage, collection.storage = collection.storage, None
         payloads = [{"data": each["text"], "user_id": "u", "own": each["id"]} for each in messages]
-        self._memory.vector_store.insert(
-            self._model([each["text"] for each in messages]), payloads, [int(each["id"]) for each in messages]
-        )
+        store.insert(self._model([each["text"] for each in messages]), payloads, [int(each["id"]) for each in messages])
+        collection.storage = storage
 
     def search(self, text: str) -> list[str]:
         return [
