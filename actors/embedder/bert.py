@@ -115,7 +115,7 @@ class _Graph:
             scaled = self._op("QuantizeLinear", self._op("Div", value, peak), self._step, self._zero)
             self._tokens_in_int8[value] = scaled, peak
         scaled, peak = self._tokens_in_int8[value]
-        steps, scales = _to_int8(matrix)
+        steps, scales = _to_int8(matrix, paired=True)
         weights, zeros = self._constant(np.ascontiguousarray(steps.T)), self._constant(np.zeros(len(matrix), np.int8))
         inputs = (scaled, weights, self._step, self._constant(scales.ravel()), self._zero, zeros)
         return self._op("Mul", self._op("MatMulIntegerToFloat", *inputs, domain=_FUSED), peak)
@@ -140,9 +140,16 @@ class _Graph:
         return name
 
 
-def _to_int8(values: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """Scale each run along the last axis to fill -127 to 127. Returns the steps and the scales."""
+def _to_int8(values: NDArray[np.float32], *, paired: bool = False) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """Scale each run along the last axis to fill -127 to 127. Returns the steps and the scales.
+
+    With `paired`, the sum of each two neighbours fits as well. An x86 processor without VNNI adds
+    their products in 16 bits, which would otherwise saturate.
+    """
     largest = np.maximum(values.max(axis=-1, keepdims=True), -values.min(axis=-1, keepdims=True))
+    if paired:
+        sums = np.add.reduceat(values, range(0, values.shape[-1], 2), axis=-1)
+        largest = np.maximum(largest, np.abs(sums).max(axis=-1, keepdims=True))
     scales = (np.maximum(largest, 1e-12) / 127).astype(np.float32)
     scaled = values / scales
     return np.rint(scaled, out=scaled).astype(np.int8), scales

@@ -28,7 +28,7 @@ class Network:
         try:
             with ThreadPoolExecutor(1) as helper:
                 tokenizer = helper.submit(lambda: Tokenizer.from_file(files.tokenizer).compile())
-                self._session = _open_session(files.graph, threads)
+                self._session = _open_session(files, threads)
                 self.tokenizer: CompiledTokenizer = tokenizer.result()
         except Exception as error:
             raise ConfigError(
@@ -61,20 +61,25 @@ def has_vnni() -> bool:
     return "avx512_vnni" in flags or "avx_vnni" in flags
 
 
-def _open_session(graph: str, threads: int) -> Any:
+def _default_threads() -> int:
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+        return int(asked)
+    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+
+
+def _open_session(files: ModelFiles, threads: int) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    options.intra_op_num_threads = threads or min(usable, 8)
+    options.intra_op_num_threads = threads or _default_threads()
     options.log_severity_level = 4
     # Otherwise its threads spin after each call, on the cores that the search itself needs next.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    if not has_vnni():
+    if not files.fits_16_bits and not has_vnni():
         # Signed 8-bit weights would saturate. Unsigned ones give the same sums, more slowly.
         options.add_session_config_entry("session.x64quantprecision", "1")
     onnxruntime.disable_telemetry_events()
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(files.graph, options, providers=["CPUExecutionProvider"])
 
 
 class Encoder:

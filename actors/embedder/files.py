@@ -22,7 +22,7 @@ _PINNED = {
 _SMALL_FILES = ("config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json")
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _CHECKPOINT = "model.safetensors"
-_BUILD_FORMAT = "3"
+_BUILD_FORMAT = "4"
 
 INNER_LAYER = "inner_layer_"
 """How the names of a converted model's extra outputs start."""
@@ -35,6 +35,8 @@ class ModelFiles(Struct, frozen=True, kw_only=True):
     tokenizer: str
     max_tokens: int
     pooling: Literal["mean", "first"]
+    fits_16_bits: bool = False
+    """Whether it was converted here, so that no sum of two of its 8-bit products saturates."""
 
 
 def _wanted(settings: Settings) -> list[tuple[str, str, str]]:
@@ -137,13 +139,14 @@ def _fingerprint(folder: Path, setting: str) -> str:
 
 
 def _download(model: str, revision: str, target: Path, setting: str) -> Path:
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download, model_info
     from huggingface_hub.utils import logging as hub_logging
 
     hub_logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     print(f"Downloading {model}. This happens once.", file=sys.stderr, flush=True)
     try:
-        offered = list_repo_files(model, revision=revision)
+        # Unlike `list_repo_files`, this does not retry for half a minute when there is no network.
+        offered = [each.rfilename for each in model_info(model, revision=revision, timeout=60).siblings or ()]
         # The pinned models are always built from their checkpoint, so that everyone has the same vectors.
         choices = (_CHECKPOINT,) if model in _PINNED else (*_ONNX_FILES, _CHECKPOINT)
         weights = next((name for name in choices if name in offered), None)
@@ -167,11 +170,12 @@ def _download(model: str, revision: str, target: Path, setting: str) -> Path:
 def _prepare(source: Path, cache: Path, identity: str, setting: str) -> ModelFiles:
     graph = _weights_in(source)
     assert graph is not None
+    is_checkpoint = graph.name == _CHECKPOINT
     try:
         limit = _read_json(source / "config.json").get("max_position_embeddings", 512)
         max_tokens = _read_json(source / "sentence_bert_config.json").get("max_seq_length", min(limit, 256))
         takes_first = _read_json(source / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
-        if graph.name == _CHECKPOINT:
+        if is_checkpoint:
             from mnemobus.actors.embedder.bert import build_graph
 
             print("Converting it for onnxruntime.", file=sys.stderr, flush=True)
@@ -192,6 +196,7 @@ def _prepare(source: Path, cache: Path, identity: str, setting: str) -> ModelFil
         tokenizer=str(source / "tokenizer.json"),
         max_tokens=max_tokens,
         pooling="first" if takes_first else "mean",
+        fits_16_bits=is_checkpoint,
     )
 
 

@@ -92,8 +92,8 @@ def test_a_model_is_read_from_a_folder_and_a_bad_folder_is_explained(reference, 
         Encoder(locate(str(tmp_path)))
 
 
-def test_unsigned_weights_for_older_processors_give_the_same_vectors(encoder, monkeypatch):
+def test_converted_weights_give_the_same_vectors_as_a_kernel_that_cannot_saturate(encoder, monkeypatch):
     monkeypatch.setattr("mnemobus.actors.embedder.encoder.has_vnni", lambda: False)
-    unsigned = Encoder(locate(Settings().embedding.model))
+    unsigned = Encoder(msgspec.structs.replace(locate(Settings().embedding.model), fits_16_bits=False))
 
     assert np.abs(unsigned.embed(TEXTS) - encoder.embed(TEXTS)).max() < 1e-5
