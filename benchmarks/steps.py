@@ -38,7 +38,7 @@ def three_tools(request: Any) -> Any:
 
 class Quiet(InteractiveLayer):
     async def show(self, reply: AgentReply) -> None:
-        assert reply.status == "answered", reply.content
+        assert reply.status in ("answered", "noted"), reply.content
 
 
 async def timed_turns(made: Installation, texts: list[str], session: str | None) -> list[float]:

@@ -68,17 +68,19 @@ def test_a_fact_is_found_among_fifty_by_words_by_meaning_and_across_languages(cl
 def test_an_imported_conversation_is_answered_after_a_restart_from_another_folder(tmp_path):
     require(locomo.FILE.exists(), f"needs LoCoMo in {locomo.FILE}")
     stranger, own, *_ = locomo.conversations()
+    # The benchmark asks them all.
+    questions, about_others = own.questions[::2], stranger.questions[::5]
     with installation() as system:
         assert system.json("memory", "import", "-", stdin=as_lines(own.turns))["added"] == len(own.turns)
         system.json("stop")
-        answers = system.batch("ask", lines=[question for question, _ in own.questions], cwd=tmp_path)
-        foreign = system.batch("ask", lines=[question for question, _ in stranger.questions], cwd=tmp_path)
+        answers = system.batch("ask", lines=[question for question, _ in questions], cwd=tmp_path)
+        foreign = system.batch("ask", lines=[question for question, _ in about_others], cwd=tmp_path)
         cited = next(answer for answer in answers if answer["citations"])
         message, think, _, search, reply = system.json("graph", "explain", cited["turn"])["nodes"]
 
     supported = [
         bool(evidence & {each["id"] for each in answer["citations"]})
-        for answer, (_, evidence) in zip(answers, own.questions, strict=True)
+        for answer, (_, evidence) in zip(answers, questions, strict=True)
     ]
     assert max(len(answer["citations"]) for answer in answers) <= 3
     assert sum(supported) >= 0.5 * len(answers)
