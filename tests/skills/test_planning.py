@@ -234,7 +234,7 @@ async def test_a_value_goes_to_the_parameter_that_its_words_point_at(home, proje
         "count the lines of code for frontend": {},
     }
     (project / "backend").mkdir()
-    (project / "code").mkdir()
+    (project / "lines").mkdir()
     async with running_system(home, skills={"paths": [str(project / "own.py")]}) as bus:
         assert {text: (await plan(bus, text, project)).steps[0].arguments for text in wanted} == wanted
         assert (await say(bus, "We split the bill 3 ways, 90 dollars")).status == "noted"
