@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime
 
 from benchmarks.harness import ROOT, hardware
@@ -34,11 +35,11 @@ def main(names: list[str]) -> int:
         sys.exit(f"No benchmark is named {unknown[0]!r}. They are: {', '.join(known)}.")
     for command in chosen:
         print(f"== {command}", flush=True)
-        module, *arguments = command.split()
+        (module, *arguments), began = command.split(), time.monotonic()
         done = subprocess.run(
             [sys.executable, "-m", f"benchmarks.{module}", *arguments], cwd=ROOT, stdout=subprocess.PIPE, text=True
         )
-        print(done.stdout, flush=True)
+        print(f"{done.stdout}It took {time.monotonic() - began:.0f} s.\n", flush=True)
         if done.returncode:
             failed.append(command)
         else:

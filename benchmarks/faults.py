@@ -6,7 +6,6 @@ python -m benchmarks.faults [ROUNDS] [SEED]
 import random
 import subprocess
 import sys
-import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -130,10 +129,9 @@ def _check(audit: Audit, witnessed: list[str], credits: list[Credited]) -> None:
 
 
 if __name__ == "__main__":
-    started = time.monotonic()
     result = run(*map(int, [*sys.argv[1:], *["100", "1"][len(sys.argv) - 1 :]]))
-    print(f"{hardware()}; {time.monotonic() - started:.0f} s\nkills: {dict(result.kills)}")
-    print(
-        f"acknowledged: {result.acknowledged:,}; delivered again: {result.redelivered:,}\nfaults: {dict(result.faults)}"
-    )
+    print(hardware())
+    print(f"{result.acknowledged:,} events were acknowledged, through {result.kills.total()} kills.")
+    print(f"Faults: {', '.join(f'{name} {count}' for name, count in result.faults.items())}.")
+    print(f"{result.redelivered:,} events reached their handler a second time.")
     sys.exit(result.faults.total() > 0)

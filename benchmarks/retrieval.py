@@ -52,16 +52,22 @@ def request_types(split: str) -> float:
 
 
 MEASURES = {
-    "cranfield": lambda: documents("cranfield"),
-    "cranfield-reranked": lambda: documents("cranfield", knowledge__rerank="true", knowledge__rerank_seconds=20),
-    "cmrc": lambda: documents("cmrc"),
-    "xquad": lambda: documents("xquad"),
-    "locomo": evidence_in_prompt,
-    "types-tuning": lambda: request_types("tuning"),
-    "types-held-out": lambda: request_types("held-out"),
+    "cranfield": ("Cranfield, nDCG@10", lambda: documents("cranfield")),
+    "cmrc": ("CMRC 2018, nDCG@10", lambda: documents("cmrc")),
+    "xquad": ("XQuAD, Chinese questions on English paragraphs, nDCG@10", lambda: documents("xquad")),
+    "locomo": ("LoCoMo evidence, word for word, in a request of 3,000 tokens", evidence_in_prompt),
+    "types": ("Request type, on held-out requests", lambda: request_types("held-out")),
+}
+ON_REQUEST = {
+    "cranfield-reranked": (
+        "Cranfield, reranked, nDCG@10",
+        lambda: documents("cranfield", knowledge__rerank="true", knowledge__rerank_seconds=20),
+    ),
+    "types-tuning": ("Request type, on the tuning requests", lambda: request_types("tuning")),
 }
 
 if __name__ == "__main__":
     print(f"{hardware()}\n\n| Measure | Result |\n| --- | --- |")
-    for measure in sys.argv[1:] or MEASURES:
-        print(f"| {measure} | {MEASURES[measure]():.3f} |", flush=True)
+    for name in sys.argv[1:] or MEASURES:
+        title, measure = (MEASURES | ON_REQUEST)[name]
+        print(f"| {title} | {measure():.3f} |", flush=True)

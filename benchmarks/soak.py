@@ -39,6 +39,13 @@ def jobs(made: Installation, client: Client, rng: random.Random) -> dict[str, Ca
     }
 
 
+def own_mb(made: Installation) -> float:
+    """What the hub and its actors have allocated: no mapped files, and no skill workers, which come and go."""
+    hub, *_ = processes_of(made)
+    sizes = [each.memory_info() for each in (hub, *hub.children())]
+    return sum(size.rss - getattr(size, "shared", 0) for size in sizes) / 2**20
+
+
 def measure(minutes: float = 20) -> Table:
     done, errors, stopping, rows = Counter[str](), list[Exception](), threading.Event(), []
 
@@ -77,6 +84,7 @@ def measure(minutes: float = 20) -> Table:
                             f"{done.total():,}",
                             len(errors),
                             f"{resident_mb(made):,.0f}",
+                            f"{own_mb(made):,.0f}",
                             files,
                             f"{journal / 2**20:.1f}",
                         )
@@ -86,7 +94,9 @@ def measure(minutes: float = 20) -> Table:
                 stopping.set()
                 for thread in threads:
                     thread.join()
-    return Table(("Minute", "Jobs done", "Errors", "Resident, MB", "Open files", "Journal, MB"), rows)
+    return Table(
+        ("Minute", "Jobs done", "Errors", "Resident, MB", "The actors' own, MB", "Open files", "Journal, MB"), rows
+    )
 
 
 if __name__ == "__main__":
