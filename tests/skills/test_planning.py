@@ -218,6 +218,10 @@ def add_todo(title: str) -> str:
 @skill(effects="read", examples=["count the lines of code"])
 def count_lines(folder: Path) -> int:
     "Count the lines of code in a folder."
+
+@skill(effects="read", examples=["measure the disk space"])
+def disk_space(folder: Path = Path(".")) -> int:
+    "Measure the disk space that a folder takes."
 """
 
 
@@ -232,6 +236,7 @@ async def test_a_value_goes_to_the_parameter_that_its_words_point_at(home, proje
         "add a todo: email the report to bob@example.com": {"title": "email the report to bob@example.com"},
         "count the lines of code for backend": {"folder": "backend"},
         "count the lines of code for frontend": {},
+        "measure the disk space for backend": {"folder": "backend"},
     }
     (project / "backend").mkdir()
     (project / "lines").mkdir()

@@ -113,7 +113,7 @@ class Filler:
         anywhere = [replace(pick, clause=self._reading.whole.clause) for pick in picks]
         each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
         each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
-        each(lambda n, p: self._only_path(picks[n], p), lambda p: p.required and p.kind == "path")
+        each(lambda n, p: self._only_path(picks[n], p), lambda p: p.kind == "path")
         return steps
 
     def unused(self) -> list[str]:
@@ -330,6 +330,9 @@ class Filler:
         """A skill that only reads takes the clause's one bare word that names something in the folder."""
         info, folder = self._skills[pick.skill], self._around.folder
         if folder is None or parameter.hint.finds or info.effects not in ("none", "read"):
+            return _MISSING
+        if not parameter.required and len(info.parameters) > 1:
+            # The word may be another parameter's, and this one can do without.
             return _MISSING
         own = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
         said = set(_BARE_WORD.findall(self._reading.hidden, pick.clause.start, pick.clause.end))
