@@ -20,6 +20,7 @@ from mnemobus.actors.memory import understanding as memory
 from mnemobus.actors.skills.desk import read
 from mnemobus.actors.text.secrets import mask_json, mask_secrets
 from mnemobus.actors.text.terms import terms
+from mnemobus.actors.thinking.trimming import trimmed
 from mnemobus.bus import InputError, protocol
 from mnemobus.schemas import PlanSkills
 from tests.support.events import Double, Doubler
@@ -68,6 +69,14 @@ def test_any_search_query_is_understood(text, today):
     knowledge.understand(text, "default", today, ())
 
     assert all(term and not set(term) & set(' "\0') for term in terms(query.text))
+
+
+@fuzzed
+@given(st.lists(texts, min_size=3, max_size=8), st.sampled_from(["\n", ". Dr.\t", "。", " ```"]))
+def test_any_passage_is_trimmed_word_for_word(parts, joint):
+    passage = joint.join(parts * 40)
+
+    assert trimmed(passage, parts[1]) in passage
 
 
 @fuzzed

@@ -9,6 +9,7 @@ from mnemobus.actors.text.terms import has_cjk
 from mnemobus.actors.thinking.following import claim_of, follow, nearest
 from mnemobus.actors.thinking.quoting import acknowledge, bearing_on, quote
 from mnemobus.actors.thinking.reading import thought_from
+from mnemobus.actors.thinking.trimming import trimmed
 from mnemobus.bus import Actor, InputError, UnavailableError, on
 from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.conversation import Citation
@@ -85,7 +86,9 @@ class ThinkingOrchestrator(Actor):
         except UnavailableError:
             return ()
         return tuple(
-            Citation(id=each.id, source=each.place, text=each.text) for each in found.hits if each.relevance >= _ANSWERS
+            Citation(id=each.id, source=each.place, text=trimmed(each.text, question))
+            for each in found.hits
+            if each.relevance >= _ANSWERS
         )
 
     async def _without_model(self, situation: Situation) -> Thought:
@@ -120,7 +123,11 @@ class ThinkingOrchestrator(Actor):
             if situation.has_memory
             else Recollection(citations=())
         )
-        passages = bearing_on(question, situation.attachments) or await self._passages(question, situation)
+        passages = bearing_on(question, situation.attachments)
+        if not passages:
+            passages = await self._passages(question, situation)
+            # Beside an answer from memory, words that are merely scattered over a passage are noise.
+            passages = tuple(each for each in passages if not found.citations or bearing_on(question, [each]))
         if plan and claim == "after memory" and not (found.citations or passages):
             return follow(situation, plan)
         return quote(content, found, passages)

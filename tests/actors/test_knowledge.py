@@ -135,6 +135,20 @@ async def test_sync_redoes_only_what_changed_and_a_cached_search_is_never_stale(
     assert [each.path[-4:] for each in await system.ask(ListKnowledge())] == ["a.md", "c.md", "e.md"]
 
 
+async def test_a_long_passage_is_quoted_around_the_questions_words_and_only_a_telling_one_beside_memory(
+    system, project
+):
+    lines = [f"Shelf {number} holds crates of pears, as Dr.\tLee said." for number in range(18)]
+    lines[9] = "The boiler is serviced every March."
+    scattered = ["We deploy on Mondays.", *lines[:3], "The key is brass.", *lines[3:6], "Owls live here."]
+    await system.ask(filled(project, {"a.txt": "\n".join(lines), "b.txt": "\n".join(scattered)}))
+    [quoted] = (await say(system, "When is the boiler serviced?")).citations
+    told = "The deploy key lives in the vault."
+
+    assert quoted.text == "\n".join(lines[8:12])
+    assert [each.text for each in (await say(system, told, "Where does the deploy key live?")).citations] == [told]
+
+
 async def test_a_forgotten_passage_leaves_no_trace_and_does_not_come_back(system, project, home):
     await system.ask(filled(project, {"a.md": "The vault word is quokkaberry.", "b.md": "Lunch is at noon."}))
     reply = await say(system, "What is the vault word?")
