@@ -103,7 +103,7 @@ def details(node: Node) -> Iterator[str]:
     if node.error and node.topic != "agent_reply":
         yield f"failed: {one_line(node.error, 300)}"
     match _subject(node):
-        case "user_message" | "gateway_request" if node.latency_ms is not None:
+        case "user_message" | "gateway_request" if node.latency_ms is not None and not node.forgotten:
             tokens = sum(node.metadata.get(name, 0) for name in ("input_tokens", "output_tokens"))
             yield f"took {node.latency_ms:,.0f} ms" + f" and {tokens:,} tokens" * bool(tokens)
         case "search_memory" | "search_knowledge":
