@@ -10,7 +10,7 @@ from mnemobus.actors.thinking.following import claim_of, follow, nearest
 from mnemobus.actors.thinking.quoting import acknowledge, bearing_on, quote
 from mnemobus.actors.thinking.reading import thought_from
 from mnemobus.actors.thinking.trimming import trimmed
-from mnemobus.bus import Actor, InputError, UnavailableError, on
+from mnemobus.bus import Actor, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.knowledge import SearchKnowledge
@@ -66,7 +66,10 @@ class ThinkingOrchestrator(Actor):
             max_tokens=prompt.assembly.budget.reserved,
             stream=not situation.depth,
         )
-        return thought_from(await self.ask(request, step=step), prompt, situation)
+        completion = await self.ask(request, step=step)
+        if not completion.content and await self.bus.admin.forgotten(self.envelope.user, completion.sources):
+            raise NotFoundError("Something that this reply drew on was forgotten while it was written. Ask again.")
+        return thought_from(completion, prompt, situation)
 
     async def _plan(self, situation: Situation) -> Plan:
         was_asked = any(each.metadata.get("status") == "asked" for each in situation.conversation_history[-1:])

@@ -318,6 +318,19 @@ async def test_forgetting_a_turn_reaches_its_attachments_and_its_children(agent,
     assert (files_holding(home, "numbatfig"), await agent.ask(ListContexts())) == ([], ())
 
 
+async def test_a_reply_that_is_overtaken_by_forgetting_says_so(agent, model):
+    model.script = ["Noted", [held := threading.Event(), "It is quollpear"]]
+    async with Client(agent) as client, anyio.create_task_group() as tasks:
+        await client.send("The word is quollpear")
+        first = client.turn
+        tasks.start_soon(client.send, "What is the word?")
+        await until(lambda: len(model.requests) == 2)
+        await agent.publish(Forget(ids=(first,)))
+        held.set()
+
+    assert "was forgotten" in client.shown[-1].content
+
+
 async def test_forgetting_a_turn_reaches_a_later_child_that_inherited_its_result(agent, model, project, home):
     (project / "a.txt").write_text("the word is wombatplum")
     model.script = [[call("file-read", path="a.txt")], "Read", "It is wombatplum"]
