@@ -72,8 +72,6 @@ def measure(minutes: float = 20) -> Table:
                 for sample in range(1, SAMPLES + 1):
                     time.sleep(minutes * 60 / SAMPLES)
                     model.requests.clear()
-                    if sample % 3 == 0:
-                        made.json("memory", "forget", made.json("memory", "add", f"Secret {sample}")["id"], "--yes")
                     files, journal = (
                         sum(each.num_fds() for each in processes_of(made)),
                         made.json("status")["journal_bytes"],
@@ -90,6 +88,8 @@ def measure(minutes: float = 20) -> Table:
                         )
                     )
                     print(rows[-1], *errors[-1:], file=sys.stderr, flush=True)
+                    if sample % 3 == 0:
+                        made.json("memory", "forget", made.json("memory", "add", f"Secret {sample}")["id"], "--yes")
             finally:
                 stopping.set()
                 for thread in threads:
