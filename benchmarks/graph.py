@@ -2,7 +2,6 @@
 
 import json
 import random
-import signal
 import statistics
 import sys
 import tracemalloc
@@ -101,7 +100,8 @@ def through_the_web(made: Installation, nodes: int) -> list[tuple[str, ...]]:
                 ("Patterns, in the latest 20,000 runs", *timed(lambda: get("patterns"), 3), ""),
             ]
         finally:
-            server.send_signal(signal.SIGINT)
+            # Not SIGINT, which a run in the background inherits as ignored.
+            server.terminate()
 
 
 def mining() -> Iterator[tuple[str, ...]]:
