@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import anyio
@@ -24,7 +25,7 @@ from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.sqlite import opened
 from mnemobus.schemas.settings import EmbeddingSettings
 
-QUESTIONS = 150
+QUESTIONS, ROUND_MESSAGES = 150, 2000
 Messages = Sequence[dict[str, Any]]
 Questions = Sequence[tuple[str, set[str]]]
 
@@ -174,6 +175,21 @@ async def grow(made: Installation, model: SameModel, peers: Sequence[Any], more:
         await Corpus(texts, base, Embedded(base.model, base.vectors[:1])).grow(index, more, share)
 
 
+def import_seconds(messages: Messages, made: Installation, model: SameModel, peers: Sequence[Any]) -> list[float]:
+    """Time the embedding alone, us, and each peer. They take turns, as the machine's speed drifts within minutes."""
+    sides: list[Callable[[Messages], object]] = [
+        lambda some: model.encoder.embed([each["text"] for each in some]),
+        lambda some: made.json("memory", "import", "-", stdin=as_lines(some)),
+        *(peer.add for peer in peers),
+    ]
+    totals = [0.0] * len(sides)
+    for start in range(0, len(messages), ROUND_MESSAGES):
+        for place, side in enumerate(sides):
+            totals[place] += seconds_for(partial(side, messages[start : start + ROUND_MESSAGES]))
+            assert made.json("memory", "index")["pending"] == 0
+    return totals
+
+
 def measure(size: int = 10_000, larger: int = 100_000) -> Table:
     logging.disable(logging.WARNING)
     (messages, questions), model = dataset(size), SameModel()
@@ -182,10 +198,7 @@ def measure(size: int = 10_000, larger: int = 100_000) -> Table:
         made = stack.enter_context(installation(memory__idle_minutes=1e6))
         made.json("ask", "hello", "--user", "warm")
         peers = [peer(model, folder, stack) for peer in (Mem0, LangGraph)]
-        alone = seconds_for(lambda: model.encoder.embed([each["text"] for each in messages]))
-        ours = seconds_for(lambda: made.json("memory", "import", "-", stdin=as_lines(messages)))
-        assert made.json("memory", "index")["pending"] == 0
-        theirs = [seconds_for(lambda peer=peer: peer.add(messages)) for peer in peers]
+        alone, ours, *theirs = import_seconds(messages, made, model, peers)
         verdict = f"{theirs[0] / ours:.1f}× mem0's rate; {ours / alone:.2f}× the {alone:.0f} s of embedding alone"
         rows = [
             (
