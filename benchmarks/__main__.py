@@ -6,7 +6,8 @@ import sys
 import time
 from datetime import UTC, datetime
 
-from benchmarks.harness import ROOT, hardware
+from benchmarks.harness import hardware
+from tests.support.installation import ROOT
 
 PAGE = ROOT / "docs" / "benchmarks.md"
 _BLOCK = re.compile(r"<!-- run: (?P<command>[^>]+) -->\n.*?<!-- end -->", re.DOTALL)

@@ -6,10 +6,11 @@ import time
 
 import anyio
 
-from benchmarks.harness import Installation, as_lines, hardware, installation
+from benchmarks.harness import hardware
 from benchmarks.search import sentences
 from mnemobus.bus import connect
 from mnemobus.schemas.thinking import BuildContext, Situation
+from tests.support.installation import Installation, as_lines, installation
 
 FILES, MEMORIES = 5000, 10_000
 

@@ -13,15 +13,16 @@ from typing import Any
 
 import anyio
 
-from benchmarks.harness import Installation, Table, hardware, installation
-from benchmarks.servers import Nats, Postgres, nats_servers, postgres_server
+from benchmarks.harness import Table, hardware
 from mnemobus.actors.adapters.provider import all_records
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.schemas import AddMemory, AgentReply, RecordFilter, UserMessage
+from tests.support.installation import Installation, installation
 from tests.support.scripted_model import ScriptedModel
+from tests.support.servers import Nats, Postgres, nats_servers, postgres_server
 
 _SKILL = """[[skill]]
 name = "note"

@@ -7,7 +7,8 @@ import threading
 from collections import Counter
 from typing import Any
 
-from benchmarks.harness import hardware, installation, wait_for
+from benchmarks.harness import hardware
+from tests.support.installation import installation, wait_for
 from tests.support.scripted_model import ScriptedModel
 
 PROCESSES = ("broker", "agent", "skills", "embedder")

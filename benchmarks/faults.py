@@ -15,8 +15,9 @@ import anyio
 import psutil
 
 from benchmarks.chaos.events import Credited
-from benchmarks.harness import BARE, ROOT, Installation, hardware, installation, is_running, wait_for
+from benchmarks.harness import hardware
 from mnemobus.bus import Actor, connect, on
+from tests.support.installation import BARE, ROOT, Installation, installation, is_running, wait_for
 
 VICTIMS = ("broker", "publisher", "ledger", "notary", "hub")
 

@@ -13,8 +13,7 @@ import anyio
 import httpx2
 from msgspec.structs import replace
 
-from benchmarks.harness import ROOT, Installation, Table, hardware, installation, seconds_for
-from benchmarks.servers import storage_named
+from benchmarks.harness import Table, hardware, seconds_for
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.importing import events_of
 from mnemobus.actors.graph.mining import mine
@@ -23,6 +22,8 @@ from mnemobus.bus.config import load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import Run
+from tests.support.installation import ROOT, Installation, installation
+from tests.support.servers import storage_named
 
 TOOLS = [f"tool_{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
 ERRORS = ["order {} not found", "timed out after {} s", "cannot read /srv/{}.csv", "only {} seats are left"]

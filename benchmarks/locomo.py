@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from benchmarks.harness import DATA
+from tests.support.installation import DATA
 
 FILE = DATA / "locomo" / "locomo10.json"
 

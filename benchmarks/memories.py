@@ -15,7 +15,7 @@ import anyio
 import numpy as np
 
 from benchmarks import locomo
-from benchmarks.harness import Installation, Table, as_lines, hardware, installation, seconds_for
+from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import Corpus, sentences
 from mnemobus.actors.client import Client
 from mnemobus.actors.embedder.actor import Embedder
@@ -24,6 +24,7 @@ from mnemobus.actors.store.embedding import Embedded
 from mnemobus.actors.store.index import HybridIndex
 from mnemobus.actors.store.sqlite import opened
 from mnemobus.schemas.settings import EmbeddingSettings
+from tests.support.installation import Installation, as_lines, installation
 
 QUESTIONS, ROUND_MESSAGES = 150, 2000
 Messages = Sequence[dict[str, Any]]

@@ -12,9 +12,10 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks import locomo
-from benchmarks.harness import Installation, as_lines, hardware, installation
-from benchmarks.servers import postgres_server
+from benchmarks.harness import hardware
 from mnemobus.actors.text.tokens import estimate_tokens
+from tests.support.installation import Installation, as_lines, installation
+from tests.support.servers import postgres_server
 
 Figures = Iterator[tuple[str, Iterable[float]]]
 LANGUAGES = ("en", "zh")

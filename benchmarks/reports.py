@@ -10,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import Installation, hardware, installation
+from benchmarks.harness import hardware
+from tests.support.installation import Installation, installation
 
 REQUEST = "帮我分析今天的销售数据并生成PDF报表"
 

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from benchmarks import locomo, retrieval_data
-from benchmarks.harness import as_lines, hardware, installation
+from benchmarks.harness import hardware
+from tests.support.installation import as_lines, installation
 
 
 def documents(name: str, **settings: object) -> float:

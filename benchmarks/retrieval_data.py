@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from benchmarks.harness import DATA
+from tests.support.installation import DATA
 
 
 @dataclass(frozen=True)

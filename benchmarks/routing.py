@@ -11,10 +11,11 @@ from typing import Any
 import anyio
 
 from benchmarks import routing_data
-from benchmarks.harness import as_lines, hardware, installation
+from benchmarks.harness import hardware
 from benchmarks.routing_data import Case, RoutingSet
 from mnemobus.bus import connect
 from mnemobus.schemas import EmbedQueries, PlanSkills
+from tests.support.installation import as_lines, installation
 
 Outcome = tuple[list[str], list[str]]
 """The skills that would run, and the best five."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from benchmarks.harness import DATA
+from tests.support.installation import DATA
 
 Case = tuple[str, list[str]]
 EXAMPLES = 10

@@ -10,13 +10,14 @@ from functools import partial
 import anyio
 import psutil
 
-from benchmarks.harness import Installation, Table, as_lines, hardware, installation, seconds_for, wait_for
+from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import sentences
 from benchmarks.steps import Quiet
 from mnemobus.actors.adapters.provider import wait
 from mnemobus.actors.client import Client
 from mnemobus.bus import connect
 from mnemobus.schemas import PlanSkills
+from tests.support.installation import Installation, as_lines, installation, wait_for
 
 Figures = dict[str, float]
 

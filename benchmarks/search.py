@@ -16,8 +16,7 @@ import anyio
 import numpy as np
 
 from benchmarks import locomo
-from benchmarks.harness import DATA, Installation, Table, hardware, installation
-from benchmarks.servers import storage_named
+from benchmarks.harness import Table, hardware
 from mnemobus.actors.memory import sql
 from mnemobus.actors.store.database import open_store
 from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
@@ -26,6 +25,8 @@ from mnemobus.actors.store.search import Search
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory
+from tests.support.installation import DATA, Installation, installation
+from tests.support.servers import storage_named
 
 USER, QUERIES, BATCH, SESSION_LENGTH = "default", 200, 5000, 25
 _SQLITE_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"

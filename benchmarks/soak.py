@@ -7,10 +7,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from benchmarks.harness import Installation, Table, hardware, installation
+from benchmarks.harness import Table, hardware
 from benchmarks.scale import processes_of, resident_mb
 from benchmarks.search import sentences
 from mnemobus.actors.client import Client
+from tests.support.installation import Installation, installation
 from tests.support.scripted_model import ScriptedModel
 
 CLIENTS, SAMPLES, PAUSE_SECONDS = 5, 10, 1.0

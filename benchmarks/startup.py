@@ -6,7 +6,8 @@ import time
 import psutil
 
 from benchmarks import locomo
-from benchmarks.harness import as_lines, hardware, installation
+from benchmarks.harness import hardware
+from tests.support.installation import as_lines, installation
 
 STARTS, QUESTIONS, IDLE_SECONDS = 7, 40, 10
 

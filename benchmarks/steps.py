@@ -13,10 +13,11 @@ from typing import Any
 import anyio
 import openai
 
-from benchmarks.harness import Installation, hardware, installation
+from benchmarks.harness import hardware
 from mnemobus.actors.interactive import InteractiveLayer
 from mnemobus.bus import connect
 from mnemobus.schemas import AgentReply
+from tests.support.installation import Installation, installation
 from tests.support.scripted_model import ScriptedModel
 
 TASK, TURNS, STEPS = "Add up three pairs of numbers", 40, 4

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.harness import Installation, installation
-from benchmarks.servers import find_program, nats_servers, postgres_server
 from mnemobus.bus.ids import derived_id, new_id
 from mnemobus.bus.testing import temporary_bus
+from tests.support.installation import Installation, installation
 from tests.support.needs import require
 from tests.support.scripted_model import ScriptedModel
+from tests.support.servers import find_program, nats_servers, postgres_server
 from tests.support.settings import ENGINES, quick_settings
 from tests.support.system import running_system
 

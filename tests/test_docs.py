@@ -9,8 +9,9 @@ import msgspec
 import pytest
 
 from benchmarks.__main__ import PAGE, commands_in, with_output
-from benchmarks.harness import PROGRAM, ROOT, hardware, installation
+from benchmarks.harness import hardware
 from mnemobus.schemas import Settings
+from tests.support.installation import PROGRAM, ROOT, installation
 from tests.support.system import running_system, say
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,8 +13,8 @@ from pathlib import Path
 import nats
 from nats.aio.msg import Msg
 
-from benchmarks.harness import wait_for
 from benchmarks.speed.common import BURST, IN_FLIGHT, PAYLOAD, counter, other_process, per_second, round_trip_ms, wait
+from tests.support.installation import wait_for
 
 _BODY = PAYLOAD.encode()
 

@@ -3,10 +3,10 @@
 import asyncio
 from multiprocessing.synchronize import Semaphore
 
-from benchmarks.harness import BARE, installation
 from benchmarks.speed.common import BURST, IN_FLIGHT, PAYLOAD, counter, other_process, per_second, round_trip_ms, wait
 from mnemobus.bus import Actor, connect, on, run_actors
 from mnemobus.schemas import Command, Event, Query, Signal
+from tests.support.installation import BARE, installation
 
 
 class Blinked(Signal):

@@ -6,7 +6,6 @@ import anyio
 import psutil
 import pytest
 
-from benchmarks.harness import is_running
 from mnemobus.bus import InputError, NotFoundError
 from mnemobus.schemas import (
     AgentReply,
@@ -28,6 +27,7 @@ from mnemobus.schemas import (
     UserMessage,
 )
 from tests.support.disk import files_holding
+from tests.support.installation import is_running
 from tests.support.runs import call
 from tests.support.system import Approver, Client, running_system, say
 from tests.support.waiting import until

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.harness import ROOT
 from mnemobus.actors.context.assembling import Gathered, Limits, assemble
 from mnemobus.actors.context.budgeting import presets_with
 from mnemobus.actors.context.completing import completed
@@ -20,6 +19,7 @@ from mnemobus.schemas.model import PromptMessage, Tool, ToolCall
 from mnemobus.schemas.sessions import SummaryLine
 from mnemobus.schemas.settings import PresetChanges
 from mnemobus.schemas.thinking import BuildContext, Situation, Step
+from tests.support.installation import ROOT
 from tests.support.system import Client, running_system, say
 
 PRESETS = presets_with({})

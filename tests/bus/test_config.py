@@ -3,13 +3,13 @@ import tomllib
 import msgspec
 import pytest
 
-from benchmarks.harness import ROOT
 from mnemobus.actors import BUILT_IN
 from mnemobus.bus import ConfigError
 from mnemobus.bus.config import load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.bus.hub import plan_processes
 from mnemobus.schemas import Settings
+from tests.support.installation import ROOT
 from tests.support.settings import quick_settings
 
 

@@ -4,7 +4,6 @@ from contextlib import closing, suppress
 import anyio
 import pytest
 
-from benchmarks.harness import wait_for
 from mnemobus.bus import Actor, InputError, NameTakenError, UnavailableError, connect, on
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import driver
@@ -12,6 +11,7 @@ from mnemobus.bus.streams import WINDOW_EVENTS
 from mnemobus.bus.testing import broker_thread, temporary_bus
 from mnemobus.schemas import Event, RawEvent, Settings
 from tests.support.events import Charge, Collector, Double, Doubler, Moved, Noted, Ticked
+from tests.support.installation import wait_for
 from tests.support.waiting import until
 
 

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from benchmarks import faults
-from benchmarks.harness import BARE, installation, wait_for
 from mnemobus.bus import StorageError, connect
 from tests.support.events import Collector, Moved, Noted, Ticked
+from tests.support.installation import BARE, installation, wait_for
 from tests.support.waiting import until
 
 SINK = """

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from benchmarks.harness import ROOT, as_lines, installation, wait_for
+from tests.support.installation import ROOT, as_lines, installation, wait_for
 
 EXAMPLES = ROOT / "examples"
 FRAGILE = """

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pexpect
 
-from benchmarks.harness import PROGRAM, ROOT, installation
+from tests.support.installation import PROGRAM, ROOT, installation
 
 PROMPT = "\x1b[?2004h"
 """The line editor turns bracketed paste on when it starts to read."""

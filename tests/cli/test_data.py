@@ -6,11 +6,11 @@ from pkgutil import resolve_name
 
 import pytest
 
-from benchmarks.harness import installation, wait_for
 from mnemobus.actors import BUILT_IN, STORE_FORMATS
 from mnemobus.actors.client import Client
 from mnemobus.bus.broker import journal
 from mnemobus.bus.sqlite import driver
+from tests.support.installation import installation, wait_for
 
 KEYWORDS_ONLY = {"actors__skip": '["embedder"]'}
 

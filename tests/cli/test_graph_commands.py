@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from benchmarks.harness import DATA, as_lines
+from tests.support.installation import DATA, as_lines
 from tests.support.needs import require
 from tests.support.runs import transcript
 

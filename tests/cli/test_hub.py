@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from benchmarks.harness import BARE, ROOT, Installation, installation, is_running, wait_for
+from tests.support.installation import BARE, ROOT, Installation, installation, is_running, wait_for
 
 DYING = """
 import os

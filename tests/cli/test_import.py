@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from benchmarks.harness import as_lines
 from mnemobus.actors.cli.past_messages import parse_time, read_past_messages
 from mnemobus.bus import InputError
+from tests.support.installation import as_lines
 
 CLEAN = """{"id": 7, "role": "Assistant", "text": "你好 there", "time": "2026-01-25T09:30:00Z"}
 {"text": "ok"}

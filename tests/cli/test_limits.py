@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from benchmarks.harness import PROGRAM, installation
+from tests.support.installation import PROGRAM, installation
 
 MEMORY_BYTES, PROCESSOR_SECONDS = 1 << 30, 60
 MIB = 1 << 20

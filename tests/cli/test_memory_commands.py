@@ -2,8 +2,8 @@ import pexpect
 import psutil
 import pytest
 
-from benchmarks.harness import PROGRAM, as_lines, wait_for
 from tests.support.disk import files_holding
+from tests.support.installation import PROGRAM, as_lines, wait_for
 
 TASKS = [
     "设计登录页面",

@@ -4,9 +4,9 @@ import sys
 
 import pexpect
 
-from benchmarks.harness import PROGRAM
 from mnemobus.actors.cli.parser import _build, parse
 from mnemobus.actors.cli.syntax import GROUPS
+from tests.support.installation import PROGRAM
 
 
 def test_every_commands_help_has_an_example_that_parses():

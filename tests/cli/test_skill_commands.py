@@ -5,8 +5,8 @@ import pexpect
 import pypdfium2
 import pytest
 
-from benchmarks.harness import PROGRAM, as_lines
 from tests.support.disk import files_holding
+from tests.support.installation import PROGRAM, as_lines
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import socket
 import pytest
 
 from benchmarks import locomo
-from benchmarks.harness import as_lines, installation
+from tests.support.installation import as_lines, installation
 from tests.support.needs import require
 
 HOBBIES = "跑步 游泳 下棋 钓鱼 摄影 书法 爬山 做饭 滑雪 骑车".split()  # noqa: SIM905

@@ -4,11 +4,11 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from benchmarks.harness import PROGRAM, ROOT
-from benchmarks.servers import free_ports
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import ApprovalNeededError, MnemobusError
 from mnemobus.schemas import ListFailures, ListSkills
+from tests.support.installation import PROGRAM, ROOT
+from tests.support.servers import free_ports
 from tests.support.system import do, running_system
 from tests.support.waiting import until
 

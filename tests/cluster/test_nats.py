@@ -2,10 +2,10 @@ import anyio
 import pytest
 import trustme
 
-from benchmarks.servers import nats_servers
 from mnemobus.bus import Actor, ConfigError, InputError, NameTakenError, UnavailableError, connect, on
 from mnemobus.bus.hub import plan_processes
 from tests.support.events import Charge, Double, Moved, Noted
+from tests.support.servers import nats_servers
 from tests.support.settings import quick_settings
 from tests.support.system import built_in
 from tests.support.waiting import until

@@ -3,9 +3,9 @@ import subprocess
 import pytest
 
 from benchmarks.cluster import run_with_faults
-from benchmarks.harness import installation
-from benchmarks.servers import find_program
 from mnemobus.bus.ids import new_id
+from tests.support.installation import installation
+from tests.support.servers import find_program
 
 
 def test_a_home_moves_onto_both_engines_with_two_settings_and_an_export(cli, nats, postgres, tmp_path):

@@ -5,7 +5,6 @@ import anyio
 import psutil
 import pytest
 
-from benchmarks.harness import ROOT, is_running
 from mnemobus.actors.skills import SkillContext, SkillProvider, skill
 from mnemobus.schemas import (
     AddMemory,
@@ -17,6 +16,7 @@ from mnemobus.schemas import (
     RunSkill,
     UserMessage,
 )
+from tests.support.installation import ROOT, is_running
 from tests.support.system import Approver, built_in, do, run, running_system, say
 from tests.support.waiting import until
 

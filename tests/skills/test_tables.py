@@ -6,7 +6,6 @@ import openpyxl
 import pypdfium2
 import pytest
 
-from benchmarks.harness import DATA
 from mnemobus.actors.skills import DateRange, SkillError
 from mnemobus.actors.skills.builtin.reports import excel, markdown, pdf
 from mnemobus.actors.skills.builtin.reports.layout import lay_out
@@ -14,6 +13,7 @@ from mnemobus.actors.skills.builtin.tables.analysing import analyse
 from mnemobus.actors.skills.builtin.tables.analysis import Request
 from mnemobus.actors.skills.builtin.tables.reshaping import read_dated
 from mnemobus.actors.skills.builtin.tables.table import Conventions
+from tests.support.installation import DATA
 from tests.support.needs import require
 
 TODAY = date(2026, 1, 15)

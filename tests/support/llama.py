@@ -14,7 +14,7 @@ import safetensors
 from huggingface_hub import hf_hub_download
 from platformdirs import user_cache_path
 
-from benchmarks.harness import wait_for
+from tests.support.installation import wait_for
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROGRAM = os.environ.get("LLAMA_SERVER") or shutil.which("llama-server")

@@ -1,4 +1,4 @@
-"""Real NATS and PostgreSQL servers on loopback ports of their own. The tests use them too."""
+"""Real NATS and PostgreSQL servers on loopback ports of their own. The benchmarks use them too."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import wait_for
+from tests.support.installation import wait_for
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,0 +1,112 @@
+"""Drives the real `mnemobus` command. The benchmarks use it too."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+
+from mnemobus.actors import BUILT_IN
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("EVALUATION_DATA", ROOT.parent / "shared" / "data"))
+PROGRAM = str(Path(sys.executable).with_name("mnemobus"))
+BARE = json.dumps(list(BUILT_IN))
+"""For actors.skip: a hub with only its broker and plugins."""
+
+
+def wait_for(condition: Callable[[], T], seconds: float = 60) -> T:
+    """Return the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the condition at {condition.__code__} was still false after {seconds} s")
+        time.sleep(0.02)
+    return value
+
+
+def is_running(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Installation:
+    """One home, with settings given as `section__key=value`."""
+
+    def __init__(self, home: Path, **settings: object) -> None:
+        self.home = home
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith("MNEMOBUS_")}
+        # As on a user's machine, where imports are compiled once.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        self.env |= {f"MNEMOBUS_{name.upper()}": str(value) for name, value in settings.items()}
+        self.env["MNEMOBUS_HOME"] = str(home)
+        self.cwd = home.parent
+
+    def run(
+        self, *arguments: object, stdin: str | bytes = "", cwd: Path | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run(
+            [PROGRAM, *(each if isinstance(each, bytes) else str(each) for each in arguments)],
+            input=stdin.encode() if isinstance(stdin, str) else stdin,
+            capture_output=True,
+            env=self.env,
+            cwd=cwd or self.cwd,
+            timeout=3600,
+        )
+        return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def json(self, *arguments: object, status: int = 0, **options: Any) -> Any:
+        done = self.run(*arguments, "--json", **options)
+        if done.returncode != status:
+            raise AssertionError(f"{arguments} exited with {done.returncode}: {done.stdout}{done.stderr}")
+        return json.loads(done.stdout)
+
+    def batch(self, *arguments: object, lines: Iterable[object], **options: Any) -> list[Any]:
+        done = self.run(*arguments, "--batch", "-", stdin=as_lines(lines), **options)
+        if done.returncode:
+            raise AssertionError(f"{arguments} exited with {done.returncode}: {done.stdout[-2000:]}{done.stderr}")
+        return [json.loads(line) for line in done.stdout.split("\n") if line]
+
+    def start(self, *arguments: object, program: str = PROGRAM, **options: Any) -> subprocess.Popen[str]:
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        return subprocess.Popen([program, *map(str, arguments)], env=self.env, cwd=self.cwd, text=True, **pipes)
+
+    def serve(self) -> subprocess.Popen[str]:
+        """Start a hub in the foreground, and return once it is ready."""
+        hub = self.start("serve", "--json", stderr=subprocess.DEVNULL)
+        assert hub.stdout is not None
+        with hub.stdout:
+            answer = hub.stdout.readline()
+        if '"pid"' not in answer:
+            hub.wait()
+            raise AssertionError(f"the hub did not start: {answer}")
+        return hub
+
+    def actors(self) -> dict[str, Any]:
+        return {actor["name"]: actor for actor in self.json("status")["actors"]}
+
+
+def as_lines(values: Iterable[object]) -> str:
+    return "".join(json.dumps({"text": each} if isinstance(each, str) else each) + "\n" for each in values)
+
+
+@contextmanager
+def installation(**settings: object) -> Iterator[Installation]:
+    """Yield a new home, and stop its hub afterwards."""
+    with tempfile.TemporaryDirectory(prefix="mb-") as folder:
+        made = Installation(Path(folder).resolve() / "home", **settings)
+        try:
+            yield made
+        finally:
+            made.run("stop")
