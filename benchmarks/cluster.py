@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 
 from benchmarks.harness import Table, hardware
-from mnemobus.actors.adapters.provider import all_records
+from mnemobus.actors.adapters.common import all_records
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration

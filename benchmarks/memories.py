@@ -19,10 +19,10 @@ from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import Corpus, sentences
 from mnemobus.actors.client import Client
 from mnemobus.actors.embedder.actor import Embedder
+from mnemobus.actors.lib.store.database.sqlite import opened
+from mnemobus.actors.lib.store.embedder_client import Embedded
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
-from mnemobus.actors.store.embedding import Embedded
-from mnemobus.actors.store.index import HybridIndex
-from mnemobus.actors.store.sqlite import opened
 from mnemobus.schemas.settings import EmbeddingSettings
 from tests.support.installation import Installation, as_lines, installation
 

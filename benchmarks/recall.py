@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks import locomo
 from benchmarks.harness import hardware
-from mnemobus.actors.text.tokens import estimate_tokens
+from mnemobus.actors.lib.text.tokens import estimate_tokens
 from tests.support.installation import Installation, as_lines, installation
 from tests.support.servers import postgres_server
 

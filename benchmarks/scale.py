@@ -13,7 +13,7 @@ import psutil
 from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import sentences
 from benchmarks.steps import Quiet
-from mnemobus.actors.adapters.provider import wait
+from mnemobus.actors.adapters.common import wait
 from mnemobus.actors.client import Client
 from mnemobus.bus import connect
 from mnemobus.schemas import PlanSkills

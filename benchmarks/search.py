@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks import locomo
 from benchmarks.harness import Table, hardware
+from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.lib.store.index.search import Search
 from mnemobus.actors.memory import sql
-from mnemobus.actors.store.database import open_store
-from mnemobus.actors.store.embedding import Embedded, EmbeddingClient
-from mnemobus.actors.store.index import HybridIndex
-from mnemobus.actors.store.search import Search
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory

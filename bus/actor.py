@@ -6,9 +6,9 @@ from typing import Any, Literal, TypeVar
 
 from anyio.abc import TaskGroup
 
+from mnemobus.bus.causality import current
 from mnemobus.bus.client import Bus
 from mnemobus.bus.errors import InputError
-from mnemobus.bus.handling import current
 from mnemobus.bus.ids import derived_id
 from mnemobus.bus.protocol import encode
 from mnemobus.schemas.base import Command, Envelope, Event, Query, Signal, snake_case

@@ -16,6 +16,7 @@ from msgspec import Raw
 
 from mnemobus.bus import protocol as wire
 from mnemobus.bus.admin import Admin
+from mnemobus.bus.causality import Handling, Sender, current, envelope_for, unsend
 from mnemobus.bus.codec import pack, unpack, unpack_reply
 from mnemobus.bus.config import load_configuration
 from mnemobus.bus.errors import (
@@ -27,7 +28,6 @@ from mnemobus.bus.errors import (
     first_cause,
     missing_extra,
 )
-from mnemobus.bus.handling import Handling, Sender, current, envelope_for, unsend
 from mnemobus.bus.home import Home
 from mnemobus.bus.link import Link, settle
 from mnemobus.bus.outbox import Outbox

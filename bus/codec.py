@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from mnemobus.bus.causality import ENVELOPE_KEYS
 from mnemobus.bus.errors import ConfigError, InputError, describe, error_from
-from mnemobus.bus.handling import ENVELOPE_KEYS
 from mnemobus.bus.protocol import TOPIC, Packet, check_body, encode, too_nested
 from mnemobus.schemas.base import (
     REPLY_TOPIC,

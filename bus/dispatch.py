@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from mnemobus.bus import logs
 from mnemobus.bus import protocol as wire
 from mnemobus.bus.actor import Actor
+from mnemobus.bus.causality import Handling, current, reply_envelope
 from mnemobus.bus.codec import pack, unpack
 from mnemobus.bus.errors import (
     ActorFailedError,
@@ -24,7 +25,6 @@ from mnemobus.bus.errors import (
     first_cause,
 )
 from mnemobus.bus.handlers import Handler
-from mnemobus.bus.handling import Handling, current, reply_envelope
 from mnemobus.bus.ids import derived_id
 from mnemobus.bus.link import Link
 from mnemobus.bus.outbox import Outbox

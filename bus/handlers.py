@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints, overload
 
+from mnemobus.bus.causality import ENVELOPE_KEYS
 from mnemobus.bus.errors import ConfigError, did_you_mean
-from mnemobus.bus.handling import ENVELOPE_KEYS
 from mnemobus.bus.protocol import TOPIC
 from mnemobus.schemas.base import Message, RawEvent, kind_of, message_types, reply_type_of, topic_of
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, MutableMapping
 from functools import cache
 from typing import Any
 
+from mnemobus.bus.causality import current
 from mnemobus.bus.errors import first_cause
-from mnemobus.bus.handling import current
 
 _level = "warning"
 _process = "client"

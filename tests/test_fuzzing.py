@@ -12,15 +12,15 @@ import zmq.asyncio
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from mnemobus.actors.cli.past_messages import parse_time, read_past_messages
-from mnemobus.actors.cli.runs import read_runs
-from mnemobus.actors.graph.importing import events_of
-from mnemobus.actors.knowledge import understanding as knowledge
-from mnemobus.actors.memory import understanding as memory
-from mnemobus.actors.skills.desk import read
-from mnemobus.actors.text.secrets import mask_json, mask_secrets
-from mnemobus.actors.text.terms import terms
-from mnemobus.actors.thinking.trimming import trimmed
+from mnemobus.actors.frontends.cli.importers.agent_runs import read_runs
+from mnemobus.actors.frontends.cli.importers.past_messages import parse_time, read_past_messages
+from mnemobus.actors.graph.run_import import events_of
+from mnemobus.actors.knowledge import query_parser as knowledge
+from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
+from mnemobus.actors.lib.text.terms import terms
+from mnemobus.actors.memory.search import query_parser as memory
+from mnemobus.actors.skills.planning.pipeline import read
+from mnemobus.actors.thinking.excerpts import trimmed
 from mnemobus.bus import InputError, protocol
 from mnemobus.schemas import PlanSkills
 from tests.support.events import Double, Doubler

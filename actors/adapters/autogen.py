@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.adapters.provider import all_records, await_, retrieve
+from mnemobus.actors.adapters.common import all_records, await_, retrieve
 from mnemobus.actors.client import AsyncClient, Client
-from mnemobus.actors.client.supplement import supplement
+from mnemobus.actors.client.retrieved_context import supplement
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import missing_extra

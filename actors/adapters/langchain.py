@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.adapters.provider import Found, Shelf, Source, await_, path_of, retrieve, wait
+from mnemobus.actors.adapters.common import Found, Shelf, Source, await_, path_of, retrieve, wait
 from mnemobus.actors.client import AsyncClient, Client
-from mnemobus.actors.client.asynchronous import MOST_HITS
+from mnemobus.actors.client.async_client import MOST_HITS
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import missing_extra
 from mnemobus.schemas.memory import Record

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from mnemobus.actors.adapters.provider import Found, Source, await_, retrieve, wait
+from mnemobus.actors.adapters.common import Found, Source, await_, retrieve, wait
 from mnemobus.actors.client import Client
-from mnemobus.actors.client.supplement import supplement
+from mnemobus.actors.client.retrieved_context import supplement
 from mnemobus.actors.interactive.layer import new_session
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import missing_extra

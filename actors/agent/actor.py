@@ -8,11 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
-from mnemobus.actors.agent.answering import context_for, reply_to, situation_of
-from mnemobus.actors.agent.calling import Caller, Parked, Withdrawn
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
-from mnemobus.actors.agent.turn import Shared
-from mnemobus.actors.store.actor import StoreActor
+from mnemobus.actors.agent.loop import Shared
+from mnemobus.actors.agent.tool_calls import Caller, Parked, Withdrawn
+from mnemobus.actors.agent.turn import context_for, reply_to, situation_of
+from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import MnemobusError, NotFoundError, StorageError, logs, on
 from mnemobus.bus.errors import describe
 from mnemobus.bus.ids import derived_id

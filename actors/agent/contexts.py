@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
-from mnemobus.actors.agent.compressing import compressed, head_tokens, items_of, text_of, tokens_in
-from mnemobus.actors.agent.inheriting import inherited, narrowed
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import Connection, Database
-from mnemobus.actors.text.tokens import estimate_tokens
+from mnemobus.actors.agent.compression import compressed, head_tokens, items_of, text_of, tokens_in
+from mnemobus.actors.agent.inheritance import inherited, narrowed
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import Connection, Database
+from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.bus import InputError, NotFoundError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.agents import AgentContext, CompressContext, Compressed, ContextMetadata, UpdateContext, Withheld

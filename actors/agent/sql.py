@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_json, as_list
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_json, as_list
 from mnemobus.schemas.agents import AgentContext, ContextFile, ToolResult
 from mnemobus.schemas.approvals import Approval, ApprovalState
 from mnemobus.schemas.conversation import HistoryRecord

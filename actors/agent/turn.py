@@ -1,261 +1,110 @@
-"""One agent's work on one task: think, call, and think again. A sub-agent's is the same, one level down."""
+"""Takes a user's message through the session's context to its reply."""
 
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Any
 
 import anyio
-import msgspec
-from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from mnemobus.actors.agent import limits
-from mnemobus.actors.agent.calling import Caller, Parked
-from mnemobus.actors.agent.compressing import text_of
-from mnemobus.actors.agent.contexts import Contexts
-from mnemobus.actors.agent.inheriting import shares_conversation
-from mnemobus.actors.text.summaries import as_text
-from mnemobus.bus import Bus, InputError, ModelError, NotFoundError
-from mnemobus.bus.client import unwrapped
-from mnemobus.bus.errors import PromptTooLongError
+from mnemobus.actors.agent import limits, sql
+from mnemobus.actors.agent.attachments import attached
+from mnemobus.actors.agent.contexts import Contexts, id_for_session
+from mnemobus.actors.agent.inheritance import narrowed
+from mnemobus.actors.agent.loop import Shared, Task, attachments_of
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
-from mnemobus.schemas.agents import AgentContext, Delegated, ToolResult, UpdateContext
+from mnemobus.schemas.agents import AgentContext, ContextFile, FeedbackGiven, FileAttached
 from mnemobus.schemas.base import Envelope
-from mnemobus.schemas.conversation import Citation, HistoryRecord, SkillRun, Usage
-from mnemobus.schemas.inheritance import Inheritance, InheritMode, Isolation
-from mnemobus.schemas.model import ToolCall
-from mnemobus.schemas.thinking import DELEGATE, Situation, Step, Think, Thought
+from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, HistoryRecord, UserMessage
+from mnemobus.schemas.settings import PrivacySettings
+from mnemobus.schemas.tasks import AddTask
+from mnemobus.schemas.thinking import Situation, Thought
 
-_KEPT_RESULT = 8000
-_MOST_CHILDREN = 8
-
-
-class _Delegation(Struct, forbid_unknown_fields=True):
-    task: Annotated[str, Meta(min_length=1)]
-    inherit: InheritMode = "selective"
-    tools: tuple[str, ...] | None = None
+_EARLIER_FILES = 3
+_TITLE_CHARACTERS = 300
+_RESULT_CHARACTERS = 2000
 
 
-@dataclass
-class Shared:
-    """What the agents of one turn have in common."""
-
-    bus: Bus
-    contexts: Contexts
-    caller: Caller
-    envelope: Envelope
-    runs: list[SkillRun] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
-
-
-def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation, ...]:
-    """Latest first."""
-    files = {
-        (each.path, each.lines and each.lines[0]): Citation(
-            id=each.id,
-            source=each.path + (":{}-{}".format(*each.lines) if each.lines else "") + " (cut short)" * each.truncated,
-            text=each.content,
-            sources=each.sources,
+async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentReply:
+    if not message.content.strip() or len(message.content.encode()) > MAX_MESSAGE_BYTES:
+        raise InputError(f"A message must have some text, and at most {MAX_MESSAGE_BYTES:,} bytes of it.")
+    envelope = shared.envelope
+    if message.message_type == "feedback":
+        for about in [each.id for each in message.conversation_history if each.role == "user"][-1:]:
+            await shared.bus.publish(FeedbackGiven(content=message.content), turn=about)
+    context, attachments, problems = await context_for(
+        message, envelope, shared.contexts, db, shared.bus.settings.privacy
+    )
+    for file in attachments:
+        await shared.bus.publish(FileAttached(file=file), event_id=file.id)
+    task = Task(shared, context, situation_of(message, context), envelope.id)
+    thought = await (task.delegate(message.content, message.delegation, "") if message.delegation else task.finish())
+    reply_id = derived_id(envelope.turn or envelope.id, "agent_reply")
+    await task.record(
+        HistoryRecord(
+            id=reply_id, role="agent", content=thought.content, timestamp=datetime.now(UTC), sources=thought.sources
         )
-        for each in context.files
+    )
+    await _remember_task(task.situation, thought, shared)
+    return AgentReply(
+        **{
+            name: getattr(thought, name)
+            for name in ("content", "status", "format", "citations", "error", "candidates", "sources")
+        },
+        agent=shared.bus.settings.agent.name,
+        notice=" ".join(filter(None, [*problems, thought.notice])) or None,
+    )
+
+
+def situation_of(message: UserMessage, context: AgentContext) -> Situation:
+    given: dict[str, Any] = {
+        name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
     }
-    cited = list(files.values())[::-1]
-    if with_results:
-        cited += [
-            Citation(id=each.id, source="an earlier call", text=text_of(each), sources=each.sources)
-            for each in reversed(context.tool_results)
-        ]
-        cited += [
-            Citation(id=line.id, source="earlier", text=as_text([(line.speaker, line.text)]))
-            for line in context.summary
-        ]
-    return tuple(cited)
+    given["working_directory"] = context.working_directory
+    return Situation(
+        **given,
+        attachments=attachments_of(context, with_results=False),
+        context_id=context.id,
+        system_prompt=context.system_prompt,
+        isolation=context.isolation,
+    )
 
 
-class Task:
-    """A plain loop. After a crash or an approval it runs again, and finished steps return from the journal."""
+async def context_for(
+    message: UserMessage, envelope: Envelope, contexts: Contexts, db: Database, privacy: PrivacySettings
+) -> tuple[AgentContext, list[ContextFile], list[str]]:
+    """Return the session's context as this turn sees it, the files just attached, and why any could not be."""
+    context_id = id_for_session(envelope.session or envelope.id)
+    found = await sql.head(db, envelope.user, context_id)
+    context = found[0] if found else contexts.blank(context_id, envelope.session)
+    earlier = (
+        (await sql.items(db, envelope.user, context_id, ["files"], latest=_EARLIER_FILES))["files"] if found else ()
+    )
+    folder = message.working_directory or context.working_directory
+    rights = narrowed(replace(contexts.limits, root=envelope.project or folder), context.isolation)
+    files, problems = list[ContextFile](), list[str]()
+    if "@" in message.content:
+        base = (message.delegation and message.delegation.isolation.root) or folder
+        files, problems = await anyio.to_thread.run_sync(
+            attached, message.content, base, rights.root, envelope.id, privacy
+        )
+    if len(files) > (rights.max_files or 0):
+        raise InputError(
+            f"The message attaches {len(files)} files, over agent.quota_files ({rights.max_files}). Attach fewer."
+        )
+    return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), files, problems
 
-    def __init__(self, shared: Shared, context: AgentContext, situation: Situation, task_id: str) -> None:
-        """`context` has the rights that hold, and `task_id` is the id of the event that set the task."""
-        self.situation = situation
-        self._shared = shared
-        self._context = context
-        self._id = task_id
-        self._results: list[ToolResult] = []
 
-    async def finish(self) -> Thought:
-        shared, name, thought = self._shared, "start", None
-        while (why := self._reason_to_stop()) is None:
-            thought = await shared.bus.ask(Think(situation=self.situation), step=name)
-            shared.usage += thought.usage
-            if not thought.calls:
-                return thought
-            # Chained, because some servers give every call the same id.
-            names = [name := derived_id(name, call.id) for call in thought.calls]
-            results = await self._carry_out(thought, names)
-            step = Step(
-                content=thought.content,
-                calls=thought.calls,
-                results=results,
-                thinking=thought.thinking,
+async def _remember_task(situation: Situation, thought: Thought, shared: Shared) -> None:
+    # A plan's figures are soon stale, and would be quoted as if they were not.
+    if situation.steps and thought.status == "answered" and situation.route is None:
+        title, result = situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]
+        await shared.bus.publish(
+            AddTask(
+                title=title,
+                description="; ".join(limits.calls_in(situation.steps)),
+                result=result,
                 sources=thought.sources,
             )
-            self.situation = replace(self.situation, steps=(*self.situation.steps, step), route=thought.route)
-        return limits.stopped(why, self.situation.steps, thought)
-
-    async def record(self, *replies: HistoryRecord) -> None:
-        """Put the task, and what has come of it so far, into the agent's context."""
-        asked = HistoryRecord(
-            id=self._id,
-            role="user",
-            content=self.situation.content,
-            timestamp=self._shared.envelope.time or datetime.now(UTC),
-            sources=self._context.sources,
         )
-        context, envelope = self._context, self._shared.envelope
-        change = UpdateContext(
-            context_id=context.id,
-            history=(asked, *replies),
-            files=context.files if not self.situation.depth else (),
-            tool_results=tuple(self._results),
-        )
-        blank = replace(
-            self._shared.contexts.blank(context.id, context.session), working_directory=context.working_directory
-        )
-        await self._shared.contexts.update(envelope.user, change, envelope.id, blank)
-
-    async def delegate(self, task: str, how: Inheritance, step: str, sources: tuple[str, ...] = ()) -> Thought:
-        """Raises InputError if this agent may not, or not with such rights."""
-        shared, situation, user = self._shared, self.situation, self._shared.envelope.user
-        if situation.depth >= shared.bus.settings.agent.max_depth or not situation.isolation.permits(DELEGATE.name):
-            raise InputError("This agent may not delegate (agent.max_depth, agent.denied_tools). Do the task yourself.")
-        await self.record()
-        child_id = derived_id(self._id, "child", step)
-        held = await shared.contexts.get(user, self._context.id)
-        # The task at hand is the child's own first message, and no part of what came before.
-        history = tuple(each for each in held.history if each.content != task)
-        parent = replace(
-            held, history=history, isolation=situation.isolation, working_directory=situation.working_directory
-        )
-        child, withheld = await shared.contexts.child_of(user, parent, child_id, how, task, sources=sources)
-        counts = {name: len(getattr(child, name)) for name in ("history", "files", "tool_results", "environment")}
-        event = Delegated(
-            task=task,
-            parent_id=parent.id,
-            mode=how.mode,
-            inherited=counts,
-            withheld=tuple(withheld),
-            isolation=child.isolation,
-            sources=sources,
-        )
-        await shared.bus.publish(event, event_id=child_id)
-        has_memory = situation.has_memory and shares_conversation(how)
-        own = Situation(
-            content=task,
-            conversation_history=child.history,
-            working_directory=child.working_directory,
-            time_zone=situation.time_zone,
-            instructions=situation.instructions,
-            attachments=attachments_of(child, with_results=True),
-            context_id=child_id,
-            system_prompt=child.system_prompt,
-            depth=situation.depth + 1,
-            has_memory=has_memory,
-            isolation=child.isolation
-            if has_memory
-            else replace(child.isolation, denied_tools=(*child.isolation.denied_tools, "recall")),
-        )
-        # What the child sends is then caused by that event, and repeats its ids when the turn is replayed.
-        async with shared.bus.replaying(child_id, Delegated):
-            work = Task(shared, child, own, child_id)
-            thought = await work.finish()
-            thought = replace(thought, sources=(*sources, *thought.sources))
-            await work.record(
-                HistoryRecord(
-                    id=derived_id(child_id, "result"),
-                    role="agent",
-                    content=thought.content,
-                    timestamp=datetime.now(UTC),
-                    sources=thought.sources,
-                )
-            )
-        return thought
-
-    def _reason_to_stop(self) -> str | None:
-        settings, situation, usage = self._shared.bus.settings.agent, self.situation, self._shared.usage
-        # These are against a model that goes round in circles. A plan has an end of its own.
-        if situation.route is not None:
-            return None
-        if len(situation.steps) >= settings.max_steps:
-            return f"after {settings.max_steps} steps (agent.max_steps)"
-        if usage.input_tokens + usage.output_tokens >= settings.max_turn_tokens:
-            return f"after {usage.input_tokens + usage.output_tokens:,} tokens (agent.max_turn_tokens)"
-        return "because the model kept making a call that fails" if limits.is_stuck(situation.steps) else None
-
-    async def _carry_out(self, thought: Thought, names: list[str]) -> tuple[SkillRun, ...]:
-        """Skills run in the order given. Sub-agents run side by side, and all go as far as they can before a wait."""
-        results: dict[str, SkillRun] = {}
-        places = anyio.Semaphore(_MOST_CHILDREN)
-
-        async def run(call: ToolCall, name: str) -> None:
-            async with places:
-                try:
-                    result = limits.repetition(call, self.situation.steps) or await (
-                        self._child if call.tool == DELEGATE.name else self._skill
-                    )(call, name, thought.sources)
-                except Parked:
-                    return
-            results[name] = result
-            self._shared.runs.append(result)
-            self._results.append(_as_result(derived_id(self._id, name), call, result))
-
-        with unwrapped():
-            async with anyio.create_task_group() as children:
-                for call, name in zip(thought.calls, names, strict=True):
-                    if call.tool == DELEGATE.name:
-                        children.start_soon(run, call, name)
-                    else:
-                        await run(call, name)
-                        if name not in results:
-                            break
-        if len(results) < len(names):
-            raise Parked
-        return tuple(results[name] for name in names)
-
-    async def _skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
-        return await self._shared.caller.call(
-            call, derived_id(self._id, name), sources, self.situation, self._context.environment
-        )
-
-    async def _child(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
-        run = SkillRun(skill=call.tool, arguments={}, status="failed", sources=sources)
-        try:
-            wanted = msgspec.json.decode(call.arguments, type=_Delegation)
-            how = Inheritance(
-                mode=wanted.inherit, isolation=Isolation(allowed_tools=() if wanted.tools is None else (wanted.tools,))
-            )
-            thought = await self.delegate(wanted.task, how, name, sources)
-        except (msgspec.DecodeError, InputError, ModelError, NotFoundError, PromptTooLongError) as error:
-            return replace(run, error=str(error))
-        run = replace(run, arguments=msgspec.to_builtins(wanted), sources=thought.sources)
-        return (
-            replace(run, status="ok", text=thought.content, output=thought.content)
-            if thought.status in ("answered", "noted")
-            else replace(run, error=thought.content)
-        )
-
-
-def _as_result(result_id: str, call: ToolCall, run: SkillRun) -> ToolResult:
-    return ToolResult(
-        id=result_id,
-        tool=run.skill,
-        call_id=call.id,
-        input=run.arguments,
-        success=run.status == "ok",
-        content=run.text[:_KEPT_RESULT],
-        error=run.error,
-        duration_ms=run.duration_ms,
-        time=datetime.now(UTC),
-        truncated=run.truncated or len(run.text) > _KEPT_RESULT,
-        sources=run.sources,
-    )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mnemobus.actors.client.explanation import headline
-from mnemobus.actors.text.display import inert, one_line
+from mnemobus.actors.lib.text.display import inert, one_line
 from mnemobus.schemas.graph import Node
 
 

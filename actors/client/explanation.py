@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.text.display import local_time, one_line
-from mnemobus.actors.text.shapes import dig, items_at
+from mnemobus.actors.lib.text.display import local_time, one_line
+from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus import Bus
 from mnemobus.schemas.graph import Explanation, Node, SentPrompt, ShowPrompt
 

@@ -14,7 +14,7 @@ import anyio
 import msgspec
 
 from mnemobus.actors import BUILT_IN, MODEL_FILES, OPTIONAL, STORE_FORMATS
-from mnemobus.actors.text.display import notice
+from mnemobus.actors.lib.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, NameTakenError, UnavailableError, connect
 from mnemobus.bus.config import Configuration, flatten
 from mnemobus.bus.errors import error_from, without_password
@@ -145,7 +145,7 @@ async def _start_in_background(home: Home, settings: Settings, idle_seconds: flo
     prepare(home, settings)
     # Not through the event loop, which would kill the hub when it closes.
     starter = subprocess.Popen(
-        [sys.executable, "-P", "-m", "mnemobus.actors.client.background"],
+        [sys.executable, "-P", "-m", "mnemobus.actors.client.hub_process"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

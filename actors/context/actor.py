@@ -9,18 +9,18 @@ import anyio
 import msgspec
 
 from mnemobus.actors.context import sql
-from mnemobus.actors.context.assembling import Gathered, Limits, assemble
-from mnemobus.actors.context.budgeting import presets_with
-from mnemobus.actors.context.classifying import Classifier
-from mnemobus.actors.context.completing import completed
-from mnemobus.actors.context.counting import counter_for
-from mnemobus.actors.context.gathering import Gatherer
+from mnemobus.actors.context.classifier import Classifier
+from mnemobus.actors.context.failure_hints import Lessons, as_instruction
 from mnemobus.actors.context.instructions import Instructions
-from mnemobus.actors.context.lessons import Lessons, as_instruction
-from mnemobus.actors.context.steps import masked_step
-from mnemobus.actors.store.actor import StoreActor
-from mnemobus.actors.store.embedding import EmbeddingClient
-from mnemobus.actors.text.secrets import mask_secrets
+from mnemobus.actors.context.prompt.assembly import Gathered, Limits, assemble
+from mnemobus.actors.context.prompt.budget import presets_with
+from mnemobus.actors.context.prompt.token_counter import counter_for
+from mnemobus.actors.context.prompt.tool_steps import masked_step
+from mnemobus.actors.context.retrieval import Gatherer
+from mnemobus.actors.lib.language.query_rewrite import completed
+from mnemobus.actors.lib.language.secrets import mask_secrets
+from mnemobus.actors.lib.store.actor import StoreActor
+from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.bus import InputError, on
 from mnemobus.schemas.context import Layer, LayerReady, TeachRequestType
 from mnemobus.schemas.conversation import Citation, MessageContext

@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from mnemobus.actors.text.decoding import decode_text
+from mnemobus.actors.lib.text.charset import decode_text
 from mnemobus.bus import ConfigError, InputError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.settings import RequestType

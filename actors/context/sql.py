@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from mnemobus.actors.store import examples, tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_list
+from mnemobus.actors.lib.store import example_vectors, tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_list
 from mnemobus.schemas.settings import RequestType
 
 MIGRATIONS = [
@@ -13,7 +13,7 @@ MIGRATIONS = [
         """CREATE TABLE lessons (
             n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, text TEXT NOT NULL, type TEXT NOT NULL,
             UNIQUE (owner, id))""",
-        examples.TABLE,
+        example_vectors.TABLE,
         tombstones.TABLE,
     ]
 ]
@@ -54,6 +54,6 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
             f"DELETE FROM lessons WHERE owner = ? AND id IN {IN_LIST} RETURNING n", user, as_list(ids)
         )
         if erased:
-            await writer.run(examples.CLEAR)
+            await writer.run(example_vectors.CLEAR)
         await tombstones.bury(writer, user, ids)
     return len(erased)

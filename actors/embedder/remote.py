@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import openai
 
-from mnemobus.actors.text.secrets import MASK, mask_secrets
+from mnemobus.actors.lib.language.secrets import MASK, mask_secrets
 from mnemobus.bus import ConfigError, UnavailableError
 from mnemobus.schemas.embedding import Embeddings
 from mnemobus.schemas.settings import EmbeddingSettings

@@ -10,16 +10,16 @@ from msgspec.structs import replace
 
 from mnemobus.actors.graph import queries, sql
 from mnemobus.actors.graph.facts import use_key
-from mnemobus.actors.graph.failures import failure_patterns
-from mnemobus.actors.graph.habits import Habits
-from mnemobus.actors.graph.importing import events_of
-from mnemobus.actors.graph.monitoring import stats_from
+from mnemobus.actors.graph.failures.report import failure_patterns
+from mnemobus.actors.graph.patterns.catalogue import Habits
 from mnemobus.actors.graph.prompts import rebuild
+from mnemobus.actors.graph.run_import import events_of
+from mnemobus.actors.graph.stats import stats_from
 from mnemobus.actors.graph.traces import traces_among
 from mnemobus.actors.graph.tree import build_tree, within_bytes
-from mnemobus.actors.store.actor import StoreActor
-from mnemobus.actors.store.database import GroupWriter, month_at
-from mnemobus.actors.text.shapes import items_at
+from mnemobus.actors.lib.store.actor import StoreActor
+from mnemobus.actors.lib.store.database.base import GroupWriter, month_at
+from mnemobus.actors.lib.text.loose_json import items_at
 from mnemobus.bus import NotFoundError, on
 from mnemobus.bus.ids import reply_id
 from mnemobus.schemas.base import RawEvent

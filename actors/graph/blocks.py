@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_json, as_list, month_at
-from mnemobus.actors.text.shapes import dig
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_json, as_list, month_at
+from mnemobus.actors.lib.text.loose_json import dig
 from mnemobus.schemas.base import Envelope, RawEvent
 
 TABLE = """CREATE TABLE blocks (

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.graph.kinds import key_of, kind_of
+from mnemobus.actors.graph.failures.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.tree import message_of, type_of
-from mnemobus.actors.text.shapes import dig, items_at
+from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
 

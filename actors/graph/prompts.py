@@ -2,8 +2,8 @@
 
 import msgspec
 
-from mnemobus.actors.text.prompts import as_sent, checksum_of, masked_for
-from mnemobus.actors.text.shapes import dig
+from mnemobus.actors.lib.provider_formats import as_sent, checksum_of, masked_for
+from mnemobus.actors.lib.text.loose_json import dig
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import SentPrompt
 from mnemobus.schemas.model import Complete, Dialect

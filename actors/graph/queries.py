@@ -8,10 +8,10 @@ from itertools import groupby
 import msgspec
 
 from mnemobus.actors.graph import blocks
+from mnemobus.actors.graph.failures.suggestions import Attempt
 from mnemobus.actors.graph.sql import EVENT, IS_ROOT, USES
-from mnemobus.actors.graph.suggesting import Attempt
-from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_list
-from mnemobus.actors.text.display import one_line
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.lib.text.display import one_line
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import OPENINGS, NodeType, SessionSummary, TurnSummary
 

@@ -7,9 +7,18 @@ from msgspec.structs import replace
 
 from mnemobus.actors.graph import blocks
 from mnemobus.actors.graph.facts import Facts, argument_digests, facts_of, related_id
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list, by_month, start_of
-from mnemobus.bus.forgetting import erase_event, erased_envelope, named_ids
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import (
+    IN_LIST,
+    Connection,
+    Database,
+    Row,
+    as_json,
+    as_list,
+    by_month,
+    start_of,
+)
+from mnemobus.bus.erasure import erase_event, erased_envelope, named_ids
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
 
 IS_ROOT = "(id = turn OR (turn IS NULL AND parent IS NULL))"

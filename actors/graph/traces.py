@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mnemobus.actors.graph.facts import IMPORTED
-from mnemobus.actors.text.shapes import dig, items_at
-from mnemobus.actors.text.terms import fold
-from mnemobus.bus.forgetting import erase_event, is_structural
+from mnemobus.actors.lib.text.loose_json import dig, items_at
+from mnemobus.actors.lib.text.terms import fold
+from mnemobus.bus.erasure import erase_event, is_structural
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.data import Selection
 

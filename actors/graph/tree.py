@@ -8,7 +8,7 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import replace
 
-from mnemobus.actors.text.shapes import dig
+from mnemobus.actors.lib.text.loose_json import dig
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
 from mnemobus.schemas.graph import Decision, Node, NodeType
 

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 
 from mnemobus.actors.interactive import sql
-from mnemobus.actors.store.actor import StoreActor
+from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
 from mnemobus.schemas.gateway import GATEWAY

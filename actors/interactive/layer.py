@@ -11,7 +11,7 @@ import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
 
 from mnemobus.actors.interactive.memory import InteractiveMemory
-from mnemobus.actors.text.sentences import is_polite, mood_of_message
+from mnemobus.actors.lib.language.sentences import is_polite, mood_of_message
 from mnemobus.bus import Bus, InputError, NotFoundError, UnavailableError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.ids import new_id

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, as_list
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_list
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord, UserMessage
 

@@ -10,17 +10,17 @@ import anyio
 from msgspec.structs import replace
 
 from mnemobus.actors.knowledge import sql
-from mnemobus.actors.knowledge.live import check_source
-from mnemobus.actors.knowledge.searching import Searcher
-from mnemobus.actors.knowledge.shelves import Shelves, id_of
-from mnemobus.actors.knowledge.syncing import Syncer, is_under
-from mnemobus.actors.knowledge.understanding import understand
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.actor import StoreActor
-from mnemobus.actors.store.embedding import EmbeddingClient
-from mnemobus.actors.text.dates import zone_named
-from mnemobus.actors.text.display import one_line
-from mnemobus.actors.text.terms import fold
+from mnemobus.actors.knowledge.ingest.indexer import Shelves, id_of
+from mnemobus.actors.knowledge.ingest.sync import Syncer, is_under
+from mnemobus.actors.knowledge.live_sources import check_source
+from mnemobus.actors.knowledge.query_parser import understand
+from mnemobus.actors.knowledge.search import Searcher
+from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.actor import StoreActor
+from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
+from mnemobus.actors.lib.text.display import one_line
+from mnemobus.actors.lib.text.terms import fold
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.knowledge import (

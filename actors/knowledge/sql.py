@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, as_list
-from mnemobus.actors.store.index import index_tables
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, as_list
+from mnemobus.actors.lib.store.index.hybrid import index_tables
 from mnemobus.schemas.knowledge import Document, Passage
 
 MIGRATIONS = [

@@ -7,24 +7,24 @@ from datetime import UTC, datetime
 import anyio
 import msgspec
 
+from mnemobus.actors.lib.language.corrections import announces_change, is_statement
+from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.lib.language.sentences import mood_of_message
+from mnemobus.actors.lib.store.actor import PAGE_ROWS, StoreActor
+from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
-from mnemobus.actors.memory.citing import cite
-from mnemobus.actors.memory.conversations import Conversations, rank_sessions
-from mnemobus.actors.memory.corrections import announces_change, is_statement
-from mnemobus.actors.memory.entries import as_fact, entry_for, fact_kind
-from mnemobus.actors.memory.linking import link_correction
 from mnemobus.actors.memory.profile import draw_profile
-from mnemobus.actors.memory.recalling import Recaller
-from mnemobus.actors.memory.retrieval import Asker, Retriever
+from mnemobus.actors.memory.recall.citations import cite
+from mnemobus.actors.memory.recall.pipeline import Recaller
+from mnemobus.actors.memory.search.pipeline import Asker, Retriever
+from mnemobus.actors.memory.summaries.conversations import Conversations, rank_sessions
+from mnemobus.actors.memory.summaries.upkeep import Upkeep
 from mnemobus.actors.memory.tasks import Tasks
-from mnemobus.actors.memory.upkeep import Upkeep
-from mnemobus.actors.memory.writing import Writer
-from mnemobus.actors.store.actor import PAGE_ROWS, StoreActor
-from mnemobus.actors.store.embedding import EmbeddingClient
-from mnemobus.actors.store.index import HybridIndex
-from mnemobus.actors.text.dates import zone_named
-from mnemobus.actors.text.sentences import mood_of_message
+from mnemobus.actors.memory.write.corrections import link_correction
+from mnemobus.actors.memory.write.entries import as_fact, entry_for, fact_kind
+from mnemobus.actors.memory.write.writer import Writer
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage

@@ -1,8 +1,8 @@
 """Looks records up by id or by selection, for a person who wants to see or forget them."""
 
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.memory import sql
-from mnemobus.actors.store.database import Database
-from mnemobus.actors.text.terms import fold
 from mnemobus.bus import NotFoundError
 from mnemobus.schemas.data import Selection
 from mnemobus.schemas.memory import ForgetPlan, Record, RecordHistory, Version

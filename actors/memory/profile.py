@@ -5,10 +5,10 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from mnemobus.actors.text.phrases import best_phrases, phrases_in
-from mnemobus.actors.text.sentences import is_polite, mood_of_message
-from mnemobus.actors.text.terms import has_cjk
-from mnemobus.actors.text.tokens import estimate_tokens
+from mnemobus.actors.lib.language.key_phrases import best_phrases, phrases_in
+from mnemobus.actors.lib.language.sentences import is_polite, mood_of_message
+from mnemobus.actors.lib.text.terms import has_cjk
+from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.schemas.memory import PROFILE_KEY, Profile, Record, Trait
 
 _SAYS_LEVEL = {

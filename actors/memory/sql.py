@@ -6,10 +6,10 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 
 import msgspec
 
-from mnemobus.actors.store import tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Row, as_list
-from mnemobus.actors.store.engine import Condition
-from mnemobus.actors.store.index import index_tables
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.lib.store.index.engine import Condition
+from mnemobus.actors.lib.store.index.hybrid import index_tables
 from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
 TABLE = "records"

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.entries import entry_for
-from mnemobus.actors.memory.retrieval import Asker, Retriever
+from mnemobus.actors.memory.search.pipeline import Asker, Retriever
 from mnemobus.actors.memory.sql import Entry
-from mnemobus.actors.memory.writing import Writer
-from mnemobus.actors.store.database import Database
+from mnemobus.actors.memory.write.entries import entry_for
+from mnemobus.actors.memory.write.writer import Writer
 from mnemobus.bus import InputError, NotFoundError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope

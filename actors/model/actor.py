@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.provider_formats import masked_for
 from mnemobus.actors.model.provider import OnText, Provider
-from mnemobus.actors.text.prompts import masked_for
 from mnemobus.bus import Actor, ConfigError, ModelError, on
 from mnemobus.schemas.conversation import ReplyChunk
 from mnemobus.schemas.gateway import RelayChat, RelayChunk, RelayOutcome

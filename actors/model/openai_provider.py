@@ -5,8 +5,8 @@ from typing import Any
 
 import openai
 
+from mnemobus.actors.lib.language.secrets import MASK
 from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnChunk, OnText, Provider, Refused
-from mnemobus.actors.text.secrets import MASK
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.gateway import RelayOutcome

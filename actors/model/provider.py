@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from mnemobus.actors.model.translating import Reply, translated
-from mnemobus.actors.text.prompts import as_sent, checksum_of
-from mnemobus.actors.text.secrets import MASK, mask_secrets
-from mnemobus.actors.text.shapes import dig
+from mnemobus.actors.lib.language.secrets import MASK, mask_secrets
+from mnemobus.actors.lib.provider_formats import as_sent, checksum_of
+from mnemobus.actors.lib.text.loose_json import dig
+from mnemobus.actors.model.chat_completions import Reply, translated
 from mnemobus.bus import MnemobusError, ModelError
 from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.gateway import RelayOutcome

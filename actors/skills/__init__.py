@@ -1,8 +1,8 @@
 """Write a skill with `@skill`, and list its file in `skills.paths`."""
 
-from mnemobus.actors.skills.context import SkillContext
-from mnemobus.actors.skills.declaring import EmailAddress, OutputPath, RequestText, SkillError, Url, skill
-from mnemobus.actors.skills.provider import SkillProvider
+from mnemobus.actors.skills.api.context import SkillContext
+from mnemobus.actors.skills.api.decorator import EmailAddress, OutputPath, RequestText, SkillError, Url, skill
+from mnemobus.actors.skills.api.provider import SkillProvider
 from mnemobus.schemas.skills import DateRange, Hint
 
 __all__ = [

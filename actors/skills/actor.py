@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.store.actor import StoreActor
+from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.skills import sql
-from mnemobus.actors.skills.desk import Desk, read
-from mnemobus.actors.skills.learning import Learning
-from mnemobus.actors.skills.planning.choosing import texts_to_score
-from mnemobus.actors.skills.planning.wiring import links_of, providers_of
-from mnemobus.actors.skills.promoted import Promoted
-from mnemobus.actors.skills.registry import Registry, tool_for, tool_name
-from mnemobus.actors.skills.running.chaining import run_chain
+from mnemobus.actors.skills.planning.dependencies import links_of, providers_of
+from mnemobus.actors.skills.planning.pipeline import Desk, read
+from mnemobus.actors.skills.planning.selection import texts_to_score
+from mnemobus.actors.skills.planning.user_routers import Learning
+from mnemobus.actors.skills.registry.catalogue import Registry, tool_for, tool_name
+from mnemobus.actors.skills.registry.promoted import Promoted
+from mnemobus.actors.skills.running.chains import run_chain
 from mnemobus.actors.skills.running.runner import Runner
-from mnemobus.actors.skills.running.workers import Workers
-from mnemobus.actors.store.actor import StoreActor
-from mnemobus.actors.store.embedding import EmbeddingClient
+from mnemobus.actors.skills.workers.pool import Workers
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.base import DEFAULT_USER
 from mnemobus.schemas.conversation import SkillRun
@@ -36,7 +36,7 @@ from mnemobus.schemas.plans import (
 from mnemobus.schemas.skills import Catalogue, DefineSkill, ListSkills, RemoveSkill, RunSkill, SkillInfo, SkillsOffered
 
 if TYPE_CHECKING:
-    from mnemobus.actors.skills.servers import Server
+    from mnemobus.actors.skills.registry.mcp_servers import Server
 
 _KEPT_CHARACTERS = 4000
 
@@ -60,9 +60,9 @@ class Skills(StoreActor[sql.Entry]):
         self._servers: dict[str, Server] = {}
         for name, listed in self.bus.settings.mcp.servers.items():
             # The SDK is slow to load, and most starts have no use for it.
-            from mnemobus.actors.skills import servers
+            from mnemobus.actors.skills.registry import mcp_servers
 
-            self._servers[name] = servers.Server(name, listed, self._registry)
+            self._servers[name] = mcp_servers.Server(name, listed, self._registry)
             self.spawn(self._servers[name].keep_connected)
         self._runner = Runner(self.bus, self.db, self._registry, workers, self._servers)
         self._learning = Learning(self.db, EmbeddingClient(self.bus), settings.threshold)

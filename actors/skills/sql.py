@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mnemobus.actors.store import examples, tombstones
-from mnemobus.actors.store.database import IN_LIST, Connection, Database, Row, as_json, as_list
+from mnemobus.actors.lib.store import example_vectors, tombstones
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, Row, as_json, as_list
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import Routing
@@ -23,7 +23,7 @@ MIGRATIONS = [
         "CREATE INDEX entries_by_session ON entries (owner, session, kind, n)",
         "CREATE INDEX entries_by_turn ON entries (owner, turn, kind, n)",
         "CREATE TABLE offers (actor TEXT PRIMARY KEY, offer TEXT NOT NULL)",
-        examples.TABLE,
+        example_vectors.TABLE,
         tombstones.TABLE,
     ]
 ]
@@ -211,6 +211,6 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                     entry.id,
                 )
         if is_stale:
-            await writer.run(examples.CLEAR)
+            await writer.run(example_vectors.CLEAR)
         await tombstones.bury(writer, user, forgotten)
     return len(doomed)

@@ -4,8 +4,8 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.text.secrets import mask_json, mask_secrets
-from mnemobus.actors.text.shapes import dig, items_at
+from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
+from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.schemas.graph import OPENINGS, Node
 from mnemobus.schemas.settings import Settings
 

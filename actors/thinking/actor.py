@@ -4,12 +4,12 @@ import math
 
 from msgspec.structs import replace
 
-from mnemobus.actors.text.sentences import mood_of, mood_of_message, sentences
-from mnemobus.actors.text.terms import has_cjk
-from mnemobus.actors.thinking.following import claim_of, follow, nearest
-from mnemobus.actors.thinking.quoting import acknowledge, bearing_on, quote
-from mnemobus.actors.thinking.reading import thought_from
-from mnemobus.actors.thinking.trimming import trimmed
+from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences
+from mnemobus.actors.lib.text.terms import has_cjk
+from mnemobus.actors.thinking.excerpts import trimmed
+from mnemobus.actors.thinking.model_reply import thought_from
+from mnemobus.actors.thinking.plan_steps import claim_of, follow, nearest
+from mnemobus.actors.thinking.replies import acknowledge, bearing_on, quote
 from mnemobus.bus import Actor, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.conversation import Citation

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from mnemobus.bus import refusals
-from mnemobus.bus.broker.squeezing import expanded, squeezed
+from mnemobus.bus.broker.compression import expanded, squeezed
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, decode_packet, encode, matches
 from mnemobus.bus.sqlite import open_database, transaction

@@ -18,11 +18,11 @@ from mnemobus.bus import logs, refusals
 from mnemobus.bus import protocol as wire
 from mnemobus.bus.broker import reports, retention
 from mnemobus.bus.broker.journal import Entry, Journal
+from mnemobus.bus.broker.parked_requests import Waiting
 from mnemobus.bus.broker.peers import Lease, Peer, Peers, Request
 from mnemobus.bus.broker.queries import Queries
 from mnemobus.bus.broker.sockets import Sockets
 from mnemobus.bus.broker.tombstones import Tombstones
-from mnemobus.bus.broker.waiting import Waiting
 from mnemobus.bus.errors import DepthError, InputError, MnemobusError, StorageError
 from mnemobus.bus.home import Home
 from mnemobus.bus.sqlite import copy_database, driver

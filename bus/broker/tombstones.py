@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
+from mnemobus.bus.broker.compression import expanded, squeezed
 from mnemobus.bus.broker.journal import Journal
-from mnemobus.bus.broker.squeezing import expanded, squeezed
-from mnemobus.bus.forgetting import clean_packet
+from mnemobus.bus.erasure import clean_packet
 from mnemobus.bus.protocol import Ack, Packet, decode_packet, encode
 from mnemobus.bus.sqlite import BUSY_SECONDS, wipe_free_space
 

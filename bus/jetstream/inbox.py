@@ -15,7 +15,7 @@ from mnemobus.bus import refusals
 from mnemobus.bus.errors import ConfigError
 from mnemobus.bus.ids import derived_id
 from mnemobus.bus.jetstream.directory import BEAT_SECONDS, Directory, Feed, Subscriber
-from mnemobus.bus.jetstream.feeding import ACK_SECONDS, Feeder, Held
+from mnemobus.bus.jetstream.feeder import ACK_SECONDS, Feeder, Held
 from mnemobus.bus.jetstream.journal import Journal
 from mnemobus.bus.jetstream.server import UNHEARD
 from mnemobus.bus.jetstream.streams import Streams

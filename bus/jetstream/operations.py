@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from mnemobus.bus import refusals
 from mnemobus.bus.jetstream.directory import Directory, Subscriber
 from mnemobus.bus.jetstream.journal import Journal
-from mnemobus.bus.jetstream.scanning import scan
+from mnemobus.bus.jetstream.stream_reader import scan
 from mnemobus.bus.jetstream.streams import Streams, decode_body, decode_notice
 from mnemobus.bus.protocol import encode, matches
 from mnemobus.schemas.operations import BrokerReport, SubscriberReport, TopicReport

@@ -8,11 +8,11 @@ from contextlib import suppress
 import msgspec
 from nats.aio.msg import Msg
 
-from mnemobus.bus.forgetting import clean_packet
+from mnemobus.bus.erasure import clean_packet
 from mnemobus.bus.ids import derived_id, new_id
 from mnemobus.bus.jetstream.directory import Directory
-from mnemobus.bus.jetstream.scanning import scan
 from mnemobus.bus.jetstream.server import UNHEARD
+from mnemobus.bus.jetstream.stream_reader import scan
 from mnemobus.bus.jetstream.streams import Body, Streams, decode_body
 from mnemobus.bus.protocol import Packet, encode
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.context.assembling import Gathered, Limits, assemble
-from mnemobus.actors.context.budgeting import presets_with
-from mnemobus.actors.context.completing import completed
-from mnemobus.actors.context.counting import ceiling, counter_for, request_cost
+from mnemobus.actors.context.prompt.assembly import Gathered, Limits, assemble
+from mnemobus.actors.context.prompt.budget import presets_with
+from mnemobus.actors.context.prompt.token_counter import ceiling, counter_for, request_cost
+from mnemobus.actors.lib.language.query_rewrite import completed
 from mnemobus.bus import ConfigError, InputError
 from mnemobus.schemas import AddKnowledge, AddMemory, Citation, ExplainTurn, HistoryRecord, Settings, SkillRun
 from mnemobus.schemas.context import LayerReady, TeachRequestType

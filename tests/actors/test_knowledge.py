@@ -8,8 +8,8 @@ import docx
 import pytest
 import typst
 
-from mnemobus.actors.knowledge.chunking import chunks_of, pieces_of
-from mnemobus.actors.knowledge.reading import read_parts
+from mnemobus.actors.knowledge.ingest.chunker import chunks_of, pieces_of
+from mnemobus.actors.knowledge.ingest.file_reader import read_parts
 from mnemobus.bus import ConfigError
 from mnemobus.schemas import AddKnowledge, ExportData, Forget, ImportData, SearchKnowledge, Selection, Settings
 from mnemobus.schemas.knowledge import FindChunks, ListKnowledge, RemoveKnowledge, SyncKnowledge

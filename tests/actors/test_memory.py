@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from mnemobus.actors.store.signatures import shortlist_size
+from mnemobus.actors.lib.store.index.signatures import shortlist_size
 from mnemobus.schemas import AddMemory, ImportMessages, PastMessage, RecordFilter, SearchMemory
 from mnemobus.schemas.memory import ListRecords, ShowRecord
 from tests.support.system import running_system, say

@@ -6,7 +6,7 @@ import anyio
 import msgspec
 import pytest
 
-from mnemobus.actors.context.window import fit_window
+from mnemobus.actors.context.prompt.window import fit_window
 from mnemobus.actors.embedder.files import locate
 from mnemobus.actors.memory.profile import draw_profile
 from mnemobus.schemas import AddMemory, Forget, HistoryRecord, Record, RecordFilter, SearchMemory, SearchTasks, Settings

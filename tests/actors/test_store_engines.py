@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.store.database import open_store
-from mnemobus.actors.store.embedding import Embedded
-from mnemobus.actors.store.engine import Condition
-from mnemobus.actors.store.index import HybridIndex, index_tables
-from mnemobus.actors.store.search import Search
-from mnemobus.actors.text.terms import terms
+from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.embedder_client import Embedded
+from mnemobus.actors.lib.store.index.engine import Condition
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex, index_tables
+from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.lib.text.terms import terms
 from mnemobus.bus import ConfigError
 from mnemobus.bus.home import Home
 from mnemobus.schemas import ImportMessages, PastMessage, RecordFilter

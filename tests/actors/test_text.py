@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.text.dates import find_dates, zone_named
-from mnemobus.actors.text.secrets import mask_secrets
-from mnemobus.actors.text.sentences import mood_of_message, sentences
-from mnemobus.actors.text.terms import terms
+from mnemobus.actors.lib.language.dates import find_dates, zone_named
+from mnemobus.actors.lib.language.secrets import mask_secrets
+from mnemobus.actors.lib.language.sentences import mood_of_message, sentences
+from mnemobus.actors.lib.text.terms import terms
 
 WEDNESDAY = date(2026, 5, 13)
 

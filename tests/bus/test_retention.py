@@ -2,7 +2,7 @@ import anyio
 import pytest
 
 from mnemobus.bus import Actor, InputError, NotFoundError, connect, on
-from mnemobus.bus.jetstream.scanning import scan
+from mnemobus.bus.jetstream.stream_reader import scan
 from mnemobus.bus.jetstream.streams import decode_body
 from mnemobus.bus.sqlite import driver
 from mnemobus.bus.testing import temporary_bus

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mnemobus.actors.cli.past_messages import parse_time, read_past_messages
+from mnemobus.actors.frontends.cli.importers.past_messages import parse_time, read_past_messages
 from mnemobus.bus import InputError
 from tests.support.installation import as_lines
 

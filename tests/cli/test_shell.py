@@ -4,8 +4,8 @@ import sys
 
 import pexpect
 
-from mnemobus.actors.cli.parser import _build, parse
-from mnemobus.actors.cli.syntax import GROUPS
+from mnemobus.actors.frontends.cli.parser import _build, parse
+from mnemobus.actors.frontends.cli.syntax import GROUPS
 from tests.support.installation import PROGRAM
 
 

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 from mnemobus.actors.client import AsyncClient
 from mnemobus.actors.client.explanation import prompts_of
-from mnemobus.actors.web.tokens import Tokens
+from mnemobus.actors.frontends.web.tokens import Tokens
 from mnemobus.schemas import ListFailures
 from tests.support.disk import files_holding
 from tests.support.runs import call, transcript

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.graph.kinds import key_of, kind_of
-from mnemobus.actors.graph.mining import mine
-from mnemobus.actors.graph.monitoring import stats_from
-from mnemobus.actors.graph.recipes import learn_steps
+from mnemobus.actors.graph.failures.error_kinds import key_of, kind_of
+from mnemobus.actors.graph.patterns.miner import mine
+from mnemobus.actors.graph.patterns.recipes import learn_steps
+from mnemobus.actors.graph.stats import stats_from
 from mnemobus.schemas.skills import Wire
 
 

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import routing_data
-from mnemobus.actors.skills.desk import read
-from mnemobus.actors.text.entities import find_entities
+from mnemobus.actors.lib.language.entities import find_entities
+from mnemobus.actors.skills.planning.pipeline import read
 from mnemobus.schemas import Forget, ListSkills, PlanSkills, TeachSkill
 from mnemobus.schemas.plans import ListRoutings, RateRouting
 from tests.support.disk import files_holding

@@ -7,12 +7,12 @@ import pypdfium2
 import pytest
 
 from mnemobus.actors.skills import DateRange, SkillError
-from mnemobus.actors.skills.builtin.reports import excel, markdown, pdf
-from mnemobus.actors.skills.builtin.reports.layout import lay_out
-from mnemobus.actors.skills.builtin.tables.analysing import analyse
-from mnemobus.actors.skills.builtin.tables.analysis import Request
-from mnemobus.actors.skills.builtin.tables.reshaping import read_dated
-from mnemobus.actors.skills.builtin.tables.table import Conventions
+from mnemobus.actors.toolbox.reports import excel, markdown, pdf
+from mnemobus.actors.toolbox.reports.layout import lay_out
+from mnemobus.actors.toolbox.tables.aggregate import analyse
+from mnemobus.actors.toolbox.tables.date_layouts import read_dated
+from mnemobus.actors.toolbox.tables.result import Request
+from mnemobus.actors.toolbox.tables.table import Conventions
 from tests.support.installation import DATA
 from tests.support.needs import require
 

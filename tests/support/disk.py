@@ -4,7 +4,7 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mnemobus.bus.broker.squeezing import expanded
+from mnemobus.bus.broker.compression import expanded
 from mnemobus.bus.sqlite import driver
 
 

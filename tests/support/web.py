@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 import anyio
 import httpx2
 
-from mnemobus.actors.web.app import App, listening_socket, serve
-from mnemobus.actors.web.guard import Guard
-from mnemobus.actors.web.tokens import Tokens, new_token
+from mnemobus.actors.frontends.web.app import App, listening_socket, serve
+from mnemobus.actors.frontends.web.guard import Guard
+from mnemobus.actors.frontends.web.tokens import Tokens, new_token
 from mnemobus.bus.client import unwrapped
 
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from mnemobus.actors.skills.planning.choosing import Pick
-from mnemobus.actors.skills.planning.clauses import Clause
-from mnemobus.actors.skills.planning.cues import any_of, cues_of, led_spans, points_back
-from mnemobus.actors.skills.planning.finding import files_meant
-from mnemobus.actors.skills.planning.fitting import ENTITY_FOR, fits, has_extension, parsed, value_for
-from mnemobus.actors.skills.planning.intent import Reading, entities_in
-from mnemobus.actors.skills.planning.units import unit_at, unit_of_parameter
-from mnemobus.actors.skills.planning.wiring import is_named_type, takes
-from mnemobus.actors.text.words import words
+from mnemobus.actors.lib.language.clauses import Clause
+from mnemobus.actors.lib.language.cues import any_of, cues_of, led_spans, points_back
+from mnemobus.actors.lib.language.units import unit_at, unit_of_parameter
+from mnemobus.actors.lib.language.words import words
+from mnemobus.actors.skills.planning.data_files import files_meant
+from mnemobus.actors.skills.planning.dependencies import is_named_type, takes
+from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, fits, has_extension, parsed, value_for
+from mnemobus.actors.skills.planning.request_parser import Reading, entities_in
+from mnemobus.actors.skills.planning.selection import Pick
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Entity
 from mnemobus.schemas.skills import Parameter, SkillInfo

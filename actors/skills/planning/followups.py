@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from mnemobus.actors.skills.planning.fitting import ENTITY_FOR, parsed, value_for
-from mnemobus.actors.skills.planning.intent import Reading
-from mnemobus.actors.skills.planning.questions import chosen
-from mnemobus.actors.text.entities import with_entities_as
-from mnemobus.actors.text.sentences import mood_of_message
+from mnemobus.actors.lib.language.entities import with_entities_as
+from mnemobus.actors.lib.language.sentences import mood_of_message
+from mnemobus.actors.skills.planning.clarifications import chosen
+from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, parsed, value_for
+from mnemobus.actors.skills.planning.request_parser import Reading
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep
 from mnemobus.schemas.skills import Parameter, SkillInfo

@@ -8,11 +8,11 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Literal
 
-from mnemobus.actors.skills.builtin import BUILT_IN_SOURCE
-from mnemobus.actors.skills.builtin.chains import CHAINS
+from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
+from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.skills.routing.background import BACKGROUND
-from mnemobus.actors.text.entities import find_entities, with_entities_as
-from mnemobus.actors.text.terms import fold
+from mnemobus.actors.skills.routing.chain_examples import CHAINS
+from mnemobus.actors.toolbox import BUILT_IN_SOURCE
 from mnemobus.schemas.plans import Entity
 from mnemobus.schemas.skills import SkillInfo
 

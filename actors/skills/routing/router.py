@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mnemobus.actors.lib.text.overlap import Array, Overlap, letter_runs
+from mnemobus.actors.lib.text.regression import Regression
+from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.skills.routing.examples import Chain, Example
-from mnemobus.actors.text.overlap import Array, Overlap, letter_runs
-from mnemobus.actors.text.regression import Regression
-from mnemobus.actors.text.terms import terms
 
 _USUAL_BAR = 0.27
 _SPREAD = 0.08

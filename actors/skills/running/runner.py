@@ -11,14 +11,15 @@ import anyio
 import msgspec
 from msgspec.structs import asdict, replace
 
+from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.skills import sql
-from mnemobus.actors.skills.context import REQUESTS
-from mnemobus.actors.skills.provider import call_type
-from mnemobus.actors.skills.registry import Registry, Skill
-from mnemobus.actors.skills.running import messages, rights
-from mnemobus.actors.skills.running.workers import Worker, WorkerDied, Workers
-from mnemobus.actors.store.database import Database
-from mnemobus.actors.text.dates import zone_named
+from mnemobus.actors.skills.api.context import REQUESTS
+from mnemobus.actors.skills.api.provider import call_type
+from mnemobus.actors.skills.registry.catalogue import Registry, Skill
+from mnemobus.actors.skills.running import rights
+from mnemobus.actors.skills.workers import messages
+from mnemobus.actors.skills.workers.pool import Worker, WorkerDied, Workers
 from mnemobus.bus import Bus, InputError, MnemobusError, NotFoundError, StorageError, UnavailableError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope, topic_of
@@ -26,7 +27,7 @@ from mnemobus.schemas.conversation import RunStatus, SkillRun
 from mnemobus.schemas.skills import Call, CallOutcome, RunSkill, SkillInfo, SkillProgress
 
 if TYPE_CHECKING:
-    from mnemobus.actors.skills.servers import Server
+    from mnemobus.actors.skills.registry.mcp_servers import Server
 
 _IN_DOUBT = "It may or may not have had its effect. Check, and ask again if it did not."
 _UNKNOWN = f"A crash cut it short. {_IN_DOUBT}"

@@ -1,0 +1,154 @@
+"""Decides what a child gets of its parent's context, and what it may do."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from mnemobus.actors.agent.compression import compressed, text_of
+from mnemobus.actors.agent.sql import Item
+from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
+from mnemobus.actors.lib.project_files import is_secret
+from mnemobus.actors.lib.text.terms import terms
+from mnemobus.bus import InputError
+from mnemobus.schemas.agents import AgentContext, CompressContext, ContextFile, ToolResult, Withheld
+from mnemobus.schemas.inheritance import Inheritance, Isolation, is_among
+from mnemobus.schemas.settings import PrivacySettings
+
+N = TypeVar("N", int, float)
+
+_SELECTED = {"history": 10, "files": 3, "tool_results": 5}
+_LATEST_MESSAGES = 2
+
+
+def narrowed(outer: Isolation, inner: Isolation) -> Isolation:
+    """Return no more than both allow. Raises InputError for a folder outside the outer one."""
+
+    def least(first: N | None, second: N | None) -> N | None:
+        return min((each for each in (first, second) if each is not None), default=None)
+
+    root = inner.root and os.path.realpath(Path(outer.root or "/") / inner.root)
+    if root and outer.root and not Path(root).is_relative_to(os.path.realpath(outer.root)):
+        raise InputError(
+            f"{inner.root} is outside {outer.root}, so a sub-agent cannot be given it. Name a folder inside."
+        )
+    return Isolation(
+        max_tokens=least(outer.max_tokens, inner.max_tokens),
+        max_files=least(outer.max_files, inner.max_files),
+        max_tool_results=least(outer.max_tool_results, inner.max_tool_results),
+        allowed_tools=tuple(dict.fromkeys((*outer.allowed_tools, *inner.allowed_tools))),
+        denied_tools=tuple(dict.fromkeys((*outer.denied_tools, *inner.denied_tools))),
+        expires=least(outer.expires, inner.expires),
+        root=root or outer.root,
+    )
+
+
+def is_private(path: str, privacy: PrivacySettings) -> bool:
+    return is_secret(Path(path)) or any(
+        Path(path).match(each) or is_among(path, (each,)) for each in privacy.files if each
+    )
+
+
+def shares_conversation(inheritance: Inheritance) -> bool:
+    """Memory holds the conversation too, so a child that is denied any of it is denied memory."""
+    return inheritance.mode in ("full", "shallow") and inheritance.conversation and inheritance.max_messages is None
+
+
+def inherited(
+    parent: AgentContext, how: Inheritance, task: str, privacy: PrivacySettings
+) -> tuple[AgentContext, list[Withheld]]:
+    """Return the parent as the child may see it, and what was kept back."""
+    withheld: list[Withheld] = []
+    wanted = set(terms(task))
+
+    def chosen(kind: str, is_on: bool, cap: int | None) -> tuple[Any, ...]:
+        kept: list[Item] = list(getattr(parent, kind))
+
+        def keep(test: Callable[[int, Item], object], reason: str) -> None:
+            passes = [test(number - len(kept), item) for number, item in enumerate(kept)]
+            names = [_name_of(item) for item, is_kept in zip(kept, passes, strict=True) if not is_kept]
+            names = [f"{len(names)} messages"] if kind == "history" and names else list(dict.fromkeys(names))
+            withheld.extend(Withheld(kind=kind, name=name, reason=reason) for name in names)
+            kept[:] = [item for item, is_kept in zip(kept, passes, strict=True) if is_kept]
+
+        keep(
+            lambda *_: is_on and how.mode != "none",
+            "it is switched off" if how.mode != "none" else "nothing is inherited",
+        )
+        keep(lambda _, item: not (how.filtered and _is_listed(item, privacy)), "the privacy settings list it")
+        if how.mode == "selective":
+            cap = _SELECTED[kind] if cap is None else cap
+            latest = _LATEST_MESSAGES * (kind == "history")
+            keep(
+                lambda back, item: back >= -latest or not wanted or wanted.intersection(terms(text_of(item)[:4000])),
+                "it does not bear on the task",
+            )
+        keep(lambda back, _: cap is None or back >= -cap, f"only the latest {cap} are inherited")
+        return tuple(_masked(item, privacy) if how.filtered else item for item in kept)
+
+    def mask(text: str) -> str:
+        return mask_secrets(text, privacy.patterns) if how.filtered else text
+
+    is_any = how.mode != "none"
+    secret_keys = tuple(each.upper() for each in privacy.environment) if how.filtered else ()
+    environment = {
+        key: mask(value)
+        for key, value in parent.environment.items()
+        if is_any and how.environment and not is_among(key.upper(), secret_keys)
+    }
+    why = "the privacy settings list it" if is_any and how.environment else "it is switched off"
+    withheld += [
+        Withheld(kind="environment", name=key, reason=why) for key in parent.environment if key not in environment
+    ]
+    seen = replace(
+        parent,
+        history=chosen("history", how.conversation, how.max_messages),
+        files=chosen("files", how.files, how.max_files),
+        tool_results=chosen("tool_results", how.tool_results, how.max_tool_results),
+        summary=tuple(
+            replace(line, text=mask(line.text))
+            for line in parent.summary
+            if shares_conversation(how) and line.speaker not in ("file", "tool")
+        ),
+        system_prompt=mask(parent.system_prompt) if is_any else "",
+        environment=environment,
+        metadata=replace(parent.metadata, compression=None),
+    )
+    if how.target_tokens is not None:
+        everything = {
+            "keep_messages": len(seen.history),
+            "keep_files": len(seen.files),
+            "keep_tool_results": len(seen.tool_results),
+        }
+        seen, report = compressed(seen, CompressContext(context_id="", target_tokens=how.target_tokens, **everything))
+        went = {"history": report.messages, "files": report.files, "tool_results": report.tool_results}
+        withheld += [
+            Withheld(kind=kind, name=f"the oldest {count}", reason="they were summarised")
+            for kind, count in went.items()
+            if count
+        ]
+    return seen, withheld
+
+
+def _name_of(item: Item) -> str:
+    return item.path if isinstance(item, ContextFile) else item.tool if isinstance(item, ToolResult) else item.id
+
+
+def _is_listed(item: Item, privacy: PrivacySettings) -> bool:
+    if isinstance(item, ToolResult):
+        paths = [
+            each for each in item.input.values() if isinstance(each, str) and 0 < len(each) < 1000 and "\n" not in each
+        ]
+        return is_among(item.tool, privacy.tools) or any(is_private(each, privacy) for each in paths)
+    return isinstance(item, ContextFile) and is_private(item.path, privacy)
+
+
+def _masked(item: Item, privacy: PrivacySettings) -> Item:
+    item = replace(item, content=mask_secrets(item.content, privacy.patterns))
+    if isinstance(item, ToolResult):
+        given = msgspec.json.decode(mask_json(msgspec.json.encode(item.input).decode(), privacy.patterns))
+        return replace(item, input=given, error=item.error and mask_secrets(item.error, privacy.patterns))
+    return item

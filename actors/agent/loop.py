@@ -1,0 +1,261 @@
+"""One agent's work on one task: think, call, and think again. A sub-agent's is the same, one level down."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Annotated
+
+import anyio
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from mnemobus.actors.agent import limits
+from mnemobus.actors.agent.compression import text_of
+from mnemobus.actors.agent.contexts import Contexts
+from mnemobus.actors.agent.inheritance import shares_conversation
+from mnemobus.actors.agent.tool_calls import Caller, Parked
+from mnemobus.actors.lib.language.summaries import as_text
+from mnemobus.bus import Bus, InputError, ModelError, NotFoundError
+from mnemobus.bus.client import unwrapped
+from mnemobus.bus.errors import PromptTooLongError
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.agents import AgentContext, Delegated, ToolResult, UpdateContext
+from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.conversation import Citation, HistoryRecord, SkillRun, Usage
+from mnemobus.schemas.inheritance import Inheritance, InheritMode, Isolation
+from mnemobus.schemas.model import ToolCall
+from mnemobus.schemas.thinking import DELEGATE, Situation, Step, Think, Thought
+
+_KEPT_RESULT = 8000
+_MOST_CHILDREN = 8
+
+
+class _Delegation(Struct, forbid_unknown_fields=True):
+    task: Annotated[str, Meta(min_length=1)]
+    inherit: InheritMode = "selective"
+    tools: tuple[str, ...] | None = None
+
+
+@dataclass
+class Shared:
+    """What the agents of one turn have in common."""
+
+    bus: Bus
+    contexts: Contexts
+    caller: Caller
+    envelope: Envelope
+    runs: list[SkillRun] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+
+
+def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation, ...]:
+    """Latest first."""
+    files = {
+        (each.path, each.lines and each.lines[0]): Citation(
+            id=each.id,
+            source=each.path + (":{}-{}".format(*each.lines) if each.lines else "") + " (cut short)" * each.truncated,
+            text=each.content,
+            sources=each.sources,
+        )
+        for each in context.files
+    }
+    cited = list(files.values())[::-1]
+    if with_results:
+        cited += [
+            Citation(id=each.id, source="an earlier call", text=text_of(each), sources=each.sources)
+            for each in reversed(context.tool_results)
+        ]
+        cited += [
+            Citation(id=line.id, source="earlier", text=as_text([(line.speaker, line.text)]))
+            for line in context.summary
+        ]
+    return tuple(cited)
+
+
+class Task:
+    """A plain loop. After a crash or an approval it runs again, and finished steps return from the journal."""
+
+    def __init__(self, shared: Shared, context: AgentContext, situation: Situation, task_id: str) -> None:
+        """`context` has the rights that hold, and `task_id` is the id of the event that set the task."""
+        self.situation = situation
+        self._shared = shared
+        self._context = context
+        self._id = task_id
+        self._results: list[ToolResult] = []
+
+    async def finish(self) -> Thought:
+        shared, name, thought = self._shared, "start", None
+        while (why := self._reason_to_stop()) is None:
+            thought = await shared.bus.ask(Think(situation=self.situation), step=name)
+            shared.usage += thought.usage
+            if not thought.calls:
+                return thought
+            # Chained, because some servers give every call the same id.
+            names = [name := derived_id(name, call.id) for call in thought.calls]
+            results = await self._carry_out(thought, names)
+            step = Step(
+                content=thought.content,
+                calls=thought.calls,
+                results=results,
+                thinking=thought.thinking,
+                sources=thought.sources,
+            )
+            self.situation = replace(self.situation, steps=(*self.situation.steps, step), route=thought.route)
+        return limits.stopped(why, self.situation.steps, thought)
+
+    async def record(self, *replies: HistoryRecord) -> None:
+        """Put the task, and what has come of it so far, into the agent's context."""
+        asked = HistoryRecord(
+            id=self._id,
+            role="user",
+            content=self.situation.content,
+            timestamp=self._shared.envelope.time or datetime.now(UTC),
+            sources=self._context.sources,
+        )
+        context, envelope = self._context, self._shared.envelope
+        change = UpdateContext(
+            context_id=context.id,
+            history=(asked, *replies),
+            files=context.files if not self.situation.depth else (),
+            tool_results=tuple(self._results),
+        )
+        blank = replace(
+            self._shared.contexts.blank(context.id, context.session), working_directory=context.working_directory
+        )
+        await self._shared.contexts.update(envelope.user, change, envelope.id, blank)
+
+    async def delegate(self, task: str, how: Inheritance, step: str, sources: tuple[str, ...] = ()) -> Thought:
+        """Raises InputError if this agent may not, or not with such rights."""
+        shared, situation, user = self._shared, self.situation, self._shared.envelope.user
+        if situation.depth >= shared.bus.settings.agent.max_depth or not situation.isolation.permits(DELEGATE.name):
+            raise InputError("This agent may not delegate (agent.max_depth, agent.denied_tools). Do the task yourself.")
+        await self.record()
+        child_id = derived_id(self._id, "child", step)
+        held = await shared.contexts.get(user, self._context.id)
+        # The task at hand is the child's own first message, and no part of what came before.
+        history = tuple(each for each in held.history if each.content != task)
+        parent = replace(
+            held, history=history, isolation=situation.isolation, working_directory=situation.working_directory
+        )
+        child, withheld = await shared.contexts.child_of(user, parent, child_id, how, task, sources=sources)
+        counts = {name: len(getattr(child, name)) for name in ("history", "files", "tool_results", "environment")}
+        event = Delegated(
+            task=task,
+            parent_id=parent.id,
+            mode=how.mode,
+            inherited=counts,
+            withheld=tuple(withheld),
+            isolation=child.isolation,
+            sources=sources,
+        )
+        await shared.bus.publish(event, event_id=child_id)
+        has_memory = situation.has_memory and shares_conversation(how)
+        own = Situation(
+            content=task,
+            conversation_history=child.history,
+            working_directory=child.working_directory,
+            time_zone=situation.time_zone,
+            instructions=situation.instructions,
+            attachments=attachments_of(child, with_results=True),
+            context_id=child_id,
+            system_prompt=child.system_prompt,
+            depth=situation.depth + 1,
+            has_memory=has_memory,
+            isolation=child.isolation
+            if has_memory
+            else replace(child.isolation, denied_tools=(*child.isolation.denied_tools, "recall")),
+        )
+        # What the child sends is then caused by that event, and repeats its ids when the turn is replayed.
+        async with shared.bus.replaying(child_id, Delegated):
+            work = Task(shared, child, own, child_id)
+            thought = await work.finish()
+            thought = replace(thought, sources=(*sources, *thought.sources))
+            await work.record(
+                HistoryRecord(
+                    id=derived_id(child_id, "result"),
+                    role="agent",
+                    content=thought.content,
+                    timestamp=datetime.now(UTC),
+                    sources=thought.sources,
+                )
+            )
+        return thought
+
+    def _reason_to_stop(self) -> str | None:
+        settings, situation, usage = self._shared.bus.settings.agent, self.situation, self._shared.usage
+        # These are against a model that goes round in circles. A plan has an end of its own.
+        if situation.route is not None:
+            return None
+        if len(situation.steps) >= settings.max_steps:
+            return f"after {settings.max_steps} steps (agent.max_steps)"
+        if usage.input_tokens + usage.output_tokens >= settings.max_turn_tokens:
+            return f"after {usage.input_tokens + usage.output_tokens:,} tokens (agent.max_turn_tokens)"
+        return "because the model kept making a call that fails" if limits.is_stuck(situation.steps) else None
+
+    async def _carry_out(self, thought: Thought, names: list[str]) -> tuple[SkillRun, ...]:
+        """Skills run in the order given. Sub-agents run side by side, and all go as far as they can before a wait."""
+        results: dict[str, SkillRun] = {}
+        places = anyio.Semaphore(_MOST_CHILDREN)
+
+        async def run(call: ToolCall, name: str) -> None:
+            async with places:
+                try:
+                    result = limits.repetition(call, self.situation.steps) or await (
+                        self._child if call.tool == DELEGATE.name else self._skill
+                    )(call, name, thought.sources)
+                except Parked:
+                    return
+            results[name] = result
+            self._shared.runs.append(result)
+            self._results.append(_as_result(derived_id(self._id, name), call, result))
+
+        with unwrapped():
+            async with anyio.create_task_group() as children:
+                for call, name in zip(thought.calls, names, strict=True):
+                    if call.tool == DELEGATE.name:
+                        children.start_soon(run, call, name)
+                    else:
+                        await run(call, name)
+                        if name not in results:
+                            break
+        if len(results) < len(names):
+            raise Parked
+        return tuple(results[name] for name in names)
+
+    async def _skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
+        return await self._shared.caller.call(
+            call, derived_id(self._id, name), sources, self.situation, self._context.environment
+        )
+
+    async def _child(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
+        run = SkillRun(skill=call.tool, arguments={}, status="failed", sources=sources)
+        try:
+            wanted = msgspec.json.decode(call.arguments, type=_Delegation)
+            how = Inheritance(
+                mode=wanted.inherit, isolation=Isolation(allowed_tools=() if wanted.tools is None else (wanted.tools,))
+            )
+            thought = await self.delegate(wanted.task, how, name, sources)
+        except (msgspec.DecodeError, InputError, ModelError, NotFoundError, PromptTooLongError) as error:
+            return replace(run, error=str(error))
+        run = replace(run, arguments=msgspec.to_builtins(wanted), sources=thought.sources)
+        return (
+            replace(run, status="ok", text=thought.content, output=thought.content)
+            if thought.status in ("answered", "noted")
+            else replace(run, error=thought.content)
+        )
+
+
+def _as_result(result_id: str, call: ToolCall, run: SkillRun) -> ToolResult:
+    return ToolResult(
+        id=result_id,
+        tool=run.skill,
+        call_id=call.id,
+        input=run.arguments,
+        success=run.status == "ok",
+        content=run.text[:_KEPT_RESULT],
+        error=run.error,
+        duration_ms=run.duration_ms,
+        time=datetime.now(UTC),
+        truncated=run.truncated or len(run.text) > _KEPT_RESULT,
+        sources=run.sources,
+    )

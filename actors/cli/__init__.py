@@ -1,5 +1,0 @@
-"""The `mnemobus` command."""
-
-from mnemobus.actors.cli.program import main
-
-__all__ = ["main"]

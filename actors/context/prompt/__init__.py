@@ -1,0 +1,1 @@
+"""Fits what was retrieved into a token budget. All of it is pure functions."""

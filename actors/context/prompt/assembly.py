@@ -1,0 +1,317 @@
+"""Fits what was gathered into a budget, and lays it out as messages. It is a pure function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from mnemobus.actors.context.prompt import fences
+from mnemobus.actors.context.prompt.budget import LAYERS, Preset, allocate, shares_of
+from mnemobus.actors.context.prompt.compression import compressed
+from mnemobus.actors.context.prompt.token_counter import (
+    MESSAGE_OVERHEAD,
+    REQUEST_OVERHEAD,
+    Count,
+    message_cost,
+    request_cost,
+    tool_cost,
+)
+from mnemobus.actors.context.prompt.tool_steps import fitted_steps
+from mnemobus.actors.context.prompt.window import fit_window
+from mnemobus.actors.lib.language.summaries import as_text
+from mnemobus.actors.lib.text.terms import fold
+from mnemobus.bus import InputError
+from mnemobus.schemas.context import Assembly, Budget, Layer, Omission, Squeeze
+from mnemobus.schemas.conversation import Candidate, Citation, HistoryRecord
+from mnemobus.schemas.knowledge import SourceReport
+from mnemobus.schemas.model import PromptMessage, Tool
+from mnemobus.schemas.sessions import SummaryLine
+from mnemobus.schemas.settings import Compression, RequestType
+from mnemobus.schemas.thinking import Prompt, Step
+
+LESSONS = "earlier-failures"
+"""The name of an optional part of the instructions."""
+
+_RECENT_SHARE, _SUMMARY_SHARE = 0.6, 0.2
+_STEPS_SHARE = 0.7
+_LEAST_RESERVED = 0.25
+_LONGEST_KEPT = 12_000
+
+
+@dataclass
+class Gathered:
+    """Everything that could go in, best first, with its secrets masked."""
+
+    request_type: RequestType
+    confidence: float
+    preset: Preset
+    instructions: str
+    fixed: str
+    question: PromptMessage
+    query: str
+    optional: dict[str, str] = field(default_factory=dict)
+    own_sources: tuple[str, ...] = ()
+    tools: Sequence[Tool] = ()
+    candidates: Sequence[Candidate] = ()
+    lessons: Sequence[Citation] = ()
+    """Earlier failures of the tools."""
+    passages: Sequence[Citation] = ()
+    recent: Sequence[HistoryRecord] = ()
+    summary: Sequence[SummaryLine] = ()
+    recalled: Sequence[Citation] = ()
+    reports: list[SourceReport] = field(default_factory=list)
+    cache_hits: int = 0
+    cache_evictions: int = 0
+    counts: dict[object, int] = field(default_factory=dict)
+    """Kept with the rest, since each step of a turn counts the same texts."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    total: int
+    max_output: int
+    count: Count
+    compression: Sequence[Compression]
+
+
+def assemble(gathered: Gathered, steps: Sequence[Step], limits: Limits) -> Prompt:
+    """Raises InputError if the instructions and the question alone do not fit."""
+
+    def count(text: str) -> int:
+        # A result is counted once or twice, and keeping it would hold megabytes.
+        if len(text) > _LONGEST_KEPT:
+            return limits.count(text)
+        if text not in gathered.counts:
+            gathered.counts[text] = limits.count(text)
+        return gathered.counts[text]
+
+    needed = request_cost([PromptMessage(role="system", content=gathered.fixed), gathered.question], (), count)
+    # A long message may take the part of a large reserve that other requests do without.
+    shares = (gathered.preset.reserved, min(gathered.preset.reserved, _LEAST_RESERVED))
+    reserves = [max(1, min(int(limits.total * share), limits.max_output)) for share in shares]
+    reserved = next((each for each in reserves if needed <= limits.total - each), None)
+    if reserved is None:
+        raise InputError(
+            f"The message needs about {needed:,} tokens with the instructions, but of {limits.total:,} only "
+            f"{limits.total - reserves[1]:,} are left beside the reply. Shorten it, or raise "
+            "model.context_tokens or --max-tokens."
+        )
+    slack = 0
+    while True:
+        prompt = _Layout(gathered, limits, count, reserved, slack).prompt(steps)
+        # Texts joined can take more tokens than they do apart, so the whole is counted again.
+        excess = request_cost(prompt.messages, prompt.tools, count) - (limits.total - reserved)
+        if excess <= 0:
+            return prompt
+        slack += excess + slack
+
+
+class _Layout:
+    def __init__(self, gathered: Gathered, limits: Limits, count: Count, reserved: int, slack: int) -> None:
+        self._all = gathered
+        self._limits = limits
+        self._count = count
+        self._reserved = reserved
+        self._slack = slack
+        self._fence = count(fences.BLOCK_COST_SAMPLE) + MESSAGE_OVERHEAD
+        self._left_out: list[Omission] = []
+        self._squeezes: list[Squeeze] = []
+
+    def prompt(self, steps: Sequence[Step]) -> Prompt:
+        found, count, room = self._all, self._count, self._limits.total - self._reserved
+        given = shares_of(found.preset, room)
+        given["memory"] += room - sum(given.values())
+        least: dict[Layer, int] = {
+            "instruction": REQUEST_OVERHEAD + MESSAGE_OVERHEAD + count(found.fixed),
+            "memory": message_cost(found.question, count),
+            "knowledge": 0,
+        }
+        for_steps = max(0, int((room - sum(least.values())) * _STEPS_SHARE) - self._slack)
+        stepped = sum(message_cost(each, count) for each in fitted_steps(steps, (), for_steps, count)[0])
+        least["memory"] += stepped
+        # Without its tools, a model can do nothing that it is asked to.
+        tools = self._whole(
+            "knowledge",
+            {tool.name: tool_cost(tool, count) for tool in found.tools},
+            min(room // 2, room - sum(least.values())) - self._slack,
+        )
+        least["knowledge"] = sum(tools.values())
+        wanted = {layer: least[layer] + more for layer, more in self._wanted().items()}
+        budget, moves = allocate(given, least, wanted)
+        spare = {layer: max(0, budget[layer] - least[layer] - self._slack) for layer in LAYERS}
+
+        parts = self._whole(
+            "instruction",
+            {name: count(text) + MESSAGE_OVERHEAD for name, text in found.optional.items()},
+            spare["instruction"],
+        )
+        passages = self._fitted("knowledge", _distinct(found.passages, [found.question.content]), spare["knowledge"])
+        recent, summary, recalled = self._memory(spare["memory"], passages)
+        # A model attends least to the middle.
+        passages = passages[::2] + passages[1::2][::-1]
+        citable = [*recalled, *passages]
+        items = [fences.item(each, number) for number, each in enumerate(citable, 1)]
+        remembered = [self._summary_block(summary)] * bool(summary) + [
+            fences.block("memory", items[: len(recalled)])
+        ] * bool(recalled)
+        known = [fences.block("knowledge", items[len(recalled) :])] * bool(passages)
+        told = [found.optional[name] for name in parts]
+        included = tuple(dict.fromkeys(each.id for each in (*recent, *summary, *citable)))  # type: ignore[attr-defined]
+        data = PromptMessage(
+            role="system",
+            content="\n\n".join([*told, *remembered, *known]),
+            sources=(
+                *included[len(recent) :],
+                *found.own_sources,
+                *(name for each in found.lessons if LESSONS in parts for name in (each.id, *each.sources)),
+                *(name for each in citable for name in each.sources),
+            ),
+        )
+        window = [
+            PromptMessage(role="user" if each.role == "user" else "assistant", content=each.content, sources=(each.id,))
+            for each in recent
+        ]
+        done, citable = fitted_steps(steps, citable, for_steps, count)
+        used: dict[Layer, int] = {
+            "instruction": least["instruction"] + sum(parts.values()),
+            "knowledge": least["knowledge"] + self._block_cost(passages),
+            "memory": least["memory"]
+            + sum(message_cost(each, count) for each in window)
+            + self._summary_cost(summary)
+            + self._block_cost(recalled),
+        }
+        assembly = Assembly(
+            request_type=found.request_type,
+            confidence=found.confidence,
+            instructions=found.instructions,
+            budget=Budget(total=self._limits.total, reserved=self._reserved, **budget),
+            given=given,
+            wanted=wanted,
+            used=used,
+            included_ids=included,
+            left_out=tuple(self._left_out),
+            flagged_ids=tuple(each.id for each in citable if fences.reads_like_an_order(each.text)),
+            reallocations=tuple(moves),
+            compression=tuple(self._squeezes),
+            retrieval=tuple(found.reports),
+            cache_hits=found.cache_hits,
+            cache_evictions=found.cache_evictions,
+            candidates=tuple(found.candidates),
+        )
+        return Prompt(
+            messages=(
+                PromptMessage(role="system", content=found.fixed),
+                *[data] * bool(data.content),
+                *window,
+                found.question,
+                *done,
+            ),
+            citable=tuple(citable),
+            # By name, since a provider's cache is of the tools too.
+            tools=tuple(sorted((tool for tool in found.tools if tool.name in tools), key=lambda tool: tool.name)),
+            temperature=found.preset.temperature,
+            assembly=assembly,
+        )
+
+    def _wanted(self) -> dict[Layer, int]:
+        found = self._all
+        recent, summary = (
+            sum(self._message_cost(each.content) for each in found.recent),
+            self._summary_cost(found.summary),
+        )
+        remembered = recent + summary + self._block_cost(found.recalled)
+        return {
+            "instruction": sum(self._count(text) + MESSAGE_OVERHEAD for text in found.optional.values()),
+            "knowledge": self._block_cost(found.passages),
+            "memory": max(
+                remembered,
+                int(recent / _RECENT_SHARE) + 2 * bool(recent),
+                int(summary / _SUMMARY_SHARE) + 5 * bool(summary),
+            ),
+        }
+
+    def _memory(
+        self, budget: int, passages: Sequence[Citation]
+    ) -> tuple[list[HistoryRecord], list[SummaryLine], list[Citation]]:
+        found = self._all
+        recent = fit_window(found.recent, int(budget * _RECENT_SHARE), self._message_cost)
+        shown = {each.id for each in recent}
+        self._left_out += [
+            Omission(layer="memory", item_id=each.id, tokens=self._message_cost(each.content))
+            for each in found.recent
+            if each.id not in shown
+        ]
+        said = [found.question.content, *(each.content for each in recent), *(each.text for each in passages)]
+        offered = _distinct([each for each in found.recalled if each.id not in shown], said)
+        room = budget - sum(self._message_cost(each.content) for each in recent)
+
+        def summary_beside(whole: Sequence[Citation], ceiling: int) -> list[SummaryLine]:
+            repeated = shown | {each.id for each in whole}
+            texts = {_key(text) for text in (*said, *(each.text for each in whole))}
+            lines = [each for each in found.summary if each.id not in repeated and _key(each.text) not in texts]
+            while self._summary_cost(lines) > ceiling:
+                del lines[: 1 + len(lines) // 8]
+            return lines
+
+        ceiling = self._summary_cost(summary_beside((), int(budget * _SUMMARY_SHARE)))
+        recalled = self._fitted("memory", offered, room - ceiling)
+        return recent, summary_beside(recalled, ceiling), recalled
+
+    def _whole(self, layer: Layer, costs: Mapping[str, int], budget: int) -> dict[str, int]:
+        """Take, in order, those that fit as they are."""
+        kept = {}
+        for name, cost in costs.items():
+            if cost <= budget:
+                budget -= cost
+                kept[name] = cost
+            else:
+                self._left_out.append(Omission(layer=layer, item_id=name, tokens=cost))
+        return kept
+
+    def _fitted(self, layer: Layer, passages: Sequence[Citation], budget: int) -> list[Citation]:
+        kept, steps = compressed(
+            passages, self._all.query, max(0, budget - self._fence), self._item_cost, self._limits.compression
+        )
+        self._squeezes += [
+            Squeeze(layer=layer, method=method, before=before, after=after) for method, before, after in steps
+        ]
+        ids = {each.id for each in kept}
+        self._left_out += [
+            Omission(layer=layer, item_id=each.id, tokens=self._item_cost(each))
+            for each in passages
+            if each.id not in ids
+        ]
+        return kept
+
+    def _message_cost(self, text: str) -> int:
+        return MESSAGE_OVERHEAD + self._count(text)
+
+    def _item_cost(self, passage: Citation) -> int:
+        key, counts = (passage.source, passage.text), self._all.counts
+        if key not in counts:
+            counts[key] = self._limits.count(fences.defused(fences.item(passage, 99))) + 1
+        return counts[key]
+
+    def _block_cost(self, passages: Sequence[Citation]) -> int:
+        return sum(map(self._item_cost, passages)) + self._fence * bool(passages)
+
+    def _summary_cost(self, lines: Sequence[SummaryLine]) -> int:
+        return self._count(self._summary_block(lines)) + MESSAGE_OVERHEAD if lines else 0
+
+    @staticmethod
+    def _summary_block(lines: Sequence[SummaryLine]) -> str:
+        return fences.block(
+            "summary of this conversation so far",
+            [as_text([(each.speaker, " ".join(each.text.split())) for each in lines])],
+        )
+
+
+def _key(text: str) -> str:
+    return "".join(fold(text).split()).rstrip(".!?。")
+
+
+def _distinct(passages: Sequence[Citation], said: Sequence[str]) -> list[Citation]:
+    seen, kept = set(map(_key, said)), []
+    for passage in passages:
+        if seen.isdisjoint(names := (_key(passage.text), passage.id)):
+            seen.update(names)
+            kept.append(passage)
+    return kept

@@ -1,0 +1,159 @@
+"""Asks memory, knowledge and the skills side by side. One that fails is reported, and the turn goes on."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+
+import anyio
+from msgspec.structs import replace
+
+from mnemobus.actors.context.failure_hints import Lessons
+from mnemobus.actors.context.prompt.assembly import Gathered
+from mnemobus.actors.context.prompt.fences import defused
+from mnemobus.actors.context.prompt.token_counter import Count, tool_cost
+from mnemobus.actors.lib.language.secrets import mask_secrets
+from mnemobus.actors.lib.language.sentences import mood_of_message
+from mnemobus.bus import Bus, MnemobusError
+from mnemobus.schemas.context import Layer
+from mnemobus.schemas.conversation import Candidate, Citation
+from mnemobus.schemas.knowledge import SearchKnowledge, SourceReport
+from mnemobus.schemas.memory import Recall, RecallProfile
+from mnemobus.schemas.plans import FindTools, FoundTool
+from mnemobus.schemas.sessions import SummariseSession
+from mnemobus.schemas.thinking import DELEGATE, Situation
+
+Announce = Callable[[Layer, Sequence[Citation]], Awaitable[object]]
+
+_SHARES_OUT = re.compile(r"delegat|sub-?agent|in parallel|side by side|子代理|子任务|分派|并行", re.IGNORECASE)
+_RECALLED = 40
+_SURE_RECALLS = 5
+_TOOL_THRESHOLD = 0.15
+_SURE_TOOL = 0.5
+_SPARE_SECONDS = 12.0
+"""Beyond the sources' own deadlines, for an actor that is starting."""
+
+
+class Gatherer:
+    def __init__(
+        self, bus: Bus, situation: Situation, found: Gathered, total: int, count: Count, lessons: Lessons
+    ) -> None:
+        self._lessons = lessons
+        self._bus = bus
+        self._situation = situation
+        self._found = found
+        self._total = total
+        self._count = count
+        self._mask = partial(mask_secrets, own_patterns=bus.settings.privacy.patterns)
+        self._sources = bus.settings.knowledge.all_sources()
+
+    async def gather(self, has_session: bool, announce: Announce) -> None:
+        found = self._found
+        history = [each for each in self._situation.conversation_history if each.role != "system" and each.content]
+        found.recent = [
+            replace(each, content=defused(self._mask(each.content)))
+            for each in history[max(0, len(history) - found.preset.window) :]
+        ]
+        found.passages = [replace(each, text=self._mask(each.text)) for each in self._situation.attachments]
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._reported, "knowledge", self._knowledge)
+            if self._situation.beside is None:
+                tasks.start_soon(self._reported, "tools", self._tools)
+            if self._situation.has_memory:
+                await self._reported(
+                    "memory",
+                    partial(self._memory, has_session and not self._situation.depth and self._situation.beside is None),
+                )
+            await announce("memory", found.recalled)
+        await announce("knowledge", found.passages)
+
+    async def _reported(self, name: str, work: Callable[[], Awaitable[Sequence[SourceReport]]]) -> None:
+        began = anyio.current_time()
+        try:
+            reports = await work()
+        except MnemobusError as error:
+            reports = (
+                []
+                if name in self._bus.settings.actors.skip
+                else [SourceReport(name=name, milliseconds=0, problem=f"It was left out. {error}")]
+            )
+        took = round((anyio.current_time() - began) * 1000, 1)
+        self._found.reports += [replace(each, milliseconds=each.milliseconds or took) for each in reports]
+        self._found.cache_hits += sum(each.cached for each in reports)
+
+    async def _memory(self, has_session: bool) -> list[SourceReport]:
+        found, bus = self._found, self._bus
+        # The last two turns are always shown. Older ones may yet give way, and then the summary must cover them.
+        shown = self._situation.beside or tuple(each.id for each in found.recent[-4:])
+        recall = Recall(
+            text=found.query,
+            limit=min(_RECALLED, self._total // 60 + 1),
+            strict=False,
+            without=shown,
+            time_zone=self._situation.time_zone,
+        )
+        recalled, profile = await bus.ask(recall), await bus.ask(RecallProfile())
+        ordered = [*recalled.citations[:_SURE_RECALLS], *profile, *recalled.citations[_SURE_RECALLS:]]
+        found.recalled = [
+            replace(each, text=self._mask(each.text), source=self._mask(_briefly(each.source))) for each in ordered
+        ]
+        if has_session:
+            summary = await bus.ask(SummariseSession(without=shown, max_tokens=self._total // 8))
+            found.summary = [replace(each, text=self._mask(each.text)) for each in summary]
+        return [SourceReport(name="memory", milliseconds=0, scores=recalled.scores, problem=recalled.notice)]
+
+    async def _knowledge(self) -> Sequence[SourceReport]:
+        found = self._found
+        if not found.preset.top_k or mood_of_message(found.query[:200]) == "chatter":
+            return ()
+        request = SearchKnowledge(
+            text=found.query, k=found.preset.top_k, for_prompt=True, time_zone=self._situation.time_zone
+        )
+        findings = await self._bus.ask(
+            request, timeout=max(each.timeout_seconds for each in self._sources.values()) + _SPARE_SECONDS
+        )
+        found.passages = [
+            *found.passages,
+            *(Citation(id=each.id, source=each.place, text=self._mask(each.text)) for each in findings.hits),
+        ]
+        return findings.sources
+
+    async def _tools(self) -> list[SourceReport]:
+        found = self._found
+        name, source = next((name, each) for name, each in self._sources.items() if each.kind == "tools")
+        if not (self._bus.settings.model.tools and source.top_k) or "skills" in self._bus.settings.actors.skip:
+            return []
+        offered = await self._bus.ask(
+            FindTools(
+                text=found.query,
+                k=source.top_k,
+                always=("recall", *(name for names in self._situation.isolation.allowed_tools for name in names)),
+            ),
+            timeout=source.timeout_seconds + _SPARE_SECONDS,
+        )
+        floor = _TOOL_THRESHOLD if source.threshold is None else source.threshold
+        # A job that no one skill matches, such as mending a bug, is done with several.
+        is_open_job = found.request_type == "task_execution" and all(
+            each.score < _SURE_TOOL for each in offered if each.tool.name not in ("recall", "file-read")
+        )
+        situation = self._situation
+        is_job = found.request_type == "task_execution" or _SHARES_OUT.search(situation.content)
+        if is_job and situation.depth < self._bus.settings.agent.max_depth:
+            offered = (*offered, FoundTool(tool=DELEGATE, score=1.0))
+        offered = tuple(each for each in offered if situation.isolation.permits(each.tool.name))
+        room, kept = source.max_tokens, []
+        for each in offered:
+            if (each.score >= floor or (is_open_job and source.threshold is None)) and (
+                cost := tool_cost(each.tool, self._count)
+            ) <= room:
+                room -= cost
+                kept.append(each)
+        found.tools = [each.tool for each in kept]
+        found.candidates = [Candidate(skill=each.tool.name, score=each.score) for each in offered]
+        found.lessons = [replace(each, text=self._mask(each.text)) for each in await self._lessons.about(found.tools)]
+        return [SourceReport(name=name, milliseconds=0, scores=tuple(each.score for each in kept))]
+
+
+def _briefly(source: str) -> str:
+    """Who and which day. A session's name and a project's path would cost more than most records do."""
+    who, _, rest = source.partition(", ")
+    return " ".join([who, rest[:10], *(part for part in rest.split(", ") if part.startswith(("key ", "since ")))])

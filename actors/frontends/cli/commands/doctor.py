@@ -1,0 +1,147 @@
+"""`doctor`: checks an installation. It starts nothing, and changes nothing but a damaged index."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from mnemobus.actors import MODEL_FILES
+from mnemobus.actors.client.startup import check_formats, planned, stop_hub
+from mnemobus.actors.frontends.cli.commands.hub import broker_report, warnings_about
+from mnemobus.actors.frontends.cli.invocation import Invocation
+from mnemobus.actors.frontends.cli.output import Result, table
+from mnemobus.actors.interactive.memory import InteractiveMemory
+from mnemobus.actors.lib.store.database.sqlite import load_sqlite_vec
+from mnemobus.actors.lib.store.index.repair import INDEXES, damage_in, rebuild
+from mnemobus.actors.lib.text.display import notice
+from mnemobus.bus import ConfigError, MnemobusError, StorageError
+from mnemobus.bus.errors import describe, without_password
+from mnemobus.bus.home import Home
+from mnemobus.bus.sqlite import driver
+from mnemobus.schemas.settings import Settings
+
+
+async def examine(invocation: Invocation) -> Result:
+    checks: list[dict[str, object]] = []
+
+    def check(name: str, look: Callable[[], str]) -> bool:
+        try:
+            checks.append({"name": name, "ok": True, "detail": look()})
+        except Exception as error:
+            checks.append({"name": name, "ok": False, "detail": describe(error)})
+        return bool(checks[-1]["ok"])
+
+    home = invocation.home
+    check("home", lambda: _home(home.path))
+    check("sqlite", _sqlite)
+    is_ours = check("format", lambda: _format(home.data))
+    for path in sorted(home.data.glob("*.db")) if is_ours else ():
+        for index in INDEXES.get(path.stem, ()):
+            check(f"{index} index", await _mended(home, path, index))
+        check(path.name, partial(check_store, path))
+    if check("settings", lambda: _settings(invocation)):
+        settings, hub = invocation.settings, home.read_hub_report()
+        if settings.storage.url:
+            checks.append(await _database(invocation))
+        check("embedding", lambda: _embedding(settings))
+        check("model", lambda: _model(settings))
+        warnings = warnings_about(invocation, hub, await broker_report(invocation)) if hub or settings.bus.url else []
+        state = (
+            f"running as process {hub.pid}"
+            if hub
+            else without_password(settings.bus.url) or "not running; a command starts it"
+        )
+        checks += [{"name": "hub", "ok": not warnings, "detail": detail} for detail in warnings or [state]]
+    healthy = all(each["ok"] for each in checks)
+    rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
+    return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
+
+
+async def _database(invocation: Invocation) -> dict[str, object]:
+    try:
+        async with InteractiveMemory.open(invocation.home, invocation.options.user, invocation.settings):
+            return {"name": "postgresql", "ok": True, "detail": without_password(invocation.settings.storage.url)}
+    except MnemobusError as error:
+        return {"name": "postgresql", "ok": False, "detail": str(error)}
+
+
+def _format(folder: Path) -> str:
+    check_formats(folder)
+    return "this version reads it"
+
+
+async def _mended(home: Home, path: Path, index: str) -> Callable[[], str]:
+    """Return the check's outcome. The hub is stopped first, since it holds part of an index in memory."""
+    try:
+        damage = damage_in(path, index)
+    except StorageError:
+        return partial(check_store, path)
+    if damage and await stop_hub(home):
+        notice("Stopped the hub, to rebuild an index. The next command starts it again.")
+
+    def outcome() -> str:
+        if not damage:
+            return "sound"
+        with home.lock("hub", wait_seconds=5):
+            rows = rebuild(path, index)
+        return f"rebuilt from {rows:,} rows, whose vectors the hub fills in; it was damaged: {damage}"
+
+    return outcome
+
+
+def _home(path: Path) -> str:
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise StorageError(f"{nearest} is not a writable folder. Name another home with --home.")
+    return str(path)
+
+
+def _sqlite() -> str:
+    with closing(driver.connect(":memory:")) as connection:
+        load_sqlite_vec(connection)
+        connection.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
+        connection.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 1)")
+        return "{}, with FTS5 and sqlite-vec {}".format(
+            *connection.execute("SELECT sqlite_version(), vec_version()").fetchone()
+        )
+
+
+def check_store(path: Path) -> str:
+    try:
+        with closing(driver.connect(path)) as connection:
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except driver.DatabaseError as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise StorageError(f"{path} is damaged: {verdict}. `mnemobus restore` puts back a backup.")
+    return f"{path.stat().st_size / 2**20:.1f} MB"
+
+
+def _settings(invocation: Invocation) -> str:
+    planned(invocation.settings)
+    for path in invocation.settings.actors.plugins:
+        if not Path(path).is_file():
+            raise ConfigError(f"actors.plugins lists {path}, which is not a file. Correct the path.")
+    return ", ".join(sorted(set(invocation.configuration.origins.values()))) or "all defaults"
+
+
+def _embedding(settings: Settings) -> str:
+    if settings.bus.is_another_hubs or "embedder" in settings.actors.skip:
+        return "not run by this home's hub"
+    if settings.embedding.remote == "instead":
+        return f"{settings.embedding.remote_model} at {settings.embedding.remote_url} (not contacted)"
+    ready = import_module(MODEL_FILES).check_prepared(settings)
+    return f"{settings.embedding.model}, {'ready' if ready else 'to be fetched on the first start'}"
+
+
+def _model(settings: Settings) -> str:
+    model = settings.model
+    if model.provider == "none":
+        return "none; questions are answered by quoting memory"
+    if not model.name:
+        raise MnemobusError("model.name is empty. Name the model.")
+    if model.api_key_env and not os.environ.get(model.api_key_env):
+        raise MnemobusError(f"model.api_key_env names {model.api_key_env}, which is not set. Set it.")
+    return f"{model.name} at {model.base_url or model.provider} (not contacted)"

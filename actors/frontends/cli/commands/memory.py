@@ -1,0 +1,194 @@
+"""Adding to memory, and looking into it."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time
+
+import msgspec
+
+from mnemobus.actors.frontends.cli.invocation import Invocation
+from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging, table
+from mnemobus.actors.frontends.cli.parser import Options
+from mnemobus.actors.interactive.layer import local_zone
+from mnemobus.actors.lib.text.display import local_time, notice, one_line
+from mnemobus.bus import Bus, InputError
+from mnemobus.bus.errors import did_you_mean
+from mnemobus.schemas.memory import (
+    PROFILE_KEY,
+    AddMemory,
+    ImportMessages,
+    ListRecords,
+    PastMessage,
+    Record,
+    RecordFilter,
+    SearchMemory,
+    ShowIndex,
+    ShowProfile,
+    ShowRecord,
+)
+
+_CORRECTABLE = ("expertise", "style", "language", "topics")
+_PAGE_RECORDS = 200
+_CHUNK_MESSAGES = 256
+_CHUNK_CHARACTERS = 200_000
+
+
+async def add(invocation: Invocation) -> Result:
+    async def one(bus: Bus, options: Options, text: str) -> Result:
+        command = AddMemory(
+            text=text,
+            kind=options.kind,
+            key=options.key,
+            replaces=options.replaces,
+            category=options.category,
+            time_zone=local_zone(),
+        )
+        record_id = await bus.ask(command)
+        return Result({"id": record_id}, f"Kept as {record_id}.")
+
+    return await invocation.each_text("text", one)
+
+
+async def search(invocation: Invocation) -> Result:
+    noticed: set[str] = set()
+
+    async def one(bus: Bus, options: Options, text: str) -> Result:
+        found = await bus.ask(
+            SearchMemory(text=text, k=options.k, where=record_filter(options), time_zone=local_zone())
+        )
+        if found.notice and not noticed:
+            noticed.add(found.notice)
+            notice(found.notice)
+        if not found.hits:
+            return Result(found, status=NO_MATCH, note="Nothing matches.")
+        return Result(found, "\n".join(describe_record(hit, f"{hit.score:5.2f}  ") for hit in found.hits))
+
+    return await invocation.each_text("query", one)
+
+
+async def list_records(invocation: Invocation) -> Result:
+    options, records = invocation.options, list[Record]()
+    where, size, before = record_filter(options), _PAGE_RECORDS if options.all else options.n, options.before
+    async with invocation.bus() as bus:
+        while True:
+            page = await bus.ask(ListRecords(where=where, limit=size, before=before))
+            records += page
+            before = page[-1].id if len(page) == size else None
+            if before is None or not options.all:
+                break
+    note = f"For more: --before {before}, or --all." if before else "" if records else "There are no records."
+    return Result({"records": records, "next": before}, "\n".join(map(describe_record, records)), note=note)
+
+
+async def show(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        found = await bus.ask(ShowRecord(id=invocation.options.id))
+    fields = {**msgspec.structs.asdict(found.record), "time": local_time(found.record.time)}
+    lines = [
+        hanging(f"{name:<12} ", ", ".join(value) if name == "sources" else value)
+        for name, value in fields.items()
+        if value
+    ]
+    if len(found.history) > 1:
+        rows = (
+            (local_time(each.since), local_time(each.until) if each.until else "now", each.id, one_line(each.text))
+            for each in found.history
+        )
+        lines += ["", table(("FROM", "UNTIL", "ID", "TEXT"), rows)]
+    return Result({**msgspec.structs.asdict(found.record), "history": found.history}, "\n".join(lines))
+
+
+async def profile(invocation: Invocation) -> Result:
+    corrections = [each.partition("=") for each in invocation.options.set or ()]
+    for trait, _, value in corrections:
+        if trait not in _CORRECTABLE or not value.strip():
+            raise InputError(
+                f"--set takes TRAIT=VALUE, for one of {', '.join(_CORRECTABLE)}.{did_you_mean(trait, _CORRECTABLE)}"
+            )
+    async with invocation.bus() as bus:
+        for trait, _, value in corrections:
+            await bus.ask(AddMemory(text=value, kind="fact", key=PROFILE_KEY + trait, time_zone=local_zone()))
+        found = await bus.ask(ShowProfile())
+    rows = [
+        (
+            name.replace("_", " "),
+            one_line(trait.value, 70),
+            "stated" if trait.stated else "inferred",
+            " ".join(trait.sources[:2]),
+        )
+        for name, traits in msgspec.structs.asdict(found).items()
+        for trait in (traits if isinstance(traits, tuple) else [traits] * (traits is not None))
+    ]
+    note = "Correct it with --set, or forget a record that it shows." if rows else "Nothing is known yet."
+    return Result(found, table(("TRAIT", "VALUE", "HOW", "SHOWN BY"), rows) if rows else "", note=note)
+
+
+async def index(invocation: Invocation) -> Result:
+    async with invocation.bus() as bus:
+        state = await bus.ask(ShowIndex())
+    return Result(
+        state,
+        f"{state.entries - state.pending:,} of {state.entries:,} records have a vector, by "
+        f"{state.model or 'no model yet'}.",
+    )
+
+
+def describe_record(record: Record, label: str = "") -> str:
+    facts = [record.id, record.kind, local_time(record.time)]
+    facts += [f"{name} {value}" for name in ("key", "session") if (value := getattr(record, name))]
+    facts += [f"replaced by {record.replaced_by}"] * bool(record.replaced_by)
+    speaker = f"{record.speaker}: " if record.speaker else ""
+    return hanging(label, f"{one_line(speaker + record.text, 300)}\n  {one_line(', '.join(facts), 300)}")
+
+
+def record_filter(options: Options) -> RecordFilter:
+    exact = {
+        name: getattr(options, name) for name in ("role", "speaker", "session", "project", "key", "category", "origin")
+    }
+    return RecordFilter(
+        kinds=tuple(options.kind or ()), since=_bound(options.since, 0), until=_bound(options.until, 1), **exact
+    )
+
+
+def _bound(text: str | None, side: int) -> datetime | None:
+    if text is None:
+        return None
+    from mnemobus.actors.frontends.cli.importers.past_messages import parse_time
+    from mnemobus.actors.lib.language.dates import find_dates
+
+    spans = find_dates(text, datetime.now().astimezone().date())
+    if len(spans) == 1 and spans[0].position == (0, len(text)):
+        return datetime.combine((spans[0].start, spans[0].end)[side], time()).astimezone()
+    return parse_time(text, ("--since", "--until")[side])
+
+
+async def import_file(invocation: Invocation) -> Result:
+    from mnemobus.actors.frontends.cli.importers.past_messages import read_past_messages
+
+    messages = read_past_messages(invocation.options.file)
+    added = skipped = 0
+    conflicts: list[str] = []
+    async with invocation.bus() as bus:
+        for chunk in _chunks(messages):
+            counts = await bus.ask(ImportMessages(past_messages=chunk))
+            added, skipped = added + counts.added, skipped + counts.skipped
+            conflicts += counts.conflicts
+            if sys.stderr.isatty():
+                end = "\r\x1b[K" if added + skipped == len(messages) else ""
+                print(f"\rImporting: {added + skipped:,} of {len(messages):,}", end=end, file=sys.stderr, flush=True)
+    if conflicts:
+        notice(
+            f"warning: {len(conflicts):,} ids, such as {conflicts[0]!r}, are held already with other text, and were "
+            "skipped. Give this file's messages ids of their own, or none."
+        )
+    data = {"added": added, "skipped": skipped, "conflicts": conflicts}
+    return Result(data, f"Added {added:,}; skipped {skipped:,} that were held or forgotten already.")
+
+
+def _chunks(messages: Sequence[PastMessage]) -> Iterator[tuple[PastMessage, ...]]:
+    start = size = 0
+    for end, message in enumerate(messages, 1):
+        size += len(message.text)
+        if end - start == _CHUNK_MESSAGES or size >= _CHUNK_CHARACTERS or end == len(messages):
+            yield tuple(messages[start:end])
+            start, size = end, 0

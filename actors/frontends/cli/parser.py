@@ -1,0 +1,104 @@
+"""The command line. This module imports nothing slow: every command and `--help` pays for it."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from copy import copy
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+from mnemobus.actors.frontends.cli.arguments import Commands, a_name
+from mnemobus.actors.frontends.cli.syntax import GROUPS, conversing, operating
+
+Options = argparse.Namespace
+
+_EVERYWHERE = {"home": None, "config": None, "user": "default", "json": False, "no_start": False}
+
+
+class UsageError(Exception):
+    pass
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            nearest = get_close_matches(str(value), list(action.choices), n=1)
+            hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+            self.error(f"{value!r} is not one of {', '.join(action.choices)}{hint}")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"mnemobus {version('mnemobus')}")
+        parser.exit()
+
+
+def parse(arguments: Sequence[str]) -> Options:
+    if "_ARGCOMPLETE" in os.environ:
+        from argcomplete import autocomplete
+
+        autocomplete(_build([name for name, _, _ in GROUPS]))
+    return _build(arguments).parse_args(arguments, Options(**_EVERYWHERE))
+
+
+def with_line(options: Options, line: dict[str, Any]) -> Options:
+    """Return the options with those that a line of `--batch` sets, checked as flags would be."""
+    flags: list[str] = []
+    allowed = set(options.parser._option_string_actions) - {"--home", "--config", "--batch", "--help", "-h"}
+    for name, value in line.items():
+        flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
+        if name != "text" and flag not in allowed:
+            nearest = get_close_matches(flag, allowed, n=1)
+            raise UsageError(
+                f"a line cannot set {name!r}." + (f" Did you mean {nearest[0].lstrip('-')!r}?" if nearest else "")
+            )
+        for each in value if isinstance(value, list) else [value]:
+            if name != "text" and each is not None and each is not False:
+                flags.append(flag if each is True else f"{flag}={each}")
+    merged: Options = options.parser.parse_args(flags, copy(options)) if flags else copy(options)
+    merged.text = [line["text"]]
+    return merged
+
+
+def _common() -> argparse.ArgumentParser:
+    parser = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
+    group = parser.add_argument_group("options for every command")
+    group.add_argument("--home", metavar="DIR", help="where data and sockets live (or MNEMOBUS_HOME)")
+    group.add_argument("--config", metavar="FILE", type=Path, help="a settings file, over <home>/config.toml")
+    group.add_argument("--user", metavar="NAME", type=a_name, help="whose data to use")
+    group.add_argument("--json", action="store_true", help="print one JSON object")
+    group.add_argument("--no-start", action="store_true", help="fail instead of starting a hub")
+    return parser
+
+
+def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    common = _common()
+    root = _Parser(
+        prog="mnemobus",
+        description="An agent that remembers and can explain itself. With no command, it starts and opens the chat.",
+        epilog='example:\n  mnemobus ask "Where do I live?"',
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        parents=[common],
+        allow_abbrev=False,
+    )
+    root.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    root.set_defaults(
+        command="hub:start", session=None, resume=False, only=None, mode=None, yes=False, instructions=None
+    )
+    commands = Commands(root, common, required=False)
+    conversing(commands)
+    operating(commands)
+    for name, summary, fill in GROUPS:
+        group = commands.add(name, "", summary)
+        # Building every group's commands would take a tenth of the time that `ask` is allowed.
+        if name in arguments:
+            members = Commands(group, common, required=True)
+            fill(members)
+            group.epilog = members.first_example
+    return root

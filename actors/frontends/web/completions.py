@@ -1,0 +1,52 @@
+"""The HTTP side of `/v1/chat/completions`."""
+
+from typing import Any
+
+import anyio
+import msgspec
+from starlette.types import Receive, Scope, Send
+
+from mnemobus.actors.frontends.web.chats import Chat
+from mnemobus.actors.frontends.web.gateway import Passage
+from mnemobus.actors.frontends.web.guard import Refusal, as_json, error_body, error_response
+from mnemobus.bus import Bus, InputError, MnemobusError
+from mnemobus.schemas.gateway import GATEWAY
+
+_LONGEST_SESSION = 256
+
+
+class Completions:
+    """A response that holds its status back until the model has begun, and stops the model if the caller goes."""
+
+    def __init__(self, bus: Bus, request: Any, session: str | None) -> None:
+        if session and len(session) > _LONGEST_SESSION:
+            raise InputError(f"X-Mnemobus-Session is over {_LONGEST_SESSION} characters. Shorten it.")
+        self._passage = Passage(bus.acting_as(bus.user, GATEWAY), Chat(request, session))
+        self._is_streaming = False
+        if bus.settings.model.provider == "none":
+            message = "No language model is configured to pass the request to. Set model.provider and model.name."
+            raise Refusal(503, "no_model", message, {"X-Should-Retry": "false"})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def event(data: bytes, is_last: bool = False) -> None:
+            if not self._is_streaming:
+                self._is_streaming = True
+                headers = [(b"content-type", b"text/event-stream"), (b"x-mnemobus-turn", self._passage.turn.encode())]
+                await send({"type": "http.response.start", "status": 200, "headers": headers})
+            await send({"type": "http.response.body", "body": b"data: " + data + b"\n\n", "more_body": not is_last})
+
+        async def stop_with_the_caller() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            tasks.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(stop_with_the_caller)
+            try:
+                outcome = await self._passage.run(lambda chunk: event(msgspec.json.encode(chunk)))
+                last, response = b"[DONE]", as_json(outcome.body, outcome.status)
+            except MnemobusError as error:
+                last, response = msgspec.json.encode(error_body(error)), error_response(error)
+            response.headers["x-mnemobus-turn"] = self._passage.turn
+            await (event(last, is_last=True) if self._is_streaming else response(scope, receive, send))
+            tasks.cancel_scope.cancel()

@@ -1,0 +1,123 @@
+"""Takes one chat completions request through the context engine to the model, as a turn of its own."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from msgspec.structs import replace
+
+from mnemobus.actors.client.retrieved_context import supplement
+from mnemobus.actors.frontends.web.chats import Chat, Reply
+from mnemobus.actors.lib.provider_formats import checksum_of
+from mnemobus.actors.lib.text.loose_json import dig, items_at
+from mnemobus.bus import Bus, MnemobusError, ModelError, UnavailableError
+from mnemobus.bus.client import unwrapped
+from mnemobus.schemas.conversation import AgentReply
+from mnemobus.schemas.gateway import (
+    GATEWAY,
+    GatewayRequest,
+    RelayChat,
+    RelayChunk,
+    Relayed,
+    RelayedMessage,
+    RelayOutcome,
+)
+from mnemobus.schemas.memory import ImportMessages
+
+OnChunk = Callable[[dict[str, Any]], Awaitable[None]]
+
+
+class Passage:
+    """One request's way through."""
+
+    def __init__(self, bus: Bus, chat: Chat) -> None:
+        self.turn = ""
+        self._bus = bus
+        self._chat = chat
+        self._reply = Reply()
+        self._sources: tuple[str, ...] = ()
+
+    async def run(self, on_chunk: OnChunk) -> RelayOutcome:
+        bus, chat = self._bus, self._chat
+        ending = AgentReply(content="The application went away.", agent=GATEWAY, status="cancelled")
+        # An application may send again what was forgotten. It is passed on, and the bus keeps none of it.
+        opening = GatewayRequest(content=chat.question, sources=(chat.question_id,) if chat.question_id else ())
+        with anyio.CancelScope(shield=True):
+            self.turn = await bus.publish(opening, session=chat.session)
+        try:
+            async with bus.replaying(self.turn, GatewayRequest):
+                outcome = await self._relay(await self._request(), on_chunk)
+                if outcome.status != 200:
+                    error = ModelError(f"The model answered {outcome.status}: {dig(outcome.body, 'error', 'message')}")
+                    ending = replace(ending, content=str(error), status="failed", error=error.as_failure())
+                    return outcome
+                ending = await self._keep_reply()
+            return outcome
+        except MnemobusError as error:
+            ending = replace(ending, content=str(error), status="failed", error=error.as_failure())
+            raise
+        finally:
+            with anyio.move_on_after(5, shield=True):
+                await bus.publish(ending, session=chat.session, turn=self.turn)
+
+    async def _request(self) -> dict[str, Any]:
+        chat = self._chat
+        recorded = [RelayedMessage(message=each, sources=chat.sources_of(n)) for n, each in enumerate(chat.messages)]
+        room = self._bus.settings.model.context_tokens - chat.tokens()
+        if added := await supplement(self._bus, chat.question, list(filter(None, chat.ids)), room):
+            message = {"role": "system", "content": added.content}
+            recorded.insert(chat.place_for_context(), RelayedMessage(message=message, sources=added.sources))
+            self._sources = added.sources
+        messages, tools = (
+            [each.message for each in recorded],
+            [each for each in items_at(chat.request, "tools") if isinstance(each, dict)],
+        )
+        is_as_sent = self._bus.settings.model.provider == "openai"
+        checksum = checksum_of({"messages": messages, "tools": tools}) if is_as_sent else ""
+        await self._bus.publish(Relayed(messages=tuple(recorded), tools=tools, checksum=checksum))
+        return {**chat.request, "messages": messages}
+
+    async def _relay(self, request: dict[str, Any], on_chunk: OnChunk) -> RelayOutcome:
+        outcomes: list[RelayOutcome] = []
+        seconds = self._bus.settings.agent.turn_timeout_seconds
+
+        async def ask() -> None:
+            outcomes.append(await self._bus.ask(RelayChat(request=request), timeout=seconds))
+            # It travels as the chunks do, so it arrives after the last of them.
+            await self._bus.publish(RelayChunk(turn=self.turn, chunk={}))
+
+        with unwrapped():
+            async with (
+                self._bus.listen(RelayChunk, session=self._chat.session) as chunks,
+                anyio.create_task_group() as tasks,
+            ):
+                tasks.start_soon(ask)
+                async for each in chunks:
+                    if each.turn == self.turn and not each.chunk and outcomes:
+                        break
+                    if each.turn == self.turn and each.chunk:
+                        self._reply.take(each.chunk)
+                        await on_chunk(each.chunk)
+        [outcome] = outcomes
+        self._reply.take(outcome.body)
+        if outcome.status == 200 and not self._reply.is_finished:
+            raise ModelError("The model stopped before its reply was finished. Try again.")
+        return outcome
+
+    async def _keep_reply(self) -> AgentReply:
+        reply, chat = self._reply, self._chat
+        if not reply.call_ids:
+            # The whole chain goes into the turn that ends it, where it can be mined as one run.
+            for number, call in enumerate(chat.calls()):
+                await self._bus.publish(call, step=f"call:{number}")
+        with suppress(UnavailableError):
+            if said := chat.said(reply.as_message(), self.turn, self._sources):
+                await self._bus.publish(ImportMessages(past_messages=tuple(said)))
+        return AgentReply(
+            content=reply.text,
+            agent=GATEWAY,
+            status="asked" if reply.call_ids else "answered",
+            usage=reply.usage,
+            sources=(*filter(None, chat.ids), *self._sources),
+        )

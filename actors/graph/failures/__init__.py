@@ -1,0 +1,1 @@
+"""Groups failed calls by kind, and suggests fixes."""

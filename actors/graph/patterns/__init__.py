@@ -1,0 +1,1 @@
+"""Finds the chains of calls that recur, and makes recipes of them."""

@@ -1,0 +1,1 @@
+"""Takes files from the disk to the index."""

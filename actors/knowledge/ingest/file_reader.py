@@ -1,0 +1,107 @@
+"""Turns a file into text, keeping track of where each line came from."""
+
+import io
+import re
+import unicodedata
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from mnemobus.actors.knowledge.ingest.html import lines_of_html
+from mnemobus.actors.lib.text.charset import decode_text
+from mnemobus.actors.lib.text.lexicon import word_set
+from mnemobus.actors.lib.text.terms import CJK
+from mnemobus.schemas.settings import TextKind
+
+NEED_A_PARSER = (".pdf", ".docx")
+_MARKDOWN = (".md", ".markdown", ".mdx")
+_CODE = word_set(
+    """py pyi js jsx mjs ts tsx java kt scala go rs c h cc cpp hpp cs swift m
+    rb php pl lua r sh bash zsh ps1 sql css scss
+    vue svelte dart ex exs erl hs clj ml zig tf proto gradle cmake makefile dockerfile"""
+)
+_SPOKEN = re.compile(r"^(?:[\[(]?[\d:/ .-]{4,22}[\])]? *)?([^\W\d][\w .]{0,23})[:：]", re.MULTILINE)
+_LARGEST_UNZIPPED = 200 << 20
+
+
+class Unreadable(Exception):
+    """Its message is the reason for skipping the file."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A whole file, or one page of it."""
+
+    text: str
+    kind: TextKind
+    is_markdown: bool = False
+    page: int | None = None
+    lines: list[int] | None = None
+    """For each line of the text, its line in the file. None where the format has no lines."""
+
+
+def read_parts(name: str, data: bytes) -> list[Part]:
+    suffix = PurePath(name).suffix.lower()
+    parts = list(_pdf(data) if suffix == ".pdf" else _docx(data) if suffix == ".docx" else _text(name, suffix, data))
+    if not any(part.text.strip() for part in parts):
+        raise Unreadable("it has no text; a scan needs OCR first" if suffix == ".pdf" else "it is empty")
+    return parts
+
+
+def _text(name: str, suffix: str, data: bytes) -> Iterator[Part]:
+    text = decode_text(data)
+    if text is None:
+        raise Unreadable("it is a binary file")
+    if text.startswith("{\\rtf"):
+        raise Unreadable("it is RTF; save it as DOCX")
+    text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text).replace("\0", ""))
+    if suffix in (".html", ".htm", ".xhtml"):
+        lines = lines_of_html(text)
+        yield Part("\n".join(line for line, _ in lines), "documentation", True, lines=[number for _, number in lines])
+    else:
+        yield Part(text, _kind_of(name, suffix, text), suffix in _MARKDOWN, lines=list(range(1, text.count("\n") + 2)))
+
+
+def _kind_of(name: str, suffix: str, text: str) -> TextKind:
+    if (suffix[1:] or PurePath(name).name.lower()) in _CODE:
+        return "code"
+    head = text[:4000]
+    speakers = _SPOKEN.findall(head)
+    is_dialogue = len(speakers) >= max(4, 3 * len(set(speakers)), len(list(filter(str.strip, head.split("\n")))) / 2)
+    if suffix in (".vtt", ".srt") or (is_dialogue and suffix in (".txt", ".log", ".md", "")):
+        return "conversation"
+    return "documentation" if suffix in (*_MARKDOWN, ".rst", ".adoc", ".tex", ".org") else "other"
+
+
+def _pdf(data: bytes) -> Iterator[Part]:
+    import pypdfium2
+
+    try:
+        pages = [page.get_textpage().get_text_bounded() for page in pypdfium2.PdfDocument(data)]
+    except pypdfium2.PdfiumError as error:
+        raise Unreadable("it needs a password" if "password" in str(error) else "it is a damaged PDF") from error
+    for number, text in enumerate(pages, 1):
+        # Typesetters use ligatures, and look-alike radicals for Chinese, and break lines in mid-word.
+        text = re.sub("[\u2e80-\u2fdf\ufb00-\ufb06]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
+        text = re.sub(rf"(?<=[{CJK}])\n(?=[{CJK}])|[\x02\ufffe]\n?", "", text.replace("\r\n", "\n"))
+        yield Part(text, "documentation", page=number)
+
+
+def _docx(data: bytes) -> Iterator[Part]:
+    import docx
+    from docx.table import Table
+
+    blocks = []
+    try:
+        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _LARGEST_UNZIPPED:
+            raise Unreadable(f"it unpacks to over {_LARGEST_UNZIPPED >> 20} MiB")
+        for item in docx.Document(io.BytesIO(data)).iter_inner_content():
+            if isinstance(item, Table):
+                blocks.append("\n".join(" | ".join(cell.text for cell in row.cells) for row in item.rows))
+            elif item.text.strip():
+                level = re.fullmatch(r"Title|(?:Heading|标题) ?([1-6])", item.style.name or "" if item.style else "")
+                blocks.append(f"{'#' * int(level[1] or 1)} {item.text}" if level else item.text)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+        raise Unreadable("it is damaged, or needs a password") from error
+    yield Part("\n\n".join(blocks), "documentation", True)

@@ -1,0 +1,82 @@
+"""Puts files into the two indexes and takes them out: chunks for words, and their pieces for meaning."""
+
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
+
+from mnemobus.actors.knowledge import sql
+from mnemobus.actors.knowledge.ingest.chunker import pieces_of
+from mnemobus.actors.lib.language.glossary import split_name
+from mnemobus.actors.lib.store import tombstones
+from mnemobus.actors.lib.store.database.base import Connection, Database
+from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.bus.ids import derived_id
+
+_EMBEDDED_AT_ONCE = 96
+
+
+def id_of(file: sql.File | sql.Root) -> str:
+    return derived_id(type(file).__name__, file.collection, file.path)
+
+
+class Shelves:
+    def __init__(self, db: Database, embedder: EmbeddingClient) -> None:
+        self.db = db
+        self.words = HybridIndex(db, "chunks", embedder, "words")
+        self.meanings = HybridIndex(db, "pieces", embedder, "vectors")
+
+    async def put(self, user: str, files: Sequence[sql.File]) -> bool:
+        """A chunk that has not changed keeps its vectors. Return False if new ones must wait for the embedder."""
+        pending: list[int] = []
+        removed = 0
+        async with self.db.transaction() as writer:
+            forgotten = await tombstones.among(writer, user, [chunk.id for file in files for chunk in file.chunks])
+            for file in files:
+                shelf = sql.shelf_of(user, file.collection)
+                document = await sql.put_file(writer, shelf, id_of(file), file)
+                wanted = {chunk.id: chunk for chunk in reversed(file.chunks) if chunk.id not in forgotten}
+                held = await sql.chunks(writer, [document])
+                removed += await self._remove(writer, [n for n, chunk in held.items() if chunk.id not in wanted])
+                await sql.move_chunks(
+                    writer, {n: wanted.pop(chunk.id) for n, chunk in held.items() if chunk.id in wanted}
+                )
+                pending += await self._add(writer, shelf, document, file.path, list(wanted.values())[::-1])
+        if removed:
+            self.meanings.forget_signatures()
+        for start in range(0, len(pending), _EMBEDDED_AT_ONCE):
+            if not await self.meanings.embed(pending[start : start + _EMBEDDED_AT_ONCE]):
+                return False
+        return True
+
+    async def drop(self, documents: Collection[int], chunks: Collection[int] = (), *, purge: bool = False) -> None:
+        if documents or chunks:
+            async with self.db.transaction() as writer:
+                await self._remove(writer, [*chunks, *await sql.chunks(writer, documents)])
+                await sql.delete(writer, "documents", documents)
+                if purge:
+                    await self.words.purge(writer)
+            self.meanings.forget_signatures()
+
+    async def _add(
+        self, writer: Connection, shelf: str, document: int, path: str, chunks: Sequence[sql.Chunk]
+    ) -> list[int]:
+        # A chunk from the middle of a section seldom says what the section is about.
+        name = split_name(PurePath(path).stem).strip("0123456789 ")
+        numbers = await sql.add_chunks(
+            writer, shelf, document, [(chunk, f"{name} {chunk.heading}") for chunk in chunks]
+        )
+        await self.words.add(writer, shelf, [numbers[chunk.id] for chunk in chunks])
+        pieces = await sql.add_pieces(
+            writer, shelf, [(numbers[chunk.id], piece) for chunk in chunks for piece in pieces_of(chunk.text)]
+        )
+        await self.meanings.add(writer, shelf, pieces)
+        return pieces
+
+    async def _remove(self, writer: Connection, chunks: Collection[int]) -> int:
+        if chunks:
+            pieces = await sql.pieces_in(writer, chunks)
+            await self.meanings.remove(writer, pieces)
+            await self.words.remove(writer, chunks)
+            await sql.delete(writer, "pieces", pieces)
+            await sql.delete(writer, "chunks", chunks)
+        return len(chunks)

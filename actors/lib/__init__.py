@@ -1,0 +1,1 @@
+"""What the actors share. Nothing here is an actor, and nothing imports one."""

@@ -1,0 +1,1 @@
+"""Word lists and patterns for Chinese and English, and the functions that apply them."""

@@ -1,0 +1,114 @@
+"""A prompt in each provider's format. The model actor sends it, and the graph rebuilds it."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from mnemobus.actors.lib.language.secrets import mask_secrets
+from mnemobus.schemas.model import Complete, Dialect, PromptMessage
+
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+def as_sent(request: Complete, dialect: Dialect) -> dict[str, Any]:
+    """Return the request's `messages`, with its `system` and `tools` where there are any."""
+    parts = (_for_openai if dialect.format == "openai" else _for_anthropic)(request, dialect)
+    return {name: value for name, value in parts.items() if value or name == "messages"}
+
+
+def checksum_of(sent: dict[str, Any]) -> str:
+    return blake2b(msgspec.json.encode(sent), digest_size=8).hexdigest()
+
+
+def masked_for(source: str, request: Complete, patterns: Sequence[str]) -> Complete:
+    """The context engine has masked its own prompts. This is for those of any other actor."""
+    if source == "thinking":
+        return request
+    messages = tuple(replace(each, content=mask_secrets(each.content, patterns)) for each in request.messages)
+    return replace(request, messages=messages)
+
+
+def _for_openai(request: Complete, dialect: Dialect) -> dict[str, Any]:
+    messages = [openai_message(each, not dialect.drops_thinking) for each in request.messages]
+    if dialect.joins_system and [each["role"] for each in messages[:2]] == ["system"] * 2:
+        messages[:2] = [{"role": "system", "content": "\n\n".join(each["content"] for each in messages[:2])}]
+    tools = [
+        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
+        for t in request.tools
+    ]
+    return {"messages": messages, "tools": tools}
+
+
+def _for_anthropic(request: Complete, dialect: Dialect) -> dict[str, Any]:
+    system: list[dict[str, Any]] = [
+        {"type": "text", "text": each.content} for each in request.messages if each.role == "system"
+    ]
+    if system and not dialect.drops_caching:
+        system[0] |= _CACHED
+    tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+    return {"system": system, "messages": _anthropic_messages(request.messages), "tools": tools}
+
+
+def openai_message(message: PromptMessage, with_thinking: bool = True) -> dict[str, Any]:
+    sent: dict[str, Any] = {"role": message.role, "content": message.content}
+    if message.calls:
+        sent["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.tool, "arguments": call.arguments if call.as_object() else "{}"},
+            }
+            for call in message.calls
+        ]
+    if message.call_id:
+        sent["tool_call_id"] = message.call_id
+    if message.thinking and with_thinking:
+        sent["reasoning_content"] = "".join(each.text for each in message.thinking)
+    return sent
+
+
+def _anthropic_messages(messages: Sequence[PromptMessage]) -> list[dict[str, Any]]:
+    """Roles alternate, starting with the user, so the results of one step share a message."""
+    sent: list[dict[str, Any]] = []
+    for message in (each for each in messages if each.role != "system"):
+        role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message)
+        if sent and sent[-1]["role"] == role:
+            sent[-1]["content"] += blocks
+        elif blocks:
+            sent.append({"role": role, "content": blocks})
+    if sent and sent[0]["role"] == "assistant":
+        sent.insert(0, {"role": "user", "content": [{"type": "text", "text": "(Earlier messages are left out.)"}]})
+    return sent
+
+
+def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
+    if message.call_id is not None:
+        is_error = message.content.startswith(("Error:", "Denied:"))
+        return [
+            {
+                "type": "tool_result",
+                "tool_use_id": _safe(message.call_id),
+                "content": message.content,
+                "is_error": is_error,
+            }
+        ]
+    thoughts = [
+        {"type": "redacted_thinking", "data": each.signature}
+        if each.is_redacted
+        else {"type": "thinking", "thinking": each.text, "signature": each.signature}
+        for each in message.thinking
+        if each.signature
+    ]
+    calls = [
+        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": call.as_object()}
+        for call in message.calls
+    ]
+    return [*thoughts, *[{"type": "text", "text": message.content}] * bool(message.content.strip()), *calls]
+
+
+def _safe(call_id: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)

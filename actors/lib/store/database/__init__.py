@@ -1,0 +1,1 @@
+"""An actor's own database, on SQLite or PostgreSQL."""

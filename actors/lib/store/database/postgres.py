@@ -1,0 +1,271 @@
+"""A store in a schema of a PostgreSQL database, which copies of its actor share."""
+
+import struct
+from array import array
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import anyio
+import asyncpg
+import msgspec
+
+from mnemobus.actors.lib.store.database.base import Connection, Database, PerEngine, Row, month_at, start_of
+from mnemobus.actors.lib.store.database.dialect import definition, translated
+from mnemobus.bus.errors import ConfigError, InputError, StorageError, without_password
+from mnemobus.bus.sqlite import Migrations, too_new
+from mnemobus.schemas.settings import StorageSettings
+
+_PATIENCE_SECONDS = 30.0
+_FIRST_PATIENCE_SECONDS = 5.0
+_PAUSE_SECONDS = 0.2
+_LOST = (
+    OSError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+)
+"""What may pass: a restart, a failover, a full disk, a deadlock."""
+_ESCAPE = "\uffff"
+
+
+class _Session(Connection):
+    def __init__(self, connection: asyncpg.Connection) -> None:
+        self._connection = connection
+
+    async def run(self, sql: str, *parameters: object) -> list[Row]:
+        statement, lists = translated(sql)
+        values = [msgspec.json.decode(str(each)) if place in lists else each for place, each in enumerate(parameters)]
+        return list(map(tuple, await self._connection.fetch(statement, *values)))
+
+    async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            await self._connection.executemany(translated(sql)[0], rows)
+
+
+class PostgresDatabase(Database):
+    """A read that loses its connection runs again. A transaction raises StorageError, so that its handler does."""
+
+    is_shared = True
+
+    def __init__(self, settings: StorageSettings, name: str) -> None:
+        self.schema = f"{settings.namespace}_{name}"
+        self._settings = settings
+        self._url = without_password(settings.url)
+        self._idle: list[asyncpg.Connection] = []
+        self._places = anyio.Semaphore(settings.connections, fast_acquire=True)
+        self._lock = anyio.Lock(fast_acquire=True)
+        self._patience = _FIRST_PATIENCE_SECONDS
+        self._vector_schema: str | None = None
+        self._covered: set[tuple[str, int]] = set()
+
+    async def run(self, sql: str, *parameters: object) -> list[Row]:
+        deadline = anyio.current_time() + self._patience
+        while True:
+            try:
+                async with self._borrowed() as connection:
+                    return await _Session(connection).run(sql, *parameters)
+            except StorageError:
+                if anyio.current_time() > deadline:
+                    raise
+            await anyio.sleep(_PAUSE_SECONDS)
+
+    async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        async with self.transaction() as writer:
+            await writer.run_many(sql, rows)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        # Handlers read and then write, as they may under SQLite's one writer.
+        begin = f"BEGIN; SELECT pg_advisory_xact_lock(hashtext('{self.schema}'))"
+        async with self._lock, self._borrowed(begin) as connection:
+            yield _Session(connection)
+            await connection.execute("COMMIT")
+            self.version += 1
+
+    async def wipe(self) -> None:
+        """Dead rows become free space, and the planner's samples are taken again. The WAL is out of reach."""
+        tables = await self.column("SELECT format('%I', tablename) FROM pg_tables WHERE schemaname = ?", self.schema)
+        await self.run(f"VACUUM (ANALYZE) {', '.join(tables)}")
+
+    async def copy_to(self, folder: Path) -> Path:
+        raise ConfigError("This data is in PostgreSQL. Back it up with pg_dump; see docs/deployment.md.")
+
+    async def cover_months(self, table: str, months: Collection[int]) -> None:
+        for month in (month for month in months if (table, month) not in self._covered):
+            name = f"{table}_{month // 12:04}_{month % 12 + 1:02}"
+            if await self.column(f"SELECT 1 WHERE to_regclass('{name}') IS NULL"):
+                bounds = f"FROM ({start_of(month)}) TO ({start_of(month + 1)})"
+                async with self.transaction() as writer:
+                    await writer.run(f"CREATE TABLE IF NOT EXISTS {name} PARTITION OF {table} FOR VALUES {bounds}")
+            # Another copy may drop an earlier one.
+            if month >= month_at(datetime.now(UTC)):
+                self._covered.add((table, month))
+
+    async def drop_months(self, table: str, before: int) -> None:
+        async with self.transaction() as writer:
+            for name in await writer.column(
+                f"SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = '{table}'::regclass"
+            ):
+                *_, year, month = name.split("_")
+                if int(year) * 12 + int(month) - 1 < before:
+                    await writer.run(f"DROP TABLE {name}")
+
+    async def migrate(self, migrations: Migrations, *, vectors: bool) -> None:
+        try:
+            if vectors:
+                await self._find_pgvector()
+            if await self._format(self) != len(migrations):
+                async with self.transaction() as writer:
+                    await self._upgrade(writer, migrations)
+        except (asyncpg.PostgresError, asyncpg.ClientConfigurationError, ValueError) as error:
+            raise ConfigError(
+                f"Cannot use the database at {self._url}: {error}. Check storage.url, that pgvector 0.8 is installed, "
+                "and that the role may create schemas."
+            ) from error
+        self._patience = _PATIENCE_SECONDS
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            with suppress(*_LOST, asyncpg.InterfaceError):
+                await connection.close(timeout=1)
+
+    async def _format(self, db: Connection) -> int:
+        exists = await db.column("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'", self.schema)
+        return int((await db.column("SELECT coalesce(max(version), 0) FROM format"))[0]) if exists else 0
+
+    async def _upgrade(self, writer: Connection, migrations: Migrations) -> None:
+        # Read again under the lock: another process may have just migrated it.
+        if (found := await self._format(writer)) > len(migrations):
+            raise too_new(f"The schema {self.schema}", found, len(migrations))
+        await writer.run(f'CREATE SCHEMA IF NOT EXISTS "{self.schema}"')
+        await writer.run("CREATE TABLE IF NOT EXISTS format (version bigint PRIMARY KEY)")
+        for version, statements in enumerate(migrations[found:], found + 1):
+            for statement in statements:
+                for each in statement.postgres if isinstance(statement, PerEngine) else [statement]:
+                    await writer.run(definition(each))
+            await writer.run("INSERT INTO format VALUES (?)", version)
+
+    async def _find_pgvector(self) -> None:
+        where = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
+        if not await self.run(where):
+            async with self._borrowed(
+                "BEGIN; SELECT pg_advisory_xact_lock(hashtext('mnemobus pgvector'))"
+            ) as connection:
+                await connection.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public; COMMIT")
+        [(schema, version)] = await self.run(where)
+        if tuple(map(int, version.split(".")[:2])) < (0, 8):
+            raise ConfigError(
+                f"The database has pgvector {version}. Upgrade it to 0.8, whose searches go on past a filter."
+            )
+        self._vector_schema = schema
+        await self.close()
+
+    @asynccontextmanager
+    async def _borrowed(self, first: str = "") -> AsyncIterator[asyncpg.Connection]:
+        """Wait for a connection on which `first` has run."""
+        async with self._places:
+            connection = await self._working(first)
+            try:
+                yield connection
+            except BaseException as error:
+                is_lost = isinstance(error, _LOST) or connection.is_closed()
+                # Closing rolls back, and needs no waiting when the task is cancelled.
+                connection.terminate()
+                if is_lost and isinstance(error, Exception):
+                    raise self._away(error) from error
+                if isinstance(error, asyncpg.ProgramLimitExceededError):
+                    raise InputError(f"PostgreSQL cannot hold this: {error}. Use a shorter id, key or name.") from error
+                raise
+            self._idle.append(connection)
+
+    async def _working(self, first: str) -> asyncpg.Connection:
+        deadline = anyio.current_time() + self._patience
+        while True:
+            connection = None
+            try:
+                while self._idle and self._idle[-1].is_closed():
+                    self._idle.pop()
+                connection = self._idle.pop() if self._idle else await self._connect()
+                if first:
+                    await connection.execute(first)
+                return connection
+            except BaseException as error:
+                is_lost = isinstance(error, _LOST) or (connection is not None and connection.is_closed())
+                if connection is not None:
+                    connection.terminate()
+                if not (is_lost and isinstance(error, Exception)):
+                    raise
+                if anyio.current_time() > deadline:
+                    raise self._away(error) from error
+            await anyio.sleep(_PAUSE_SECONDS)
+
+    async def _connect(self) -> asyncpg.Connection:
+        options = {
+            "search_path": ", ".join(filter(None, (f'"{self.schema}"', self._vector_schema))),
+            "application_name": self.schema,
+            "hnsw.iterative_scan": "relaxed_order",
+            "hnsw.ef_search": "100",
+            "jit": "off",
+        }
+        connection = await asyncpg.connect(
+            self._settings.url, server_settings=options, timeout=10, statement_cache_size=512
+        )
+        await connection.set_type_codec(
+            "text", schema="pg_catalog", encoder=_from_text, decoder=_to_text, format="binary"
+        )
+        await connection.set_type_codec("numeric", schema="pg_catalog", encoder=str, decoder=int)
+        if self._vector_schema:
+            await connection.set_type_codec(
+                "vector", schema=self._vector_schema, encoder=_from_floats, decoder=_to_floats, format="binary"
+            )
+        return connection
+
+    def _away(self, error: BaseException) -> StorageError:
+        return StorageError(
+            f"PostgreSQL at {self._url} is not available: {error or type(error).__name__}. "
+            "Check the server and storage.url."
+        )
+
+
+@asynccontextmanager
+async def connected(
+    settings: StorageSettings, name: str, migrations: Migrations, *, vectors: bool = False
+) -> AsyncIterator[Database]:
+    db = PostgresDatabase(settings, name)
+    try:
+        await db.migrate(migrations, vectors=vectors)
+        yield db
+    finally:
+        with anyio.CancelScope(shield=True):
+            await db.close()
+
+
+def _from_text(text: str) -> bytes:
+    """PostgreSQL's text cannot hold NUL."""
+    return text.replace(_ESCAPE, f"{_ESCAPE}1").replace("\0", f"{_ESCAPE}0").encode()
+
+
+def _to_text(data: bytes) -> str:
+    text = data.decode()
+    return text.replace(f"{_ESCAPE}0", "\0").replace(f"{_ESCAPE}1", _ESCAPE) if _ESCAPE in text else text
+
+
+def _swapped(data: bytes) -> bytes:
+    """Our floats are little-endian, and the wire's big-endian."""
+    floats = array("f", data)
+    floats.byteswap()
+    return floats.tobytes()
+
+
+def _from_floats(data: bytes) -> bytes:
+    return struct.pack(">HH", len(data) // 4, 0) + _swapped(data)
+
+
+def _to_floats(data: Any) -> bytes:
+    return _swapped(bytes(data[4:]))

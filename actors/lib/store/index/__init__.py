@@ -1,0 +1,1 @@
+"""The hybrid index of words and vectors."""

@@ -1,0 +1,20 @@
+"""The ids that a store has forgotten, which it will not take in again."""
+
+from collections.abc import Iterable
+
+from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, as_list
+
+TABLE = "CREATE TABLE tombstones (owner TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, id))"
+
+
+async def bury(db: Connection, user: str, ids: Iterable[str]) -> None:
+    await db.run_many("INSERT INTO tombstones VALUES (?, ?) ON CONFLICT DO NOTHING", [(user, id_) for id_ in ids])
+
+
+async def among(db: Connection, user: str, ids: Iterable[str | None]) -> set[str]:
+    """Return those of the ids that are forgotten."""
+    return set(await db.column(f"SELECT id FROM tombstones WHERE owner = ? AND id IN {IN_LIST}", user, as_list(ids)))
+
+
+async def every(db: Connection, user: str) -> set[str]:
+    return set(await db.column("SELECT id FROM tombstones WHERE owner = ?", user))

@@ -1,0 +1,1 @@
+"""Decides which hits answer a question. Start at `pipeline.py`."""

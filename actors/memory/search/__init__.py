@@ -1,0 +1,1 @@
+"""Finds and ranks records. Start at `pipeline.py`."""

@@ -1,0 +1,55 @@
+"""Puts a correction above what it corrects. The question helps: it says which subject is meant."""
+
+from collections.abc import Mapping, Sequence
+
+from mnemobus.actors.lib.language.contrasts import has_word
+from mnemobus.actors.lib.language.corrections import POSSIBLE, claims_in, confidence, is_statement, is_worth_weighing
+from mnemobus.actors.lib.language.questions import read_question
+from mnemobus.actors.lib.language.words import content_words
+from mnemobus.actors.lib.store.index.signatures import Vector
+from mnemobus.actors.memory.recall.judge import Passage, contradiction
+from mnemobus.actors.memory.search.ranker import Candidate
+
+COMPARED = 6
+"""Only the leading hits are compared with each other."""
+
+
+def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, Vector]) -> list[Candidate]:
+    """`ranked` must hold the successors of its leading hits. Sets their scores, and returns it in the new order."""
+    question = read_question(query)
+    by_id = {each.stored.record.id: each for each in ranked}
+    leading = [each for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
+
+    def fits(candidate: Candidate) -> bool:
+        return contradiction(question, Passage(candidate.stored.record.text)) is None
+
+    def may_correct(old: Candidate, new: Candidate) -> bool:
+        if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
+            return False
+        pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
+        cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
+        claims, later = claims_in(old.stored.record.text), new.stored.record.text
+        # Of a record that says several things, only the one that is asked about.
+        earlier = max(claims, key=lambda claim: sum(has_word(claim, concept) for concept in question.concepts))
+        cosine = cosine if len(claims) == 1 else None
+        if not is_worth_weighing(later, cosine) or confidence(earlier, later, cosine) <= POSSIBLE:
+            return False
+        # A query that has the old value itself is looking for that record.
+        seeks_old = any(has_word(query, value) and not has_word(later, value) for value in content_words(earlier)[-1:])
+        return fits(new) and not (seeks_old and question.shape is None)
+
+    waiting = [each for each in ranked if each.stored.record.replaced_by] + leading[:1]
+    for old in waiting:
+        new = by_id.get(old.stored.record.replaced_by or "")
+        if new is not None and (fits(new) or not fits(old)):
+            old.outdated_by = new
+        elif leading and old is leading[0] and not (question.is_about_the_past or old.is_on_day):
+            new = next((each for each in leading[1:] if may_correct(old, each)), None)
+        else:
+            continue
+        if new is not None:
+            new.follows.append(old)
+            if new.score <= old.score and not question.is_about_the_past:
+                new.score = old.score + 0.01
+                waiting += [new] * bool(new.stored.record.replaced_by)
+    return sorted(ranked, key=lambda each: each.score, reverse=True)

@@ -1,0 +1,1 @@
+"""Keeps each conversation's summary."""

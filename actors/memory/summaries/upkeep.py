@@ -1,0 +1,105 @@
+"""What memory does between requests: summarising idle conversations, improving summaries, pruning."""
+
+import time
+
+import anyio
+from msgspec.structs import replace
+
+from mnemobus.actors.lib.language.summaries import importance
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.sql import Entry
+from mnemobus.actors.memory.summaries import model_summary
+from mnemobus.actors.memory.summaries.conversations import Conversations
+from mnemobus.actors.memory.write.entries import entry_for, fact_kind
+from mnemobus.actors.memory.write.writer import Writer
+from mnemobus.bus import Bus, MnemobusError, logs
+from mnemobus.bus.ids import derived_id
+from mnemobus.schemas.model import Complete
+from mnemobus.schemas.sessions import SummaryWritten
+
+_PLAIN_REMARK = 0.2
+_PRUNE_SECONDS = 3600.0
+_PAGE_ROWS = 200
+_MESSAGES_SHOWN = 200
+_WORTH_A_MODEL = 4
+"""Messages. A shorter conversation is its own summary."""
+
+
+class Upkeep:
+    def __init__(self, bus: Bus, db: Database, writer: Writer, conversations: Conversations) -> None:
+        self._bus = bus
+        self._db = db
+        self._writer = writer
+        self._conversations = conversations
+        self._settings = bus.settings.memory
+
+    async def run(self) -> None:
+        idle_seconds, next_pruning = self._settings.idle_minutes * 60, 0.0
+        while True:
+            try:
+                while rows := await sql.idle_sessions(self._db, time.time() - idle_seconds, _PAGE_ROWS):
+                    for row in rows:
+                        await self.close(row.user, row.session)
+                if self._settings.prune_after_days and time.monotonic() >= next_pruning:
+                    next_pruning = time.monotonic() + min(_PRUNE_SECONDS, idle_seconds * 10)
+                    await self._prune()
+            except Exception as error:
+                # A full disk, most likely. It must not take searching down with it.
+                logs.error("upkeep failed and will run again", error)
+            await anyio.sleep(min(idle_seconds / 4, 30))
+
+    async def close(self, user: str, session: str) -> None:
+        await self._conversations.summarise(user, session)
+        if self._settings.use_model and self._bus.settings.model.provider != "none":
+            last = await sql.last_messages(self._db, user, session, _WORTH_A_MODEL)
+            # Not for imports: thousands of conversations would each cost a call that nobody asked for.
+            if len(last) == _WORTH_A_MODEL and last[-1].record.origin == "chat":
+                for row in await sql.sessions(self._db, user, [session]):
+                    if row.summary_id is not None:
+                        event_id = derived_id(user, last[-1].record.id, "summary")
+                        await self._bus.publish(
+                            SummaryWritten(id=row.summary_id), event_id=event_id, user=user, session=session
+                        )
+
+    async def improve(self, user: str, session: str, summary_id: str) -> str:
+        """Have the model rewrite a summary and pick out facts. Returns what came of it."""
+        found = await sql.by_ids(self._db, user, [summary_id])
+        if not found:
+            return "The summary has been superseded."
+        summary = found[0].record
+        messages = [each.record for each in await sql.last_messages(self._db, user, session, _MESSAGES_SHOWN)]
+        prompt = model_summary.prompt_for(summary, messages, self._bus.settings.model.context_tokens // 2)
+        try:
+            offered = model_summary.read_reply((await self._bus.ask(Complete(messages=prompt))).content)
+        except MnemobusError as error:
+            return f"The model failed ({error.code}), so the extractive summary stays."
+        facts = model_summary.supported_facts(offered.facts, messages)
+        for text, message in facts:
+            record_id = derived_id(message.id, text)
+            fact = replace(
+                message,
+                id=record_id,
+                kind=fact_kind(text),
+                text=text,
+                origin="derived",
+                role=None,
+                sources=(message.id,),
+            )
+            await self._writer.add_fact(user, entry_for(fact, record_id))
+        is_better = model_summary.is_better(offered.summary, summary.text, self._settings.summary_tokens)
+        if is_better:
+            await self._conversations.replace_summary(user, session, summary_id, offered.summary, offered.topics[:5])
+        whose = "its" if is_better else "the extractive"
+        return f"Kept {len(facts)} of the model's {len(offered.facts)} facts, and {whose} summary."
+
+    async def _prune(self) -> None:
+        cutoff, after = time.time() - self._settings.prune_after_days * 86_400, 0
+        while rows := await sql.summarised_before(self._db, cutoff, after, _PAGE_ROWS):
+            after = rows[-1][1].n
+            await self._writer.prune([each for _, each in rows if _is_of_low_value(each.entry)])
+
+
+def _is_of_low_value(entry: Entry) -> bool:
+    """Small talk and bare questions, and the agent's remarks with no figure, code or decision."""
+    return not entry.informs or (entry.record.role != "user" and importance(entry.record.text, False) < _PLAIN_REMARK)

@@ -1,0 +1,1 @@
+"""Stores records, and links each correction to what it corrects."""

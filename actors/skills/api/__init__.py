@@ -1,0 +1,1 @@
+"""What a skill is written against. `mnemobus.actors.skills` exports the public part."""

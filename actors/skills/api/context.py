@@ -1,0 +1,79 @@
+"""What a running skill can ask of the runtime."""
+
+from abc import ABC, abstractmethod
+from datetime import date, datetime, tzinfo
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+
+from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.schemas.base import Command, Query
+from mnemobus.schemas.memory import AddMemory, Hit, Recall, Recollection, SearchMemory
+from mnemobus.schemas.settings import Settings
+from mnemobus.schemas.skills import Call
+
+R = TypeVar("R")
+
+REQUESTS: tuple[type[Command[Any] | Query[Any]], ...] = (SearchMemory, Recall, AddMemory)
+"""What a worker may send through its parent."""
+
+
+class SkillContext(ABC):
+    """Annotate a parameter with this to get one. It acts for the user who asked."""
+
+    def __init__(self, call: Call, settings: Settings) -> None:
+        self.settings = settings
+        self.environment = call.environment
+        """That of the calling agent's context."""
+        self._call = call
+        self._sources: dict[str, None] = {}
+
+    @property
+    def working_directory(self) -> Path:
+        """The caller's. The process's own is somewhere else."""
+        return Path(self._call.working_directory or self.root)
+
+    @property
+    def root(self) -> Path:
+        """The folder that path arguments cannot leave."""
+        if self._call.root is None:
+            raise SkillError("This request came from no folder. Send it from inside a project.")
+        return Path(self._call.root)
+
+    @property
+    def time_zone(self) -> tzinfo:
+        """The caller's."""
+        return zone_named(self._call.time_zone)
+
+    @property
+    def today(self) -> date:
+        return datetime.now(self.time_zone).date()
+
+    @abstractmethod
+    def progress(self, text: str) -> None:
+        """Show the user a line while the skill runs. It does not block."""
+
+    def search_memory(self, text: str, k: int = 5) -> tuple[Hit, ...]:
+        """Return the user's best records. It blocks; an async skill awaits `asearch_memory`."""
+        hits = self._ask(SearchMemory(text=text, k=k, time_zone=self._call.time_zone)).hits
+        self._sources.update(dict.fromkeys(hit.id for hit in hits))
+        return hits
+
+    async def asearch_memory(self, text: str, k: int = 5) -> tuple[Hit, ...]:
+        return await anyio.to_thread.run_sync(self.search_memory, text, k)
+
+    def _recall(self, text: str, limit: int, strict: bool) -> Recollection:
+        found = self._ask(Recall(text=text, limit=limit, strict=strict, time_zone=self._call.time_zone))
+        self._sources.update(dict.fromkeys(cited.id for cited in found.citations))
+        return found
+
+    def _remember(self, text: str) -> str:
+        record_id = self._ask(AddMemory(text=text, time_zone=self._call.time_zone))
+        self._sources[record_id] = None
+        return record_id
+
+    @abstractmethod
+    def _ask(self, request: Command[R] | Query[R]) -> R:
+        """Block until the reply comes."""

@@ -1,0 +1,70 @@
+"""Calls a skill's function with typed arguments, and shapes what comes back."""
+
+import traceback
+from collections.abc import Callable
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+
+from mnemobus.actors.skills.api.context import SkillContext
+from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills.api.signatures import plain, typed_parameters
+from mnemobus.bus.errors import MnemobusError, describe, first_cause
+from mnemobus.schemas.memory import Recollection
+from mnemobus.schemas.skills import Call, CallOutcome
+
+_ERROR_CHARACTERS = 2000
+
+
+def keywords_for(function: Callable[..., Any], call: Call, context: SkillContext) -> dict[str, Any]:
+    keywords = {}
+    for name, annotation in typed_parameters(function).items():
+        if annotation is SkillContext:
+            keywords[name] = context
+        elif name in call.arguments:
+            try:
+                keywords[name] = msgspec.convert(call.arguments[name], annotation, dec_hook=lambda _, text: Path(text))
+            except msgspec.ValidationError as error:
+                raise SkillError(f"The argument {name!r} does not fit: {error}.") from error
+    return keywords
+
+
+def outcome_of(value: Any, call: Call, context: SkillContext) -> CallOutcome:
+    sources = tuple(context._sources)
+    if isinstance(value, Recollection):
+        text = "\n".join(cited.text for cited in value.citations)
+        return CallOutcome(output=text, text=text or "Nothing was found.", citations=value.citations, sources=sources)
+    if isinstance(value, str):
+        text, truncated = cut(value, call.max_output_bytes)
+        return CallOutcome(output=text, text=text, truncated=truncated, sources=sources)
+    output = plain(value)
+    encoded = msgspec.json.encode(output)
+    if len(encoded) > call.max_output_bytes:
+        raise SkillError(
+            f"Its output is {len(encoded):,} bytes, over the limit of {call.max_output_bytes:,} "
+            "(skills.max_output_bytes). Have it write a file and return the path."
+        )
+    if isinstance(value, list | tuple) and all(isinstance(each, str | PurePath) for each in value):
+        text = "\n".join(output)
+    elif any("__str__" in vars(each) for each in type(value).__mro__[:-1]):
+        text = str(value)
+    else:
+        text = "" if value is None else msgspec.json.format(encoded).decode()
+    return CallOutcome(output=output, text=cut(text, call.max_output_bytes)[0], sources=sources)
+
+
+def cut(text: str, max_bytes: int) -> tuple[str, bool]:
+    encoded = text[: max_bytes + 1].encode(errors="replace")
+    return encoded[:max_bytes].decode(errors="ignore"), len(encoded) > max_bytes
+
+
+def explain(error: BaseException, file: str) -> str:
+    """Word an error, with its line in the skill's own file."""
+    error = first_cause(error)
+    if isinstance(error, SkillError | MnemobusError):
+        message = str(error)
+    else:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+        message = describe(error) + (f" ({Path(file).name}, line {lines[-1]})" if lines else "")
+    return cut(message, _ERROR_CHARACTERS)[0]

@@ -1,0 +1,151 @@
+"""Reads a marked function: its description, its parameters and their schema."""
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from datetime import date
+from enum import Enum
+from pathlib import Path, PurePath
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+from msgspec.structs import asdict
+
+from mnemobus.actors.skills.api.context import SkillContext
+from mnemobus.actors.skills.api.decorator import MARK, Declaration
+from mnemobus.bus import ConfigError
+from mnemobus.schemas.skills import DateRange, Hint, Parameter, SkillInfo, ValueKind
+
+_KINDS: dict[Any, ValueKind] = {
+    str: "string",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    Path: "path",
+    date: "date",
+    DateRange: "dates",
+}
+_NAME = re.compile(r"[^\s\x00-\x1f](?:[^\x00-\x1f]{0,126}[^\s\x00-\x1f])?")
+
+
+def plain(value: Any) -> Any:
+    """Return a value as JSON's own types. Raises TypeError for one that has no such form."""
+
+    def convert(other: Any) -> Any:
+        if isinstance(other, PurePath):
+            return str(other)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        raise TypeError(f"a {type(other).__name__} cannot be written as JSON")
+
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=convert))
+
+
+def typed_parameters(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return each parameter's annotation, the context's too."""
+    hints = get_type_hints(function, include_extras=True)
+    annotations = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name not in hints or parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise ConfigError(f"its parameter {name!r} must be a plain one with a type hint, as in `{name}: str`")
+        annotations[name] = hints[name]
+    return annotations
+
+
+def describe_function(function: Callable[..., Any], source: str) -> SkillInfo:
+    """Raises ConfigError, naming the function, for a declaration that cannot work."""
+    try:
+        return _described(function, getattr(function, MARK), source)
+    except (ConfigError, NameError, TypeError, msgspec.ValidationError) as error:
+        raise ConfigError(f"The skill {function.__name__} in {source} cannot be used: {error}.") from error
+
+
+def _described(function: Callable[..., Any], declared: Declaration, source: str) -> SkillInfo:
+    summary = (inspect.getdoc(function) or "").split("\n\n")[0]
+    if not summary:
+        raise ConfigError("it has no docstring to describe it")
+    defaults = inspect.signature(function).parameters
+    annotations = {name: each for name, each in typed_parameters(function).items() if each is not SkillContext}
+    parameters = [_parameter(name, each, defaults[name].default) for name, each in annotations.items()]
+    returned = _parameter("return", get_type_hints(function, include_extras=True).get("return", str), None)
+    fields = {
+        "name": declared.name or function.__name__.replace("_", "-"),
+        "description": " ".join(summary.split()),
+        "effects": declared.effects,
+        "examples": declared.examples,
+        "capabilities": declared.capabilities,
+        "keywords": declared.keywords,
+        "output": returned.type_name,
+        "repeatable": declared.effects in ("none", "read") if declared.repeatable is None else declared.repeatable,
+        "only_adds": declared.only_adds,
+        "needs_any": declared.needs_any,
+        "timeout_seconds": declared.timeout,
+        "source": source,
+    }
+    return assembled(fields, parameters, list(annotations.values()))
+
+
+def assembled(fields: dict[str, Any], parameters: Sequence[Parameter], annotations: Sequence[Any]) -> SkillInfo:
+    """Check a declaration, and add its schema."""
+    schemas, shared = msgspec.json.schema_components(annotations, schema_hook=_schema_of)
+    properties = {}
+    for parameter, schema in zip(parameters, schemas, strict=True):
+        described = {"description": parameter.hint.description} if parameter.hint.description else {}
+        properties[parameter.name] = schema | described | ({} if parameter.required else {"default": parameter.default})
+    required = [parameter.name for parameter in parameters if parameter.required]
+    whole = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    info = msgspec.convert({**fields, "schema": whole | ({"$defs": shared} if shared else {})}, SkillInfo)
+    if not _NAME.fullmatch(info.name):
+        raise ConfigError(f"its name {info.name!r:.60} is not 1 to 128 characters on one line")
+    if info.timeout_seconds is not None and not info.timeout_seconds > 0:
+        raise ConfigError("its timeout must be above 0 seconds")
+    if unknown := set(info.needs_any).difference(properties):
+        raise ConfigError(f"needs_any names {unknown.pop()!r}, which is not one of its parameters")
+    if info.effects in ("none", "read") and any(parameter.hint.writes for parameter in parameters):
+        raise ConfigError(f'it writes a path, so its effects must be "write" and not "{info.effects}"')
+    return msgspec.structs.replace(info, parameters=tuple(parameters))
+
+
+def _schema_of(custom: type) -> dict[str, Any]:
+    if custom is Path:
+        return {"type": "string", "minLength": 1}
+    raise ConfigError(f"{custom.__name__} has no JSON form. Use plain types, Path, a dataclass or a msgspec Struct")
+
+
+def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
+    hint: dict[str, Any] = {}
+    kind: ValueKind | None = None
+    type_name, many = "", False
+    while True:
+        origin, inner = get_origin(annotation), [each for each in get_args(annotation) if each not in (NoneType, ...)]
+        if origin is Annotated:
+            for extra in inner[1:]:
+                if isinstance(extra, Hint):
+                    hint |= {key: value for key, value in asdict(extra).items() if value}
+                elif isinstance(extra, str):
+                    hint["description"] = extra
+                elif isinstance(extra, msgspec.Meta):
+                    kind = (extra.extra or {}).get("kind", kind)
+        elif hasattr(annotation, "__supertype__"):
+            type_name, inner = type_name or annotation.__name__, [annotation.__supertype__]
+        elif origin in (list, tuple, set, Sequence) and len(inner) == 1 and not many:
+            many = True
+        elif origin not in (Union, UnionType) or len(inner) != 1:
+            break
+        annotation = inner[0]
+    choices = get_args(annotation) if origin is Literal else ()
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        choices = tuple(member.value for member in annotation)
+    kind = kind or _KINDS.get(type(choices[0]) if choices else annotation, "structure")
+    required = default is inspect.Parameter.empty
+    return Parameter(
+        name=name,
+        kind=kind,
+        type_name=type_name or (getattr(annotation, "__name__", "value") if kind == "structure" else kind),
+        many=many,
+        required=required and not hint.get("new_name"),
+        default=None if required else plain(default),
+        choices=choices,
+        hint=msgspec.convert(hint, Hint),
+    )

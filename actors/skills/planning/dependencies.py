@@ -1,0 +1,118 @@
+"""Which skills fit together, by their signatures, and what a chain needs that it was not asked for."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from mnemobus.actors.skills.planning.selection import Pick
+from mnemobus.schemas.skills import Link, Parameter, SkillInfo
+
+Record = Mapping[tuple[str, str], tuple[int, int]]
+"""How often one skill's output went into another and worked, and how often it failed."""
+
+_DEEPEST_NEED = 6
+
+
+def is_named_type(parameter: Parameter) -> bool:
+    return parameter.kind == "structure" or parameter.type_name != parameter.kind
+
+
+def takes(parameter: Parameter, source: SkillInfo) -> bool:
+    """Tell whether a skill's output can be this argument as it is."""
+    return parameter.type_name == source.output and not parameter.hint.writes and parameter.kind != "request"
+
+
+def links_of(name: str, skills: Mapping[str, SkillInfo], record: Record) -> Iterator[Link]:
+    pairs = [pair for other in skills if other != name for pair in ((name, other), (other, name))]
+    for source, target in sorted(pairs, key=lambda pair: -reliability(record, *pair)):
+        if any(
+            each.hint.piped or (takes(each, skills[source]) and (each.required or each.kind != "string"))
+            for each in skills[target].parameters
+        ):
+            worked, failed = record.get((source, target), (0, 0))
+            yield Link(source=source, target=target, worked=worked, failed=failed)
+
+
+def providers_of(info: SkillInfo, skills: Mapping[str, SkillInfo]) -> list[str]:
+    needed = [each for each in info.parameters if each.required and is_named_type(each)]
+    return [name for name, other in skills.items() if any(takes(each, other) for each in needed)]
+
+
+def reliability(record: Record, source: str, target: str) -> float:
+    worked, failed = record.get((source, target), (0, 0))
+    return (worked + 1) / (worked + failed + 2)
+
+
+def without_repeats(
+    picks: Sequence[Pick], skills: Mapping[str, SkillInfo], is_distinct: Callable[[Pick, Pick], bool]
+) -> list[Pick]:
+    """Two clauses for one skill are one step, unless each brings its own arguments."""
+    kept: list[Pick] = []
+    for pick in picks:
+        place = next(
+            (n for n, each in enumerate(kept) if each.skill == pick.skill and not is_distinct(each, pick)), None
+        )
+        if place is None:
+            kept.append(pick)
+        elif place == len(kept) - 1:
+            first, second = kept[-1].clause, pick.clause
+            kept[-1] = replace(
+                kept[-1], clause=replace(first, start=min(first.start, second.start), end=max(first.end, second.end))
+            )
+        elif skills[pick.skill].effects not in ("none", "read"):
+            # Announced first and asked for last, as in "before you commit, update the log, then commit".
+            kept.append(max(kept.pop(place), pick, key=lambda each: each.score))
+    return kept
+
+
+def completed(
+    picks: Sequence[Pick],
+    skills: Mapping[str, SkillInfo],
+    record: Record,
+    fit: Mapping[str, float],
+    is_at_hand: Callable[[Pick, Parameter], bool],
+) -> list[Pick]:
+    """Put each provider before what needs it, adding one if none was asked for. An added step only reads."""
+    chain: list[Pick] = []
+    waiting = list(picks)
+
+    def place(pick: Pick, depth: int) -> None:
+        for parameter in skills[pick.skill].parameters:
+            if not (parameter.required and is_named_type(parameter)) or any(
+                takes(parameter, skills[each.skill]) for each in chain
+            ):
+                continue
+            if later := next(
+                (each for each in waiting if each.skill != pick.skill and takes(parameter, skills[each.skill])), None
+            ):
+                if parameter.kind == "structure" or not is_at_hand(pick, parameter):
+                    waiting.remove(later)
+                    place(later, depth + 1)
+            elif depth < _DEEPEST_NEED and not is_at_hand(pick, parameter):
+                providers = [
+                    info.name
+                    for info in skills.values()
+                    if takes(parameter, info)
+                    and info.effects in ("none", "read")
+                    and not any(takes(own, info) and own.required for own in info.parameters)
+                ]
+                if providers:
+                    name = max(
+                        providers, key=lambda name: reliability(record, name, pick.skill) * (1 + fit.get(name, 0))
+                    )
+                    place(replace(pick, skill=name, reason=f"{pick.skill} needs its {parameter.type_name}."), depth + 1)
+        chain.append(pick)
+
+    while waiting:
+        place(waiting.pop(0), 0)
+    return chain
+
+
+def tally(runs: Sequence[Sequence[tuple[str, bool]]]) -> Record:
+    """Count, over turns, the steps that worked and failed straight after another."""
+    counts: dict[tuple[str, str], tuple[int, int]] = {}
+    for steps in runs:
+        for (source, _), (target, is_ok) in pairwise(steps):
+            worked, failed = counts.get((source, target), (0, 0))
+            counts[source, target] = worked + is_ok, failed + (not is_ok)
+    return counts

@@ -1,0 +1,96 @@
+"""Reads a request: its entities, its action and its clauses."""
+
+import re
+from collections.abc import Callable, Collection, Container
+from dataclasses import dataclass, replace
+from datetime import date
+
+from mnemobus.actors.lib.language.clauses import Clause, dictated_from, gives_order, masked, split_clauses
+from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
+from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
+from mnemobus.actors.skills.routing.examples import stand_in, tidied
+from mnemobus.schemas.plans import Action, Entity, Intent
+
+_ACTIONS: dict[Action, str] = {
+    "analyze": (
+        r"\b(?:analy[sz]|summari[sz]|compar|trend|break ?down|statistic|top \d)|分析|统计|汇总|对比|比较|趋势"
+        r"|[同环]比"
+    ),
+    "generate": (
+        r"\b(?:generat|creat|make|build|produc|export|writ|draft|render)"
+        r"|生成|创建|新建|导出|制作|做[个一成]|写"
+    ),
+    "commit": r"\bcommit|\bcheck in\b|提交",
+    "query": (
+        r"\b(?:what|which|who|where|when|how|find|search|show|list|read|look|recall|grep|check)\b|[查搜找看读列]"
+        r"|什么|哪|多少|回忆"
+    ),
+    "send": r"\b(?:send|e-?mail|mail|forward|notify)\b|发[送给到邮封一]|通知|寄",
+}
+_ACTION = re.compile("|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items()), re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?<![\w./])[A-Za-z]+(?:_[A-Za-z0-9]+)+(?![\w.])", re.ASCII)
+_READ_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Part:
+    """One clause of a request."""
+
+    clause: Clause
+    routed: str
+    """As the router sees it."""
+    stance: Stance
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    intent: Intent
+    hidden: str
+    """The text, character for character, with what is quoted or named hidden."""
+    parts: tuple[Part, ...]
+    whole: Part
+    """The request without the clauses that forbid something, if any others are left."""
+    is_order: bool
+
+
+def read_request(
+    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Collection[str]
+) -> Reading:
+    head = text[:_READ_CHARACTERS]
+    entities = find_entities(head, today, exists)
+    hidden = masked(head, entities)
+    action = _ACTION.search(hidden)
+    template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
+    intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
+
+    def routed_form(clause: Clause) -> str:
+        """What is dictated, and a name in code, could be about anything. Only the words around them ask."""
+        end = clause.start + dictated_from(hidden[clause.start : clause.end], is_sure=True)
+        framing = tidied(with_entities_as(head, entities, stand_in, clause.start, end))
+        framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skill_names else "some_name", framing)
+        return framing + ' "text"' * (end < clause.end)
+
+    def part(clause: Clause) -> Part:
+        own = hidden[clause.start : clause.end]
+        # "Remember that I never drink coffee" forbids nothing.
+        framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
+        return Part(clause, routed_form(clause), stance_of(framing, skill_names))
+
+    parts = tuple(map(part, split_clauses(hidden, verbs)))
+    wanted = [each for each in parts if each.stance != "forbids"]
+    routed = parts[0].routed if len(parts) == 1 else tidied(with_entities_as(head, entities, stand_in))
+    if 0 < len(wanted) < len(parts):
+        routed = tidied(", ".join(each.routed for each in wanted))
+    first = min(wanted or parts, key=lambda each: each.clause.start)
+    stance = "forbids" if is_taken_back(hidden) else first.stance
+    parts = tuple(replace(each, stance="forbids") for each in parts) if is_taken_back(hidden) else parts
+    is_order = any(gives_order(hidden[each.clause.start : each.clause.end], verbs) for each in parts)
+    # The last clause may run on past what was read, as a long text to be saved does.
+    return Reading(
+        text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, stance), is_order
+    )
+
+
+def entities_in(reading: Reading, clause: Clause) -> list[Entity]:
+    return [each for each in reading.intent.entities if clause.start <= each.start and each.end <= clause.end]

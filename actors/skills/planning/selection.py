@@ -1,0 +1,336 @@
+"""Decides which skills a request asks for, from the scores of its clauses and of the whole."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mnemobus.actors.lib.language.clauses import Clause
+from mnemobus.actors.lib.language.cues import any_of
+from mnemobus.actors.lib.language.stance import Stance, stance_of
+from mnemobus.actors.lib.text.overlap import Array
+from mnemobus.actors.skills.planning.request_parser import Part, Reading, entities_in
+from mnemobus.actors.skills.routing.examples import Chain, key_of
+from mnemobus.actors.skills.routing.router import Router, Scores
+from mnemobus.actors.toolbox import BUILT_IN_SOURCE
+from mnemobus.schemas.conversation import Candidate
+from mnemobus.schemas.skills import SkillInfo
+
+_STEP_COST = 0.3
+_CLAUSE_SHARE = 0.6
+_TIE = 0.02
+_JUST_ABOVE = 0.005
+_NAMED = 0.5
+_CALLING = r"(?:^|\b(?:run|use|do|execute|start|call) (?:the )?|(?:运行|执行|调用|跑|用)(?:一下)? ?)"
+_NO_KEYWORD = 0.3
+_VAGUE = 0.15
+"""Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
+_PLAINLY, _ALSO_IN_WHOLE = 0.85, 0.2
+_HELP_FROM_WHOLE = 0.5
+_REFUSALS: dict[Stance, str] = {
+    "forbids": "It says not to do something.",
+    "names a skill": "It asks about a skill, and not for one to run.",
+    "asks how": "It asks how or whether, and not for something to be done.",
+    "narrates": "It tells of something, and asks for nothing.",
+    "supposes": "It only supposes.",
+}
+
+
+@dataclass(frozen=True)
+class Pick:
+    skill: str
+    score: float
+    clause: Clause
+    reason: str
+
+
+@dataclass
+class Choice:
+    picks: list[Pick]
+    candidates: tuple[Candidate, ...]
+    reason: str
+    tied: tuple[str, ...] = ()
+    is_remark: bool = False
+    unmatched: list[Clause] = field(default_factory=list)
+    """Clauses that ask for something that no skill does."""
+
+
+class Chooser:
+    def __init__(self, router: Router, skills: Mapping[str, SkillInfo], threshold: float) -> None:
+        self.router = router
+        self._skills = skills
+        self._bar = router.evidence_for(threshold)
+        self._lessons = {key_of(each.text): each.steps for each in router.examples if each.kind == "lesson"}
+        self._taught = set(self._lessons.values())
+        self._stances: dict[str, set[Stance]] = {}
+        self._keywords = {
+            router.index[name]: re.compile(
+                "|".join(r"(?<![a-z])" * each[0].isalpha() * each.isascii() + re.escape(each) for each in words),
+                re.IGNORECASE,
+            )
+            for name, info in skills.items()
+            if (words := list(filter(None, info.keywords))) and not any(name in steps for steps in self._taught)
+        }
+        self._is_built_in = np.array([info.source == BUILT_IN_SOURCE for info in skills.values()], np.float32)
+        # After "add a todo:" comes the user's own text, whatever that seems to ask for.
+        self._openings = [
+            (key_of(found[1]), name)
+            for name, info in skills.items()
+            for each in info.examples
+            if (found := re.fullmatch(r"([^{]{3,}[:：])\s*\{\w+\}", each))
+        ]
+        # A promoted skill does what its steps do, so only its name can tell the two apart.
+        self._promoted = {
+            router.index[name]: re.compile(rf"{_CALLING}{re.escape(name)}(?![A-Za-z0-9_-])", re.IGNORECASE)
+            for name, info in skills.items()
+            if info.steps
+        }
+        self._sizes = router.members.sum(axis=1)
+
+    def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
+        """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
+        router, whole = self.router, reading.whole
+        is_vague = not reading.is_order and all(
+            each.type in ("date", "number", "format") for each in reading.intent.entities
+        )
+        doubt = self._is_built_in * _VAGUE * is_vague
+        scored = {
+            text: Scores(self._with_names(text, each.evidence - self._unworded(text) - doubt), each.support)
+            for text, each in scored.items()
+        }
+        penalty = np.zeros(len(router.names), np.float32)
+        for name in marked_down.keys() & router.index.keys():
+            # It sinks towards the bar and not below: any rival wins, and with none it can still prove itself mended.
+            lead = scored[whole.routed].evidence[router.index[name]] - self._bar - _JUST_ABOVE
+            penalty[router.index[name]] = max(lead, 0) * marked_down[name]
+        parts = [part for part in reading.parts if part.stance != "forbids"] if len(reading.parts) > 1 else []
+        overall = scored[whole.routed].evidence - penalty
+        best = np.max([overall, *(scored[part.routed].evidence for part in parts)], axis=0) - penalty * bool(parts)
+        blended = overall + _CLAUSE_SHARE * (best - overall)
+        taught = self._lessons.get(key_of(whole.routed))
+        if taught is not None:
+            blended[[router.index[name] for name in taught]] = np.inf
+        candidates = tuple(
+            Candidate(skill=router.names[k], score=router.confidence(blended[k]))
+            for k in np.argsort(-blended, kind="stable")[:5]
+        )
+        if taught is not None and len(parts) in (0, len(reading.parts)):
+            reason = "You taught this very request."
+            return Choice(
+                [Pick(name, 1.0, self._clause_for(name, reading, scored), reason) for name in taught],
+                candidates,
+                reason,
+            )
+        if not re.search(r"\w", reading.hidden):
+            return Choice([], candidates, "It only names something, and says nothing of what to do.")
+        for opening, name in self._openings:
+            if key_of(reading.text).startswith(opening):
+                return Choice(
+                    [Pick(name, 1.0, whole.clause, "It starts as an example does.")],
+                    candidates,
+                    f"The request matches {name}.",
+                )
+        choice = self._decoded(whole, blended, scored[whole.routed].support)
+        chain = tuple(pick.skill for pick in choice.picks)
+        if parts and len(chain) > 1 and chain in self._taught:
+            choice.picks = self._extended(choice.picks, reading, parts, scored)
+        elif parts:
+            choice = self._composed(reading.hidden, parts, scored, penalty, choice, overall)
+        if forbidden := self._forbidden(reading, scored).intersection(pick.skill for pick in choice.picks):
+            choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
+            choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
+        choice.is_remark = (
+            whole.stance == "narrates"
+            and len(parts) < 2
+            and not any(whole.stance in self._stances_of(pick.skill) for pick in choice.picks)
+        )
+        scores = {pick.skill: pick.score for pick in choice.picks}
+        ranked = [Candidate(skill=name, score=score) for name, score in scores.items()] + [
+            each for each in candidates if each.skill not in scores
+        ]
+        choice.candidates = tuple(sorted(ranked, key=lambda each: -each.score)[:5]) if len(scores) > 1 else candidates
+        return choice
+
+    def _with_names(self, text: str, evidence: Array) -> Array:
+        for number, pattern in self._promoted.items():
+            evidence[number] = max(float(evidence.max()), 1) + _NAMED if pattern.search(text) else evidence[number]
+        return evidence
+
+    def _unworded(self, text: str) -> Array:
+        penalty = np.zeros(len(self.router.names), np.float32)
+        for number, pattern in self._keywords.items():
+            penalty[number] = 0 if pattern.search(text) else _NO_KEYWORD
+        return penalty
+
+    def _decoded(self, part: Part, evidence: Array, support: Array) -> Choice:
+        """Take the best of the single skills and the known chains."""
+        router = self.router
+        values = router.members @ evidence - _STEP_COST * self._sizes + support * (self._sizes > 1)
+        singles = len(router.names)
+        values[:singles] += support[:singles] * (len(router.chains) > singles)
+        # Precedent may bring a harmless step along. One with effects must be asked for in so many words.
+        unasked = np.array([info.effects in ("write", "external") for info in self._skills.values()]) & (
+            evidence < self._bar
+        )
+        values[singles:][router.members[singles:] @ unasked > 0] = -np.inf
+        chain = router.chains[int(values.argmax())]
+        first, *others = np.argsort(-evidence, kind="stable")[:2]
+        if max(evidence[router.index[name]] for name in chain) < self._bar:
+            return Choice([], (), "No skill scores high enough.")
+        if refusal := self._refusal(part, chain):
+            return Choice([], (), refusal)
+        if (
+            len(chain) == 1
+            and others
+            and not (self._feeds(others[0], first) or self._feeds(first, others[0]))
+            and evidence[others[0]] >= max(self._bar, evidence[first] - _TIE)
+        ):
+            return Choice([], (), "Two skills fit about equally.", (router.names[first], router.names[others[0]]))
+        reason = "It scores highest." if len(chain) == 1 else "It is part of a known chain that fits."
+        picks = [Pick(name, router.confidence(evidence[router.index[name]]), part.clause, reason) for name in chain]
+        return Choice(picks, (), "The request matches " + " then ".join(chain) + ".")
+
+    def _feeds(self, source: int, target: int) -> bool:
+        """A skill that needs another's output is no rival of it."""
+        output, wanted = (self._skills[self.router.names[each]] for each in (source, target))
+        return any(
+            each.required and each.kind == "structure" and each.type_name == output.output for each in wanted.parameters
+        )
+
+    def _forbidden(self, reading: Reading, scored: Mapping[str, Scores]) -> set[str]:
+        """Return the skills with effects that a clause beside the request rules out."""
+
+        def kinds_in(parts: Iterable[Part]) -> set[str]:
+            return {
+                each.type
+                for part in parts
+                for each in entities_in(reading, part.clause)
+                if each.type in ("email", "format")
+            }
+
+        wanted = kinds_in(part for part in reading.parts if part.stance != "forbids")
+        clauses = [
+            scored[part.routed].evidence
+            for part in reading.parts
+            # "Not to Bo" rules out an address, and "no PDF" a format, if another clause names one that is wanted.
+            if part.stance == "forbids" and len(reading.parts) > 1 and not kinds_in([part]) & wanted
+        ]
+        names = {self.router.names[int(each.argmax())] for each in clauses if each.max() >= self._bar}
+        return {name for name in names if self._skills[name].effects in ("write", "external")}
+
+    def _extended(
+        self, chain: list[Pick], reading: Reading, parts: list[Part], scored: Mapping[str, Scores]
+    ) -> list[Pick]:
+        """A taught chain stands. A skill that it lacks joins it if a clause plainly asks for that."""
+        router = self.router
+        picks = [replace(each, clause=self._clause_for(each.skill, reading, scored)) for each in chain]
+        for part in parts:
+            evidence = scored[part.routed].evidence
+            name, best = router.names[int(evidence.argmax())], float(evidence.max())
+            is_plain = best > _PLAINLY and scored[reading.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
+            if is_plain and all(pick.skill != name for pick in picks) and not self._refusal(part, (name,)):
+                place = next((n for n, pick in enumerate(picks) if pick.clause.start > part.clause.start), len(picks))
+                picks.insert(place, Pick(name, router.confidence(best), part.clause, "A clause asks for it."))
+        return picks
+
+    def _composed(
+        self, text: str, parts: list[Part], scored: Mapping[str, Scores], penalty: Array, whole: Choice, overall: Array
+    ) -> Choice:
+        picks: list[Pick] = []
+        unmatched: list[Clause] = []
+        refusal = ""
+        for part in parts:
+            if part.stance == "supposes" and picks:
+                # A plan has no conditions, so what hangs on one is left for the user to ask for.
+                unmatched.append(Clause(part.clause.start, len(text)))
+                break
+            evidence = scored[part.routed].evidence - penalty
+            own = self._decoded(part, evidence, scored[part.routed].support)
+            if not own.picks and not own.tied and part.stance == "request":
+                # One step of several is terse. It needs less evidence if the whole request points the same way.
+                own = self._decoded(
+                    part,
+                    evidence + _HELP_FROM_WHOLE * np.minimum(overall, 0.5) * (evidence == evidence.max()),
+                    scored[part.routed].support,
+                )
+            if own.tied and not (settled := [pick for pick in whole.picks if pick.skill in own.tied]):
+                return own
+            if own.reason in _REFUSALS.values():
+                refusal = own.reason
+                # What follows a condition or a story in the same sentence belongs to it.
+                if part.stance in ("supposes", "asks how") or (
+                    part.stance == "narrates" and self._runs_on(part, parts, text)
+                ):
+                    return Choice([], (), refusal)
+            elif not own.picks and not own.tied and part.stance == "request":
+                unmatched.append(part.clause)
+            if len(own.picks) > 1:
+                # In "read it, then append the contents", the second clause does not ask to read again.
+                own.picks[:-1] = [each for each in own.picks[:-1] if all(each.skill != pick.skill for pick in picks)]
+            picks += (
+                [Pick(settled[0].skill, settled[0].score, part.clause, settled[0].reason)] if own.tied else own.picks
+            )
+        if (
+            len({pick.skill for pick in picks}) < 2
+            and whole.picks
+            and (not picks or picks[0].skill not in (each.skill for each in whole.picks))
+            and not refusal
+        ):
+            return whole
+        # "Into notes.txt, put the totals": a step that takes text and has none of its own waits for the next.
+        if len(picks) > 1 and self._skills[picks[1].skill].effects == "read" and self._lacks_text(picks[0], text):
+            picks[:2] = picks[1], picks[0]
+        names = " then ".join(pick.skill for pick in picks)
+        return Choice(
+            picks, (), f"Its clauses match {names}." if picks else refusal or whole.reason, unmatched=unmatched
+        )
+
+    def _lacks_text(self, pick: Pick, text: str) -> bool:
+        piped = [each for each in self._skills[pick.skill].parameters if each.hint.piped and each.required]
+        return (
+            any(not any_of(each.hint.after).search(text, pick.clause.start, pick.clause.end) for each in piped)
+            and len(re.findall("\ue000+", text[pick.clause.start : pick.clause.end])) < 2
+        )
+
+    @staticmethod
+    def _runs_on(part: Part, parts: list[Part], text: str) -> bool:
+        """In "I analyzed it and sent it", the second clause is story too. A new sentence, or a "so", ends that."""
+        rest = text[part.clause.end :]
+        return part is parts[0] and not re.search(
+            r"^[.!;。！；]|\b(?:so|please|can you|could you)\b|[你请帮]|麻烦", rest, re.IGNORECASE
+        )
+
+    def _refusal(self, part: Part, chain: Chain) -> str | None:
+        if part.stance == "request":
+            return None
+        for name in chain:
+            info = self._skills[name]
+            # A harmless skill may well be one that answers "how do I" or "my card was declined".
+            is_harmless = info.effects in ("none", "read") and info.source != BUILT_IN_SOURCE
+            if not (
+                is_harmless and part.stance not in ("forbids", "names a skill")
+            ) and part.stance not in self._stances_of(name):
+                return _REFUSALS[part.stance]
+        return None
+
+    def _stances_of(self, name: str) -> set[Stance]:
+        """The user's own examples may show that a skill is asked for in just this way."""
+        if name not in self._stances:
+            own = [
+                each.text
+                for each in self.router.examples
+                if name in each.steps and each.kind in ("example", "lesson") and not each.is_shipped
+            ]
+            stances = [stance_of(text) for text in own]
+            least = 1 if self._skills[name].effects in ("none", "read") else max(2, len(own) // 5)
+            self._stances[name] = {stance for stance in stances if stances.count(stance) >= least}
+        return self._stances[name]
+
+    def _clause_for(self, name: str, reading: Reading, scored: Mapping[str, Scores]) -> Clause:
+        parts = [part for part in reading.parts if part.routed in scored] or [reading.whole]
+        return max(parts, key=lambda part: scored[part.routed].evidence[self.router.index[name]]).clause
+
+
+def texts_to_score(reading: Reading) -> list[str]:
+    return list(dict.fromkeys(part.routed for part in (reading.whole, *reading.parts * (len(reading.parts) > 1))))

@@ -1,0 +1,147 @@
+"""What each user's lessons and calls have taught: their router, and which skills keep failing."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby, takewhile
+
+import anyio
+
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
+from mnemobus.actors.lib.store.example_vectors import ExampleVectors
+from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.planning.dependencies import Record, tally
+from mnemobus.actors.skills.planning.selection import Chooser
+from mnemobus.actors.skills.routing.examples import Chain, examples_of, key_of
+from mnemobus.actors.skills.routing.router import Router, Scores, Wording
+from mnemobus.schemas.skills import SkillInfo
+
+_KEPT_ROUTERS = 4
+_KEPT_USERS = 256
+_FAILURES_TOLERATED = 2
+_FAILURES_AT_WORST = 5
+
+
+@dataclass(frozen=True)
+class Experience:
+    record: Record
+    marked_down: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    chooser: Chooser
+    skills: Mapping[str, SkillInfo]
+    lessons: Mapping[str, Chain]
+    model: str | None
+
+
+class Learning:
+    def __init__(self, db: Database, embedder: EmbeddingClient, threshold: float) -> None:
+        self._db = db
+        self._embedder = embedder
+        self._vectors = ExampleVectors(db, embedder)
+        self._threshold = threshold
+        self._lessons: dict[str, dict[str, tuple[str, Chain]]] = {}
+        self._stamps: dict[str, object] = {}
+        self._fitted: OrderedDict[str | None, _Fitted] = OrderedDict()
+        """Users who have taught nothing share the one under None."""
+        self._fitting = anyio.Lock()
+        self._teaching = anyio.Lock(fast_acquire=True)
+
+    async def teach(self, user: str, lesson: sql.LessonEntry) -> bool:
+        """Return whether it was news. A later lesson for a text overrules an earlier one."""
+        async with self._teaching:
+            known = await self._lessons_of(user)
+            if known.get(key_of(lesson.text), ("", None))[1] == lesson.steps or not await sql.keep(
+                self._db, user, [lesson]
+            ):
+                return False
+            known[key_of(lesson.text)] = lesson.text, lesson.steps
+            self._fitted.pop(user, None)
+            return True
+
+    async def reload(self, user: str) -> None:
+        """Call it after lessons were erased or imported."""
+        async with self._teaching:
+            self._lessons.pop(user, None)
+            self._fitted.pop(user, None)
+
+    async def scores(
+        self, user: str, skills: Mapping[str, SkillInfo], texts: Sequence[str]
+    ) -> tuple[Chooser, dict[str, Scores], bool]:
+        """Return the user's chooser, each text's scores, and whether meaning counted as well as words."""
+        latest, wordings = self._fitted.get(user) or self._fitted.get(None), list[Wording]()
+
+        async def match_words() -> None:
+            wordings.extend(map(latest.chooser.router.wording, texts) if latest else ())
+
+        # The words are matched while the embedder works, by the router that will nearly always be the one.
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(match_words)
+            embedded = await self._embedder.layers(texts, urgent=True)
+        fitted = await self._router(user, skills, embedded)
+        router = fitted.chooser.router
+        wordings = wordings if fitted is latest else list(map(router.wording, texts))
+        vectors = list(embedded.vectors) if embedded and fitted.model else [None] * len(texts)
+        scored = dict(zip(texts, map(router.score, wordings, vectors), strict=True))
+        return fitted.chooser, scored, fitted.model is not None
+
+    async def experience(self, user: str) -> Experience:
+        calls = await sql.outcomes(self._db, user)
+        turns = [[(skill, is_ok) for _, skill, is_ok in group] for _, group in groupby(calls, lambda call: call[0])]
+        by_skill = defaultdict(list)
+        for _, skill, is_ok in reversed(calls):
+            by_skill[skill].append(is_ok)
+        streaks = {skill: len(list(takewhile(lambda is_ok: not is_ok, results))) for skill, results in by_skill.items()}
+        failing = {
+            skill: min(1.0, count / _FAILURES_AT_WORST)
+            for skill, count in streaks.items()
+            if count > _FAILURES_TOLERATED
+        }
+        return Experience(tally(turns), failing)
+
+    async def _lessons_of(self, user: str) -> dict[str, tuple[str, Chain]]:
+        if self._db.is_shared and (stamp := await sql.lessons_stamp(self._db, user)) != self._stamps.get(user):
+            self._lessons.pop(user, None)
+            self._stamps[user] = stamp
+        if user not in self._lessons:
+            if len(self._lessons) >= _KEPT_USERS:
+                del self._lessons[next(iter(self._lessons))]
+            self._lessons[user] = {
+                key_of(each.text): (each.text, each.steps) for each in await sql.lessons(self._db, user)
+            }
+        return self._lessons[user]
+
+    async def _router(self, user: str, skills: Mapping[str, SkillInfo], like: Embedded | None) -> _Fitted:
+        async with self._teaching:
+            lessons = dict((await self._lessons_of(user)).values())
+        promoted = {text: (name,) for name, info in skills.items() if info.steps for text in info.examples}
+        lessons = promoted | lessons
+        key, wanted = (
+            user if lessons or any(info.steps for info in skills.values()) else None,
+            (skills, lessons, like.model if like else None),
+        )
+
+        def kept() -> _Fitted | None:
+            fitted = self._fitted.get(key)
+            return fitted if fitted and (fitted.skills, fitted.lessons, fitted.model) == wanted else None
+
+        if (fitted := kept()) is None:
+            async with self._fitting:
+                fitted = kept() or await self._fit(skills, lessons, like)
+                self._fitted[key] = fitted
+        self._fitted.move_to_end(key)
+        while len(self._fitted) > _KEPT_ROUTERS:
+            self._fitted.popitem(last=False)
+        return fitted
+
+    async def _fit(
+        self, skills: Mapping[str, SkillInfo], lessons: Mapping[str, Chain], like: Embedded | None
+    ) -> _Fitted:
+        examples = await anyio.to_thread.run_sync(examples_of, list(skills.values()), lessons)
+        vectors = await self._vectors.of([(each.text, each.is_shipped) for each in examples], like) if like else None
+        router = await anyio.to_thread.run_sync(Router, list(skills), examples, vectors)
+        model = like.model if like and vectors is not None else None
+        return _Fitted(Chooser(router, skills, self._threshold), skills, lessons, model)

@@ -1,0 +1,1 @@
+"""Knows every skill, wherever it comes from."""

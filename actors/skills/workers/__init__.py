@@ -1,0 +1,1 @@
+"""The processes in which skills run, which can be killed."""

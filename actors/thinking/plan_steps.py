@@ -1,0 +1,120 @@
+"""Follows the router's plan one step at a time, and words what came of it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from mnemobus.actors.lib.language.sentences import Mood
+from mnemobus.actors.lib.text.terms import has_cjk
+from mnemobus.schemas.base import Failure
+from mnemobus.schemas.conversation import SkillRun
+from mnemobus.schemas.model import ToolCall
+from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Plan
+from mnemobus.schemas.thinking import Situation, Thought
+
+_WORDING = {
+    "wrote": ("Wrote {0}", "已写入 {0}"),
+    "remembered": ("Remembered: {0}", "已记住：{0}"),
+    "done": ("{0} is done.", "{0} 已完成。"),
+    "cut": ("(Cut off at skills.max_output_bytes.)", "（超过 skills.max_output_bytes，已截断。）"),
+    "failed": ("{0} failed: {1}", "{0} 失败：{1}"),
+    "refused": ("{0} was refused: {1}", "{0} 被拒绝：{1}"),
+    "unknown": ("The outcome of {0} is unknown. {1}", "{0} 的结果未知。{1}"),
+    "denied": ("{0} was not approved, and did not run.", "{0} 未获批准，没有执行。"),
+    "skipped": ("Not run: {0}.", "未执行：{0}。"),
+    "nothing": ("Nothing was run. {0}", "没有执行任何技能。"),
+    "nearest": ("Nearest skills: {0}.", "最接近的技能：{0}。"),
+}
+_NEAREST = 3
+_SURE = 0.9
+
+
+def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", "none"]:
+    """Decide whether a message in a conversation is for the skills or for memory."""
+    # Memory hears every message, so keeping or recalling by itself needs no call.
+    if plan is None or (
+        all(step.skill in ("remember", "recall") for step in plan.steps) and (plan.steps or not plan.question)
+    ):
+        refers_back = plan is not None and bool(plan.sources) and [step.skill for step in plan.steps] == ["remember"]
+        return "first" if refers_back else "none"
+    if plan.is_remark and mood == "statement":
+        return "none"
+    names_file = any(entity.type == "path" for entity in plan.intent.entities)
+    is_sure = max((step.score for step in plan.steps), default=1) >= _SURE
+    if mood == "question":
+        is_ready = plan.question is None
+        return "first" if names_file or (is_sure and is_ready) else "after memory" if is_sure or is_ready else "none"
+    return "first" if mood == "instruction" or is_sure or names_file or plan.question is None else "none"
+
+
+def follow(situation: Situation, plan: Plan) -> Thought:
+    runs = [run for step in situation.steps for run in step.results]
+    sources = tuple(dict.fromkeys([*plan.sources, *(each for run in runs for each in run.sources)]))
+    chinese = has_cjk(situation.content)
+    if plan.question is not None:
+        return Thought(
+            reasoning="The plan lacks something, so it is asked for.",
+            content=plan.question.text,
+            status="asked",
+            candidates=plan.candidates,
+            sources=sources,
+        )
+    if not plan.steps:
+        content = f"{_WORDING['nothing'][chinese].format(plan.reason)}\n{nearest(plan, chinese)}".strip()
+        return Thought(reasoning=plan.reason, content=content, status="abstained", candidates=plan.candidates)
+    if len(runs) < len(plan.steps) and all(run.status == "ok" for run in runs):
+        step = plan.steps[len(runs)]
+        arguments = msgspec.json.encode({name: _resolved(value, runs) for name, value in step.arguments.items()})
+        call = ToolCall(id=f"step{len(runs) + 1}", tool=step.skill, arguments=arguments.decode())
+        return Thought(
+            reasoning=f"Step {len(runs) + 1} of {len(plan.steps)}. {step.reason}",
+            content="",
+            calls=(call,),
+            route=plan,
+            analysis=f"The action is {plan.intent.action}. {plan.reason}",
+            plan=" then ".join(each.skill for each in plan.steps[len(runs) :]),
+            sources=sources,
+        )
+    return _concluded(plan, runs, chinese, sources)
+
+
+def nearest(plan: Plan, chinese: bool) -> str:
+    listed = ", ".join(f"{each.skill} ({each.score:.2f})" for each in plan.candidates[:_NEAREST])
+    return _WORDING["nearest"][chinese].format(listed) if listed else ""
+
+
+def _resolved(value: Any, runs: Sequence[SkillRun]) -> Any:
+    if isinstance(value, list):
+        return [_resolved(each, runs) for each in value]
+    if not runs:
+        return value
+    if isinstance(value, dict) and value.keys() == {OUTPUT_OF}:
+        return runs[value[OUTPUT_OF] - 1].output
+    return runs[value[TEXT_OF] - 1].text if isinstance(value, dict) and value.keys() == {TEXT_OF} else value
+
+
+def _concluded(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tuple[str, ...]) -> Thought:
+    def say(what: str, *values: object) -> str:
+        return _WORDING[what][chinese].format(*values)
+
+    lines = []
+    for run in (run for run in runs if run.status == "ok" or (run.is_chain and (run.text or run.files))):
+        text = say("remembered", run.text) if run.skill == "remember" else run.text.rstrip("\n")
+        own = [text] * (bool(text) and text not in run.files) + [say("cut")] * run.truncated
+        lines += own + [say("wrote", path) for path in run.files] or [say("done", run.skill)]
+    last, problem = runs[-1], None
+    if last.status != "ok":
+        problem = say(last.status, (last.pending or last).skill, last.error)
+        left = [step.skill for step in plan.steps[len(runs) :]]
+        lines += [problem] + [say("skipped", ", ".join(left))] * bool(left)
+    cited = [cited for run in runs for cited in run.citations]
+    return Thought(
+        reasoning="Every step is done." if problem is None else f"{last.skill} did not succeed, which stops the chain.",
+        content="\n".join(lines),
+        status="answered" if problem is None else "cancelled" if last.status == "denied" else "failed",
+        error=Failure(code=f"skill_{last.status}", message=problem) if problem and last.status != "denied" else None,
+        citations=tuple(msgspec.structs.replace(each, number=number) for number, each in enumerate(cited, 1)),
+        notice=plan.notice,
+        sources=sources,
+    )

@@ -1,0 +1,119 @@
+"""What a report holds, whatever its format."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from mnemobus.actors.toolbox.tables import narrative
+from mnemobus.actors.toolbox.tables.result import Analysis, Point
+
+_LABELS = {
+    "Source": "数据来源",
+    "Rows": "记录数",
+    "Findings": "主要发现",
+    "Comparison": "对比",
+    "Period": "期间",
+    "Change": "变化",
+    "This period": "本期",
+    "Trend": "趋势",
+    "Share": "占比",
+    "By {0}": "按{0}",
+    "By {0}: {1} of {2:,}": "按{0}（{2:,} 项中的 {1} 项）",
+    "Columns": "各列统计",
+    "Column": "列",
+    "Sum": "合计",
+    "Mean": "平均",
+    "Lowest": "最小",
+    "Highest": "最大",
+    "Notes": "说明",
+    "Summary": "概览",
+}
+
+
+class Ratio(float):
+    """Shown as a percentage."""
+
+
+class Change(Ratio):
+    """Shown with its sign."""
+
+
+Cell = str | float | None
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    header: list[str]
+    rows: list[list[Cell]]
+    chart: Literal["line", "bar"] | None = None
+    """Of the second column against the first."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    title: str
+    subtitle: str
+    figures: list[tuple[str, Cell]]
+    sections: list[Section]
+    analysis: Analysis
+
+    def label(self, english: str) -> str:
+        return _label(self.analysis, english)
+
+
+def _label(analysis: Analysis, english: str) -> str:
+    return _LABELS[english] if analysis.language == "zh" else english
+
+
+def shown(cell: Cell, unit: str = "") -> str:
+    if isinstance(cell, Ratio):
+        return f"{cell:+.1%}" if isinstance(cell, Change) else f"{cell:.1%}"
+    return "–" if cell is None else cell if isinstance(cell, str) else narrative.amount(cell, unit)
+
+
+def lay_out(analysis: Analysis, title: str) -> Layout:
+    language, name = analysis.language, narrative.figure_name(analysis)
+
+    def labels(*english: str) -> list[str]:
+        return [_label(analysis, each) for each in english]
+
+    def row(point: Point) -> list[Cell]:
+        return [point.label or narrative.say(language, "blank"), point.value, point.rows]
+
+    changes = [
+        (narrative.say(language, each.kind), None if each.change is None else Change(each.change))
+        for each in analysis.comparisons
+    ]
+    figures: list[tuple[str, Cell]] = [(name, analysis.value)]
+    figures += [(_label(analysis, "Rows"), f"{analysis.rows:,}")] * (analysis.measure is not None)
+    sections = []
+    if analysis.comparisons and analysis.compared:
+        now = narrative.days(language, analysis.compared)
+        is_whole = analysis.compared_value == analysis.value
+        figures += [(now, analysis.compared_value)] * (not is_whole) + changes
+        rows: list[list[Cell]] = [[_label(analysis, "This period"), now, analysis.compared_value, ""]]
+        rows += [
+            [kind, narrative.days(language, each.period), each.value, by]
+            for (kind, by), each in zip(changes, analysis.comparisons, strict=True)
+        ]
+        sections.append(Section(_label(analysis, "Comparison"), ["", *labels("Period"), name, *labels("Change")], rows))
+    if len(analysis.trend) > 1:
+        header = [*labels("Period"), name, *labels("Rows")]
+        sections.append(Section(_label(analysis, "Trend"), header, list(map(row, analysis.trend)), "line"))
+    for grouping in analysis.groupings:
+        has_shares = any(point.share is not None for point in grouping.groups)
+        heading = _label(analysis, "By {0}" if grouping.count == len(grouping.groups) else "By {0}: {1} of {2:,}")
+        sections.append(
+            Section(
+                heading.format(grouping.column, len(grouping.groups), grouping.count),
+                [grouping.column, name, *labels("Rows"), *labels("Share") * has_shares],
+                [[*row(point), *[Ratio(point.share or 0)] * has_shares] for point in grouping.groups],
+                "bar",
+            )
+        )
+    if analysis.summaries:
+        rows = [[each.column, each.count, each.sum, each.mean, each.min, each.max] for each in analysis.summaries]
+        sections.append(
+            Section(_label(analysis, "Columns"), labels("Column", "Rows", "Sum", "Mean", "Lowest", "Highest"), rows)
+        )
+    return Layout(title, f"{_label(analysis, 'Source')}: {analysis.source}", figures, sections, analysis)

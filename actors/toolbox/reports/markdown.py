@@ -1,0 +1,35 @@
+"""A report as Markdown."""
+
+import re
+
+from mnemobus.actors.toolbox.reports.layout import Layout, shown
+
+
+def render(layout: Layout) -> bytes:
+    analysis = layout.analysis
+    blocks = [f"# {_text(layout.title)}", _text(layout.subtitle)]
+    blocks.append(
+        _table([name for name, _ in layout.figures], [[shown(value, analysis.unit) for _, value in layout.figures]])
+    )
+    blocks += [f"## {layout.label('Findings')}", _list(analysis.findings)]
+    for section in layout.sections:
+        blocks += [
+            f"## {_text(section.heading)}",
+            _table(section.header, [list(map(shown, row)) for row in section.rows]),
+        ]
+    if analysis.notes:
+        blocks += [f"## {layout.label('Notes')}", _list(analysis.notes)]
+    return ("\n\n".join(blocks) + "\n").encode()
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|#~&$]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _list(lines: tuple[str, ...]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [list(map(_text, header)), ["---", *["---:"] * (len(header) - 1)], *(list(map(_text, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

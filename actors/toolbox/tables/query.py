@@ -1,0 +1,181 @@
+"""Reads what a question asks of a table: which figure, grouped how, and for which rows."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
+from mnemobus.actors.lib.language.glossary import concepts, split_name
+from mnemobus.actors.lib.text.terms import fold
+from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.toolbox.tables.filters import filters_in, position_of
+from mnemobus.actors.toolbox.tables.result import Aggregate, Filter, Grain, Request
+from mnemobus.actors.toolbox.tables.table import Table
+
+_MEASURES = ("sales", "amount", "total", "paid", "expense", "profit", "cost", "salary", "quantity", "value", "visit")
+_PARTICULAR = {"profit", "cost", "refund", "discount", "tax"}
+"""Asked for and absent, these are not answered with some other figure."""
+_LABELS = ("region", "product", "category", "store", "channel", "department", "customer", "city", "rep", "brand")
+_NOT_ADDED = re.compile(
+    r"price|temp|score|rat(?:e|io|ing)|percent|pct|avg|average|mean|\bage\b|speed|wind|humid|latency|%|价$|温|率|分数|成绩|平均|年龄|湿度",
+    re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(
+    r"\b(?:id|no|nr|number|code|zip|phone|index|sku|year|month|day|week)\b\W*$|^#$|[号码]$|id$|^[年月]份?$",
+    re.IGNORECASE,
+)
+_MEAN = re.compile(r"\b(?:average|mean|avg)\b|平均|均值")
+_COUNT = re.compile(
+    r"\b(?:how many|number of|count(?: of| the)?) (?:rows|records|orders|entries|days|tickets)\b"
+    r"|多少[条笔单天行]|[条笔单行]数"
+)
+_LOWEST = re.compile(r"\b(?:bottom|worst|lowest|least|smallest|fewest)\b|最[低少差小]|倒数|后\s*[\d三五十]")
+_GRAINS: dict[Grain, str] = {
+    "day": r"daily|(?:by|per|each) day|[按每逐][天日]",
+    "week": r"weekly|(?:by|per|each|over) week|[按每逐]周",
+    "month": r"monthly|(?:by|per|each|over) month|[按每逐各]个?月|月度",
+    "quarter": r"quarterly|(?:by|per|each|over) quarter|[按每各]个?季",
+    "year": r"yearly|annual|(?:by|per|each) year|[按每逐历各]年",
+}
+_GROUPINGS = 3
+
+
+@dataclass(frozen=True)
+class Asked:
+    measure: str | None
+    aggregate: Aggregate
+    figures: list[str]
+    """The columns of numbers that are amounts, and not codes."""
+    date_column: str | None
+    group_by: list[str]
+    filters: list[Filter]
+    grain: Grain | None
+    lowest_first: bool
+
+
+def without_names(question: str, today: date) -> str:
+    """A file's name or an address says nothing of columns, nor of the asker's language."""
+    entities = find_entities(question, today)
+    return with_entities_as(question, entities, lambda each: each.text if each.type in ("quote", "number") else " ")
+
+
+def read_question(table: Table, request: Request, question: str) -> Asked:
+    words = fold(question)
+    figures = [name for name in table.numbers if not _IDENTIFIER.search(split_name(name))]
+    measure = _given(request.measure, table.numbers, "numbers") or _best_measure(table, figures, question)
+    there = concepts(" ".join([table.name, *table.numbers, *table.texts, *table.dates]))
+    if (
+        request.measure is None
+        and len(figures) > 0
+        and there & {*_MEASURES, "price"}
+        and (absent := concepts(question) & _PARTICULAR - there)
+    ):
+        raise SkillError(
+            f"{table.name} has no column for {' or '.join(sorted(absent))}. Its figures are: {', '.join(figures)}."
+        )
+    aggregate: Aggregate = "sum"
+    if measure is None or _COUNT.search(words):
+        measure, aggregate = None, "count"
+    elif _MEAN.search(words) or (
+        measure in figures and _NOT_ADDED.search(split_name(measure) + table.units.get(measure, ""))
+    ):
+        aggregate = "sum" if re.search(r"\b(?:total|sum)\b|总和|合计", words) else "mean"
+    by_fit = sorted(
+        table.dates, key=lambda name: (-_mention(name, question), -table.dates[name].count(), table.dates[name].min())
+    )
+    codes = {
+        name: table.numbers[name] for name in table.numbers if name not in figures and _mention(name, question) > 0.5
+    }
+    table.texts |= {name: values.cast(pl.String).str.strip_suffix(".0") for name, values in codes.items()}
+    group_by = _given(request.group_by, table.texts, "labels")
+    return Asked(
+        measure=measure,
+        aggregate=aggregate,
+        figures=figures,
+        date_column=_given(request.date_column, table.dates, "dates") or next(iter(by_fit), None),
+        group_by=[group_by] if group_by else _best_groupings(table, question),
+        filters=filters_in(table, words, question, measure, concepts(f"{table.name} {' '.join(figures)}")),
+        grain=next((grain for grain, pattern in _GRAINS.items() if re.search(pattern, words)), None),
+        lowest_first=_LOWEST.search(words) is not None,
+    )
+
+
+def _given(name: str | None, columns: Collection[str], kind: str) -> str | None:
+    if name is None:
+        return None
+    found = next((each for each in columns if fold(each) == fold(name)), None)
+    if found is None:
+        raise SkillError(f"No column of {kind} is named {name!r}. There are: {', '.join(columns) or 'none'}.")
+    return found
+
+
+def _mention(name: str, question: str) -> float:
+    """Return 0 for a column that the question does not name, and more the more exactly it does."""
+    own = concepts(name)
+    shared = len(own & concepts(question))
+    is_spelled = len(name) > 1 and position_of(fold(split_name(name)), fold(split_name(question))) is not None
+    return shared / max(len(own), 1) + shared / 100 + is_spelled
+
+
+def _rank(name: str, preferred: tuple[str, ...]) -> int:
+    own = concepts(name)
+    return next((place for place, concept in enumerate(preferred) if concept in own), len(preferred))
+
+
+def _best_measure(table: Table, figures: list[str], question: str) -> str | None:
+    having = {concept: name for name in reversed(figures) for concept in concepts(name)}
+    if (
+        {"quantity", "price"} <= having.keys()
+        and having["quantity"] != having["price"]
+        and not having.keys() & _MEASURES[:4]
+    ):
+        quantity, price = having["quantity"], having["price"]
+        takings = f"{quantity} × {price}"
+        table.numbers[takings], table.units[takings] = (
+            table.numbers[quantity] * table.numbers[price],
+            table.units.get(price, ""),
+        )
+        if doubt := table.doubts.get(price) or table.doubts.get(quantity):
+            table.doubts[takings] = doubt
+        if not any(_mention(name, question) for name in figures):
+            return takings
+
+    def merit(name: str) -> tuple[float, ...]:
+        # "Sales data" names the table. It does not pick "sales tax" over "amount".
+        mention = _mention(name, question)
+        is_named = mention >= 1 or (mention > 0 and concepts(name) & concepts(question) != {"sales"})
+        size = float(table.numbers[name].abs().sum())
+        return (
+            mention * is_named,
+            -bool(_NOT_ADDED.search(name) or concepts(name) & {"tax", "discount", "refund"}),
+            -_rank(name, _MEASURES),
+            size,
+        )
+
+    return max(figures, key=merit, default=None)
+
+
+def _best_groupings(table: Table, question: str) -> list[str]:
+    counts = {name: values.n_unique() for name, values in table.texts.items()}
+    named = [
+        name
+        for name in counts
+        if _mention(name, question) >= 0.5 and not (counts[name] == table.rows and _IDENTIFIER.search(split_name(name)))
+    ]
+    useful = [
+        name
+        for name, count in counts.items()
+        if count > 1 and (count <= max(12, table.rows // 2) or _rank(name, _LABELS) < len(_LABELS))
+    ]
+    useful = [name for name in useful if counts[name] < table.rows or not _IDENTIFIER.search(split_name(name))]
+    useful = [name for name in useful if 2 * table.texts[name].count() > table.rows]
+    if not useful and not table.dates:
+        useful = [name for name, count in counts.items() if count > 1][:1]
+    ranked = sorted(
+        {*named, *useful},
+        key=lambda name: (-_mention(name, question) * (name in named), _rank(name, _LABELS), counts[name], name),
+    )
+    return ranked[: max(_GROUPINGS, len(named))]
