@@ -8,6 +8,7 @@ from msgspec import Struct
 from mnemobus.schemas.base import Command, Event, Query, Signal
 from mnemobus.schemas.conversation import Citation, Mode, SkillRun
 
+BUILT_IN_SOURCE = "built-in"
 Effects = Literal["none", "read", "write", "external"]
 ValueKind = Literal[
     "string", "integer", "number", "boolean", "path", "date", "dates", "email", "url", "request", "structure"

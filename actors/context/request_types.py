@@ -1,6 +1,6 @@
 """Examples of each type of request."""
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.schemas.settings import RequestType
 
 EXAMPLES: dict[RequestType, tuple[str, ...]] = {

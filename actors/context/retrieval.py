@@ -1,6 +1,5 @@
 """Asks memory, knowledge and the skills side by side. One that fails is reported, and the turn goes on."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
@@ -11,6 +10,7 @@ from mnemobus.actors.context.failure_hints import Lessons
 from mnemobus.actors.context.prompt.assembly import Gathered
 from mnemobus.actors.context.prompt.fences import defused
 from mnemobus.actors.context.prompt.token_counter import Count, tool_cost
+from mnemobus.actors.lib.language.requests import ASKS_TO_DELEGATE
 from mnemobus.actors.lib.language.secrets import mask_secrets
 from mnemobus.actors.lib.language.sentences import mood_of_message
 from mnemobus.bus import Bus, MnemobusError
@@ -24,7 +24,6 @@ from mnemobus.schemas.thinking import DELEGATE, Situation
 
 Announce = Callable[[Layer, Sequence[Citation]], Awaitable[object]]
 
-_SHARES_OUT = re.compile(r"delegat|sub-?agent|in parallel|side by side|子代理|子任务|分派|并行", re.IGNORECASE)
 _RECALLED = 40
 _SURE_RECALLS = 5
 _TOOL_THRESHOLD = 0.15
@@ -136,7 +135,7 @@ class Gatherer:
             each.score < _SURE_TOOL for each in offered if each.tool.name not in ("recall", "file-read")
         )
         situation = self._situation
-        is_job = found.request_type == "task_execution" or _SHARES_OUT.search(situation.content)
+        is_job = found.request_type == "task_execution" or ASKS_TO_DELEGATE.search(situation.content)
         if is_job and situation.depth < self._bus.settings.agent.max_depth:
             offered = (*offered, FoundTool(tool=DELEGATE, score=1.0))
         offered = tuple(each for each in offered if situation.isolation.permits(each.tool.name))

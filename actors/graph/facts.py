@@ -9,6 +9,7 @@ import msgspec
 
 from mnemobus.actors.graph.failures.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.tree import message_of, type_of
+from mnemobus.actors.lib.language.user_traits import DISPLEASED, PLEASED
 from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
@@ -20,11 +21,6 @@ _FAILED = ("failed", "refused", "unknown")
 _SUCCESS = {"answered": 1, "noted": 1, "failed": 0, "abstained": 0}
 _RECORDED_ALREADY = ("model_unreachable", "prompt_too_long")
 """A `think` that fails so only passes on the error of its `complete`."""
-_DISPLEASED = re.compile(
-    r"(?i)\b(?:wrong|bad|incorrect|useless|worse|mistaken?|no|not|isn't|wasn't|didn't|too \w+)\b"
-    r"|不[对好行是准]|错(?<!不错)|太[长短慢差]|没用|👎"
-)
-_PLEASED = re.compile(r"(?i)\b(?:good|great|right|correct|thanks?|perfect|nice|helpful|yes)\b|[好对棒赞]|不错|谢|👍")
 
 
 @dataclass(frozen=True)
@@ -157,8 +153,8 @@ def _verdict(event: RawEvent) -> tuple[str, bool] | None:
         return body["turn"], bool(body.get("good"))
     if event.topic == "feedback_given" and event.envelope.turn:
         said = str(body.get("content"))[:500]
-        if _DISPLEASED.search(said) or _PLEASED.search(said):
-            return event.envelope.turn, not _DISPLEASED.search(said)
+        if DISPLEASED.search(said) or PLEASED.search(said):
+            return event.envelope.turn, not DISPLEASED.search(said)
     return None
 
 

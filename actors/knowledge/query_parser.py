@@ -7,23 +7,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from mnemobus.actors.lib.language.entities import find_entities
+from mnemobus.actors.lib.language.questions import QUERY_TYPES
 from mnemobus.actors.lib.language.secrets import mask_secrets
 from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.schemas.settings import QueryType, Source
 
-_TYPES: dict[QueryType, re.Pattern[str]] = {
-    "procedural": re.compile(
-        r"\bhow (?:do|to|can|should|would) |\b(?:steps?|set ?up|install|guide|procedure)\b|怎么(?!样)|如何"
-        r"|怎样|步骤|流程|教程",
-        re.IGNORECASE,
-    ),
-    "conceptual": re.compile(
-        r"\b(?:why|explain|differen\w+|compare|means?|how does|what (?:is|are) an?)\b|为什么|什么是|原理|区别"
-        r"|概念|解释|意思",
-        re.IGNORECASE,
-    ),
-}
 _MOST_FILLINGS = 3
 _LONGEST = 2000
 PLACEHOLDERS = ("query", "keywords", "user", "number", "email", "url", "path", "quote", "start", "end")
@@ -62,5 +51,5 @@ def understand(text: str, user: str, today: date, secret_patterns: tuple[str, ..
     for entity in find_entities(unicodedata.normalize("NFKC", masked), today):
         for name, value in entity.value.items() if entity.type == "date" else [(entity.type, entity.value)]:
             values.setdefault(name, []).append(value)
-    kind: QueryType = next((kind for kind, pattern in _TYPES.items() if pattern.search(text)), "factual")
+    kind: QueryType = next((kind for kind, pattern in QUERY_TYPES.items() if pattern.search(text)), "factual")
     return Query(masked, terms(text), keywords, kind, values)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import anyio
 import msgspec
 
-from mnemobus.actors.lib.language.corrections import announces_change, is_statement
+from mnemobus.actors.lib.language.corrections import announces_change
 from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.language.sentences import mood_of_message
 from mnemobus.actors.lib.store.actor import PAGE_ROWS, StoreActor
@@ -19,6 +19,7 @@ from mnemobus.actors.memory.profile import draw_profile
 from mnemobus.actors.memory.recall.citations import cite
 from mnemobus.actors.memory.recall.pipeline import Recaller
 from mnemobus.actors.memory.search.pipeline import Asker, Retriever
+from mnemobus.actors.memory.sql import is_statement
 from mnemobus.actors.memory.summaries.conversations import Conversations, rank_sessions
 from mnemobus.actors.memory.summaries.upkeep import Upkeep
 from mnemobus.actors.memory.tasks import Tasks

@@ -7,40 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from mnemobus.actors.lib.language.key_phrases import best_phrases, phrases_in
 from mnemobus.actors.lib.language.sentences import is_polite, mood_of_message
+from mnemobus.actors.lib.language.user_traits import ASKS_BASICS, COURTESY, SAYS_LEVEL, SAYS_STYLE, TECHNICAL
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.schemas.memory import PROFILE_KEY, Profile, Record, Trait
 
-_SAYS_LEVEL = {
-    level: re.compile(pattern, re.IGNORECASE)
-    for level, pattern in {
-        "beginner": r"\b(?:i'?m|i am|user is)(?: \w+){0,3} (?:beginner|newbie|novice|junior|new to (?:prog|cod|\w+ing))"
-        r"|\bjust start\w+ (?:learning|to learn|coding|programming)|\bnever (?:coded|programmed)|新手|初学"
-        r"|刚(?:开始)?学|小白|零基础",
-        "expert": r"\b(?:i'?m|i am|user is)(?: \w+){0,3} (?:senior|staff|principal|expert|architect)"
-        r"|\b(?:[5-9]|[1-4]\d|five|six|seven|eight|nine|ten|fifteen|twenty)\+? years (?:of experience|(?:of "
-        r"|in |as )\w+)"
-        r"|\bbeen (?:\w+ ){1,3}for (?:[5-9]|[1-4]\d|ten|fifteen|twenty) years|资深|高级工程师|架构师|专家"
-        r"|(?:[5-9五六七八九十]|\d\d)多?年.{0,8}经验",
-    }.items()
-}
-_SAYS_STYLE = {
-    style: re.compile(pattern, re.IGNORECASE)
-    for style, pattern in {
-        "concise": r"\b(?:short|brief|concise|terse)\b.{0,15}\b(?:answers?|repl\w+|responses?)|\b(?:be"
-        r"|keep \w+) (?:brief|short|concise)"
-        r"|(?:回答|回复).{0,8}(?:简洁|简短|短)|(?:简洁|简短).{0,4}(?:回答|回复)|少废话|别啰嗦",
-        "detailed": r"\b(?:detailed|thorough|in-depth|step.by.step)\b.{0,15}\b(?:answers?|repl\w+|explanations?)"
-        r"|(?:回答|回复|解释).{0,8}详细|详细.{0,4}(?:回答|回复|解释)",
-    }.items()
-}
-_TECHNICAL = re.compile(
-    r"`|\b[a-z]+_[a-z_]+\b|\b[a-z]+[A-Z]\w+|\b[A-Z]{3,}\b|\w\(\)|\s--?[a-z]|\b\w+\.(?:py|js|ts|go|rs|toml|ya?ml|json)\b|\bp9\d\b"
-)
-_ASKS_BASICS = re.compile(
-    r"\bwhat(?: is|'s| are) (?:an? )?\w+\?|\bwhat does \w+ mean|\bdon't understand|什么是|是什么意思|看不懂|不太懂",
-    re.I,
-)
 _ENOUGH_MESSAGES = 5
 _SHOWN_SOURCES = 5
 _TOPICS = 8
@@ -58,8 +29,8 @@ def draw_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
     topics = chosen.get(f"{PROFILE_KEY}topics")
     return Profile(
         preferences=_each(current, "preference"),
-        expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, _SAYS_LEVEL) or _expertise(said),
-        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, _SAYS_STYLE) or _style(said),
+        expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, SAYS_LEVEL) or _expertise(said),
+        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, SAYS_STYLE) or _style(said),
         language=chosen.get(f"{PROFILE_KEY}language") or _language(said or current),
         topics=(topics,) if topics else _topics(said),
         patterns=(*_each(current, "pattern"), *_habits(said)),
@@ -85,8 +56,8 @@ def _stated(records: Sequence[Record], wordings: Mapping[str, re.Pattern[str]]) 
 
 
 def _expertise(said: Sequence[Record]) -> Trait | None:
-    technical = [record for record in said if _TECHNICAL.search(record.text[:1000])]
-    basic = [record for record in said if _ASKS_BASICS.search(record.text[:1000])]
+    technical = [record for record in said if TECHNICAL.search(record.text[:1000])]
+    basic = [record for record in said if ASKS_BASICS.search(record.text[:1000])]
     if len(said) < _ENOUGH_MESSAGES or max(len(technical), len(basic)) < 2:
         return None
     if len(basic) >= len(technical):
@@ -100,16 +71,7 @@ def _style(said: Sequence[Record]) -> Trait | None:
     by_length = sorted(said, key=lambda record: estimate_tokens(record.text[:2000]))
     usual = statistics.median(estimate_tokens(record.text[:2000]) for record in by_length)
     length = "concise" if usual < 18 else "detailed" if usual > 50 else "moderate"
-    polite = [
-        record
-        for record in said
-        if is_polite(record.text)
-        or re.search(
-            r"(?i)\bplease\b|\bthank|谢谢|请问"
-            r"|您",
-            record.text,
-        )
-    ]
+    polite = [record for record in said if is_polite(record.text) or COURTESY.search(record.text)]
     middle = by_length[max(0, len(by_length) // 2 - 2) :]
     return _trait(f"{length}, polite", polite) if len(polite) > 0.4 * len(said) else _trait(length, middle)
 

@@ -12,6 +12,7 @@ from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import index_tables
 from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
+_LONGEST_STATEMENT = 300
 TABLE = "records"
 _MOST_SPANS = 200
 """SQLite joins up to 500 selects."""
@@ -375,3 +376,10 @@ async def summarised_before(db: Connection, moment: float, after: int, limit: in
         *(after, moment, limit),
     )
     return [(row[0], _stored(row[1:])) for row in rows]
+
+
+def is_statement(entry: Entry) -> bool:
+    """Only the user's short statements take part. What a long message overturns cannot be told from its words."""
+    record = entry.record
+    is_own = record.role in (None, "user") and record.kind not in ("summary", "task")
+    return is_own and entry.informs and record.speaker is None and len(record.text) <= _LONGEST_STATEMENT

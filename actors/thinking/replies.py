@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.requests import ASKS_TO_FORGET
 from mnemobus.actors.lib.language.sentences import Mood, sentences
 from mnemobus.actors.lib.text.terms import has_cjk, terms
 from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.memory import Recollection
 from mnemobus.schemas.thinking import Thought
 
-_ASKS_TO_FORGET = re.compile(r"\W*(?:please )?forget (?!it\W*$)|(?:请|帮我)*(?:忘[掉记]|把.*忘[掉了])", re.IGNORECASE)
 _WORDING = {
     "found": ("From memory:", "记忆中有："),
     "documents": ("From what I hold:", "我保存的内容里有："),
@@ -72,7 +72,7 @@ def quote(question: str, found: Recollection, passages: tuple[Citation, ...]) ->
 
 
 def acknowledge(message: str, mood: Mood) -> Thought:
-    if _ASKS_TO_FORGET.match(message):
+    if ASKS_TO_FORGET.match(message):
         return Thought(
             reasoning="It asks for something to be forgotten.", content=_say("forget", message), status="abstained"
         )

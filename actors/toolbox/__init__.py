@@ -5,8 +5,6 @@ from typing import Any
 
 __all__: list[str] = []
 
-BUILT_IN_SOURCE = "built-in"
-
 
 def built_in_functions() -> list[Callable[..., Any]]:
     from mnemobus.actors.toolbox import data, files, git, mail, memory

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.actors.skills.api.context import SkillContext
 from mnemobus.actors.skills.api.decorator import RequestText, SkillError, skill
 from mnemobus.actors.toolbox.tables.result import Analysis, Request

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from mnemobus.actors.lib.project_files import is_secret
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.actors.skills.api.context import SkillContext
 from mnemobus.actors.skills.api.decorator import SkillError, skill
 from mnemobus.actors.toolbox import keywords

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.actors.skills.api.context import SkillContext
 from mnemobus.actors.skills.api.decorator import EmailAddress, SkillError, skill
 from mnemobus.actors.toolbox import keywords

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.actors.skills.api.context import SkillContext
 from mnemobus.actors.skills.api.decorator import skill
 from mnemobus.actors.toolbox import keywords

@@ -16,6 +16,7 @@ from mnemobus.actors.context.prompt.token_counter import (
 )
 from mnemobus.actors.context.prompt.tool_steps import fitted_steps
 from mnemobus.actors.context.prompt.window import fit_window
+from mnemobus.actors.lib.language.injection import reads_like_an_order
 from mnemobus.actors.lib.language.summaries import as_text
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.bus import InputError
@@ -188,7 +189,7 @@ class _Layout:
             used=used,
             included_ids=included,
             left_out=tuple(self._left_out),
-            flagged_ids=tuple(each.id for each in citable if fences.reads_like_an_order(each.text)),
+            flagged_ids=tuple(each.id for each in citable if reads_like_an_order(each.text)),
             reallocations=tuple(moves),
             compression=tuple(self._squeezes),
             retrieval=tuple(found.reports),

@@ -10,8 +10,8 @@ from pathlib import PurePath
 
 from mnemobus.actors.knowledge.ingest.html import lines_of_html
 from mnemobus.actors.lib.text.charset import decode_text
-from mnemobus.actors.lib.text.lexicon import word_set
 from mnemobus.actors.lib.text.terms import CJK
+from mnemobus.actors.lib.text.word_lists import word_set
 from mnemobus.schemas.settings import TextKind
 
 NEED_A_PARSER = (".pdf", ".docx")

@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from mnemobus.actors.lib.text.lexicon import word_set
+from mnemobus.actors.lib.text.word_lists import word_set
 
 _UNREAD = word_set("script style template noscript svg nav")
 _PARAGRAPHS = word_set(

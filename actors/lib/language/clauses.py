@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from mnemobus.actors.lib.language.stance import stance_of
-from mnemobus.actors.lib.text.lexicon import word_set
+from mnemobus.actors.lib.text.word_lists import word_set
 from mnemobus.schemas.plans import Entity
 
 _VERBS = word_set(

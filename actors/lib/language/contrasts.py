@@ -3,8 +3,8 @@
 from functools import lru_cache
 from itertools import pairwise
 
+from mnemobus.actors.lib.language.lexicon import OPPOSITES, RELATIVES
 from mnemobus.actors.lib.language.words import Word, content_words, words
-from mnemobus.actors.lib.text.lexicon import OPPOSITES, RELATIVES
 from mnemobus.actors.lib.text.terms import fold, has_cjk
 
 # "Who is my boss?" is answered by "I report to Dana", and "package manager" is nobody.

@@ -11,7 +11,6 @@ from mnemobus.actors.lib.language.sentences import sentences
 from mnemobus.actors.lib.language.values import values_in
 from mnemobus.actors.lib.language.words import Word, content_words
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.memory.sql import Entry
 
 _WEIGHTS = {
     "bias": -4.8,
@@ -86,15 +85,7 @@ _SINGLE_VALUED = [
 ]
 _NEXT_CLAIM = _pattern(r",? (?:and|but) (?=(?:i|we|my|our|the|live|work)\b)|[;；] ?|，(?=我|住|在|[喜爱])")
 _COMPARED_SHAPES = ("clock", "day", "money", "duration", "number", "colour")
-_LONGEST_STATEMENT = 300
 _SUBJECT_WORDS = 3
-
-
-def is_statement(entry: Entry) -> bool:
-    """Only the user's short statements take part. What a long message overturns cannot be told from its words."""
-    record = entry.record
-    is_own = record.role in (None, "user") and record.kind not in ("summary", "task")
-    return is_own and entry.informs and record.speaker is None and len(record.text) <= _LONGEST_STATEMENT
 
 
 def claims_in(text: str) -> list[str]:

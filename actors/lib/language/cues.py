@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from mnemobus.actors.skills.routing.examples import SLOT
 from mnemobus.schemas.skills import Parameter, SkillInfo
 
+SLOT = re.compile(r"\{(\w+)\}")
 _JOINER = re.compile(
     r"(?:\s|[:：=,，]|是|为|写(?=[^\W\d])|用(?=\ue000)|\bis\b|\bas\b|\bof\b(?=\s\ue000))*+".replace(r"\s", "[ \t\n]")
 )
@@ -77,3 +77,16 @@ def led_spans(
 def points_back(text: str) -> bool:
     """Tell whether a stretch such as "it" or "the results" stands for an earlier output."""
     return _POINTS_BACK.fullmatch(text.strip()) is not None
+
+
+REFERS_BACK = re.compile(
+    r"\b(?:it|that|this|them|those|these|same|the (?:report|results?|file|pdf|analysis|output|findings"
+    r"|spreadsheet))\b(?! (?:week|month|quarter|year))"
+    r"|它|这[个份些]|那[个份些]|刚才|上面|同样|结果|把报[告表]|^\W*报[告表]",
+    re.IGNORECASE,
+)
+DESTINATION = re.compile(
+    r"(?:\b(?:to|into|in|as|end of|named|called|create|overwrite|file)|[到入进为成至在往]|新建|创建)\s*\Z",
+    re.IGNORECASE,
+)
+ORIGIN = re.compile(r"(?:\b(?:from|(?<!end )of)|从)\s*\Z", re.IGNORECASE)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from mnemobus.actors.lib.language.values import values_in
 from mnemobus.actors.lib.language.words import Word, words
-from mnemobus.actors.lib.text.lexicon import word_set
 from mnemobus.actors.lib.text.terms import has_cjk, terms
+from mnemobus.actors.lib.text.word_lists import word_set
 
 _INTRODUCERS = word_set("the a an my our your their his her its this that of for on about with in some")
 _VAGUE = word_set(

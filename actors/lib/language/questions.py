@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from mnemobus.actors.lib.language.words import Word, content_words
-from mnemobus.actors.lib.text.lexicon import word_set
+from mnemobus.actors.lib.text.word_lists import word_set
+from mnemobus.schemas.settings import QueryType
 
 # How a question is worded, and the shape that its answer must have. The first that fits is taken.
 _ASKS_FOR = [
@@ -63,3 +64,23 @@ def read_question(text: str) -> Question:
     telling = [word for word in about if word.text.lower() not in _FILLER]
     concepts = {word.key: word for word in telling or [word for word in about if word.text.lower() not in _SAYING]}
     return Question(text, tuple(concepts.values()), shape, bool(_PAST.search(text)), bool(_CHOICE.search(text)))
+
+
+ASKS_WHEN = re.compile(
+    r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b|什么时候|何时|哪一?[天年]|几[月号]|多久",
+    re.IGNORECASE,
+)
+ROLE_NAMES = frozenset({"user", "assistant", "agent", "system", "human", "ai", "bot", "用户", "助手"})
+
+QUERY_TYPES: dict[QueryType, re.Pattern[str]] = {
+    "procedural": re.compile(
+        r"\bhow (?:do|to|can|should|would) |\b(?:steps?|set ?up|install|guide|procedure)\b|怎么(?!样)|如何"
+        r"|怎样|步骤|流程|教程",
+        re.IGNORECASE,
+    ),
+    "conceptual": re.compile(
+        r"\b(?:why|explain|differen\w+|compare|means?|how does|what (?:is|are) an?)\b|为什么|什么是|原理|区别"
+        r"|概念|解释|意思",
+        re.IGNORECASE,
+    ),
+}

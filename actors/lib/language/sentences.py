@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from mnemobus.actors.lib.text.lexicon import word_set
+from mnemobus.actors.lib.text.word_lists import word_set
 
 Mood = Literal["question", "instruction", "statement", "chatter"]
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from mnemobus.actors.lib.text.lexicon import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, RELATIVES
+from mnemobus.actors.lib.language.lexicon import RELATIVES
+from mnemobus.actors.lib.text.stop_words import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
 from mnemobus.actors.lib.text.terms import CJK, fold, stem
 
 WordClass = Literal["grammar", "number", "name", "noun", "verb", "other"]

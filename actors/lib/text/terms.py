@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from mnemobus.actors.lib.text.lexicon import BASE_FORMS, CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
+from mnemobus.actors.lib.text.stop_words import BASE_FORMS, CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 _LETTER = rf"[^\W_{CJK}]"

@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.answers import AnswerText, missing_concepts
 from mnemobus.actors.lib.language.questions import Question, read_question
 from mnemobus.actors.lib.language.words import Word
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.text.terms import has_cjk, terms
 from mnemobus.actors.memory.recall.citations import cite, excerpt
-from mnemobus.actors.memory.recall.judge import Passage, missing_concepts, objection_in_dialogue, objection_to
+from mnemobus.actors.memory.recall.judge import objection_in_dialogue, objection_to
 from mnemobus.actors.memory.search.pipeline import Asker, Found, Retriever
 from mnemobus.actors.memory.search.ranker import Candidate
 from mnemobus.actors.memory.tasks import Tasks, task_id_of
@@ -91,7 +92,7 @@ class Recaller:
         ]
 
     async def _pulls(
-        self, question: Question, candidates: Sequence[Candidate], passages: Sequence[Passage]
+        self, question: Question, candidates: Sequence[Candidate], passages: Sequence[AnswerText]
     ) -> list[dict[Word, float]]:
         near = [passage for passage in passages[:4] if passage.behind < _FAR_BEHIND and passage.meaning is not None]
         missing = list(dict.fromkeys(word for each in near for word in missing_concepts(question, each)))[:_MAX_PULLS]
@@ -128,10 +129,10 @@ class Recaller:
         return tuple(citations.values())
 
 
-def _passage(candidate: Candidate, best_score: float, question: str) -> Passage:
+def _passage(candidate: Candidate, best_score: float, question: str) -> AnswerText:
     record, prompt = candidate.stored.record, candidate.prompt
     labels = " ".join(filter(None, (record.key, record.category) if record.kind != "task" else ()))
-    return Passage(
+    return AnswerText(
         text=excerpt(record.text, question, _READ_CHARACTERS),
         context=f"{labels.replace('_', ' ').replace('.', ' ')} {prompt.record.text[-300:] if prompt else ''}".strip(),
         meaning=None if candidate.match.cosine is None else candidate.match.meaning,

@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from mnemobus.actors.lib.language.corrections import is_statement
 from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.scores import Fusion, fuse
@@ -14,6 +13,7 @@ from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.search.query_parser import Query, understand
 from mnemobus.actors.memory.search.ranker import TELLING_LAG_DAYS, Asking, Candidate, rank
 from mnemobus.actors.memory.search.superseded import COMPARED, later_first
+from mnemobus.actors.memory.sql import is_statement
 from mnemobus.bus import MnemobusError
 from mnemobus.schemas.memory import RecordFilter
 

@@ -6,14 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 
 from mnemobus.actors.lib.language.dates import DateSpan, find_dates
-from mnemobus.actors.lib.text.lexicon import ENGLISH_STOP_WORDS
+from mnemobus.actors.lib.language.questions import ASKS_WHEN, ROLE_NAMES
+from mnemobus.actors.lib.text.stop_words import ENGLISH_STOP_WORDS
 from mnemobus.actors.lib.text.terms import has_cjk
 
-_ASKS_WHEN = re.compile(
-    r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b|什么时候|何时|哪一?[天年]|几[月号]|多久",
-    re.IGNORECASE,
-)
-_ROLE_NAMES = frozenset({"user", "assistant", "agent", "system", "human", "ai", "bot", "用户", "助手"})
 _OPEN_YEARS = 8
 _MAX_SPANS = 3
 
@@ -37,7 +33,7 @@ def understand(text: str, known_speakers: Sequence[str], today: date) -> Query:
     lowered = text.lower()
     for speaker in known_speakers:
         first_name = speaker.split()[0].lower() if speaker.strip() else ""
-        if len(first_name) < 2 or first_name not in lowered or speaker.lower() in _ROLE_NAMES:
+        if len(first_name) < 2 or first_name not in lowered or speaker.lower() in ROLE_NAMES:
             continue
         pattern = _name_pattern(speaker)
         if pattern.search(text):
@@ -49,7 +45,7 @@ def understand(text: str, known_speakers: Sequence[str], today: date) -> Query:
     for span in reversed(spans):
         subject = f"{subject[: span.position[0]]} {subject[span.position[1] :]}"
     days = tuple(each for span in spans for each in _possible_days(span))
-    return Query(text, subject, nameless, as_spoken, frozenset(named), days, bool(_ASKS_WHEN.search(text)))
+    return Query(text, subject, nameless, as_spoken, frozenset(named), days, bool(ASKS_WHEN.search(text)))
 
 
 def _name_pattern(speaker: str) -> re.Pattern[str]:

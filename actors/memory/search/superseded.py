@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from mnemobus.actors.lib.language.answers import AnswerText, contradiction
 from mnemobus.actors.lib.language.contrasts import has_word
-from mnemobus.actors.lib.language.corrections import POSSIBLE, claims_in, confidence, is_statement, is_worth_weighing
+from mnemobus.actors.lib.language.corrections import POSSIBLE, claims_in, confidence, is_worth_weighing
 from mnemobus.actors.lib.language.questions import read_question
 from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.store.index.signatures import Vector
-from mnemobus.actors.memory.recall.judge import Passage, contradiction
 from mnemobus.actors.memory.search.ranker import Candidate
+from mnemobus.actors.memory.sql import is_statement
 
 COMPARED = 6
 """Only the leading hits are compared with each other."""
@@ -21,7 +22,7 @@ def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, V
     leading = [each for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
 
     def fits(candidate: Candidate) -> bool:
-        return contradiction(question, Passage(candidate.stored.record.text)) is None
+        return contradiction(question, AnswerText(candidate.stored.record.text)) is None
 
     def may_correct(old: Candidate, new: Candidate) -> bool:
         if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):

@@ -1,11 +1,11 @@
 """When a statement is written, finds the earlier one that it plainly corrects."""
 
-from mnemobus.actors.lib.language.corrections import SURE, claims_in, confidence, is_statement
+from mnemobus.actors.lib.language.corrections import SURE, claims_in, confidence
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import Search
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.sql import Stored
+from mnemobus.actors.memory.sql import Stored, is_statement
 
 _CANDIDATES = 12
 

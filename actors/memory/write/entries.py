@@ -1,21 +1,15 @@
 """Decides what to store for something that was said."""
 
-import re
 from hashlib import blake2b
 from typing import Literal
 
 from mnemobus.actors.lib.language.dates import find_dates
 from mnemobus.actors.lib.language.sentences import mood_of, sentences, statements
+from mnemobus.actors.lib.language.user_traits import PREFERENCE
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.memory.sql import Entry
 from mnemobus.schemas.memory import Record
 
-_PREFERENCE = re.compile(
-    r"\b(?:prefers?|preferred|favou?rite|rather|(?:i|we|user)(?: \w+| don't)? "
-    r"(?:likes?|loves?|enjoys?|hates?|dislikes?)|can't stand|a fan of)\b"
-    r"|喜欢|偏好|偏爱|最爱|讨厌|爱[吃喝用看听]|更倾向|习惯用",
-    re.IGNORECASE,
-)
 _LONGEST_FACT = 500
 _SCANNED = 4000
 
@@ -36,7 +30,7 @@ def entry_for(record: Record, event: str, turn: str | None = None, *, searchable
 
 
 def fact_kind(text: str) -> Literal["fact", "preference"]:
-    return "preference" if _PREFERENCE.search(text[:_SCANNED]) else "fact"
+    return "preference" if PREFERENCE.search(text[:_SCANNED]) else "fact"
 
 
 def as_fact(message: str) -> str | None:

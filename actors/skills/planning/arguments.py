@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from mnemobus.actors.lib.language.clauses import Clause
-from mnemobus.actors.lib.language.cues import any_of, cues_of, led_spans, points_back
+from mnemobus.actors.lib.language.cues import DESTINATION, ORIGIN, REFERS_BACK, any_of, cues_of, led_spans, points_back
 from mnemobus.actors.lib.language.units import unit_at, unit_of_parameter
 from mnemobus.actors.lib.language.words import words
 from mnemobus.actors.skills.planning.data_files import files_meant
@@ -20,17 +20,6 @@ from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Entity
 from mnemobus.schemas.skills import Parameter, SkillInfo
 
-_REFERS_BACK = re.compile(
-    r"\b(?:it|that|this|them|those|these|same|the (?:report|results?|file|pdf|analysis|output|findings"
-    r"|spreadsheet))\b(?! (?:week|month|quarter|year))"
-    r"|它|这[个份些]|那[个份些]|刚才|上面|同样|结果|把报[告表]|^\W*报[告表]",
-    re.IGNORECASE,
-)
-_DESTINATION = re.compile(
-    r"(?:\b(?:to|into|in|as|end of|named|called|create|overwrite|file)|[到入进为成至在往]|新建|创建)\s*\Z",
-    re.IGNORECASE,
-)
-_ORIGIN = re.compile(r"(?:\b(?:from|(?<!end )of)|从)\s*\Z", re.IGNORECASE)
 _BARE_WORD = re.compile(r"\w[\w-]*", re.ASCII)
 _MISSING: Any = object()
 
@@ -93,7 +82,7 @@ class Filler:
         )
         each(lambda n, p: self._led(picks[n], p, only_entities=True))
         each(
-            lambda n, p: self._entity(p, [e for e in own(n) if _ORIGIN.search(self._reading.text, 0, e.start)]),
+            lambda n, p: self._entity(p, [e for e in own(n) if ORIGIN.search(self._reading.text, 0, e.start)]),
             lambda p: p.kind == "path" and p.required and not p.hint.writes,
         )
         each(
@@ -157,7 +146,7 @@ class Filler:
     def _is_destination(self, entity: Entity) -> bool:
         return (
             entity.type == "path"
-            and _DESTINATION.search(self._reading.text, max(0, entity.start - 12), entity.start) is not None
+            and DESTINATION.search(self._reading.text, max(0, entity.start - 12), entity.start) is not None
         )
 
     def _spelled_out(self, pick: Pick, parameter: Parameter) -> Any:
@@ -258,11 +247,7 @@ class Filler:
         value = self._led(pick, parameter, only_entities=False)
         # "Write the revenue by region to notes.txt" names the earlier step's output, and dictates nothing.
         describes_output = (
-            follows
-            and parameter.hint.piped
-            and value is not _MISSING
-            and _REFERS_BACK.search(value)
-            and len(value) < 30
+            follows and parameter.hint.piped and value is not _MISSING and REFERS_BACK.search(value) and len(value) < 30
         )
         return _MISSING if describes_output else [value] if parameter.many and value is not _MISSING else value
 
@@ -291,7 +276,7 @@ class Filler:
     def _from_conversation(self, pick: Pick, parameter: Parameter, filled: Mapping[str, Any]) -> Any:
         info = self._skills[pick.skill]
         is_needed = parameter.required or (parameter.name in info.needs_any and not self._has_enough(pick, filled))
-        refers_back = _REFERS_BACK.search(self._reading.hidden[pick.clause.start : pick.clause.end])
+        refers_back = REFERS_BACK.search(self._reading.hidden[pick.clause.start : pick.clause.end])
         if not is_needed or not (refers_back or parameter.kind == "structure"):
             return _MISSING
         for age, (turn, run) in enumerate(self._around.earlier):

@@ -1,10 +1,9 @@
 """Asks for what a plan lacks, and reads the answer."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mnemobus.actors.lib.text.terms import fold, has_cjk
+from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.skills.running.rights import check_types
 from mnemobus.bus import InputError
 from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, PlannedStep, Question
@@ -20,7 +19,6 @@ _WANTED = {
     "number": ("a number", "数字"),
     "boolean": ("yes or no", "是或否"),
 }
-_ORDINALS = ("first 第一", "second 第二", "third 第三", "fourth 第四", "fifth 第五")
 _SHOWN_CHOICES = 20
 
 
@@ -99,20 +97,3 @@ def which_skill(request: str, tied: Sequence[SkillInfo]) -> Question:
 
 def _listed(choices: Sequence[str]) -> str:
     return "".join(f"\n{number}. {choice}" for number, choice in enumerate(choices, 1))
-
-
-def chosen(answer: str, choices: Sequence[str]) -> str | None:
-    """Read "2", "the second one", a name, or a part of just one name."""
-    said = fold(answer).strip(" .。!！\"'“”")
-    if exact := [each for each in choices if fold(each) == said]:
-        return exact[0]
-    if number := re.fullmatch(r"(?:no\.? ?|number |#|第)?(\d{1,2})个?", said):
-        return choices[int(number[1]) - 1] if 0 < int(number[1]) <= len(choices) else None
-    if len(said) > 40:
-        return None
-    core = re.sub(r"^(?:use |the |用|就|选|要)+|(?: one| file| please|那个|这个|的|吧|个)+$", "", said)
-    for words, choice in (*zip(_ORDINALS, choices, strict=False), ("last 最后一", choices[-1])):
-        if core in words.split():
-            return choice
-    named = [each for each in choices if len(core) > 1 and core in fold(each)]
-    return named[0] if len(named) == 1 else None

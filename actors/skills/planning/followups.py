@@ -1,37 +1,17 @@
 """Requests that lean on the turn before: an answer to its question, or a change such as "now as Excel"."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.entities import with_entities_as
+from mnemobus.actors.lib.language.requests import LEADS_ANSWER, NARROWS, ONLY_FILLER, choice_meant
 from mnemobus.actors.lib.language.sentences import mood_of_message
-from mnemobus.actors.skills.planning.clarifications import chosen
 from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, parsed, value_for
 from mnemobus.actors.skills.planning.request_parser import Reading
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep
 from mnemobus.schemas.skills import Parameter, SkillInfo
-
-_ONLY_FILLER = re.compile(
-    r"(?:\b(?:now|and|also|as|in|for|an?|the|same|again|but|instead|too|please|what|how|about|make|do|give|me|it|that|one|thing|version"
-    r"|format|file|ok|okay|use|with|to|just|only|top|can|i|get|have|you|try|on|of|copy)\b"
-    r"|现在|再|也|那么?|[换改][成为用]|来|一[份个次下]|要|给我|格式|版本?|的|呢|吧|用|只看|看看?|同样|前|[\W_])*+",
-    re.IGNORECASE,
-)
-_NARROWS = re.compile(
-    r"(?:(?:now|and|ok) )?(?:group |break it down |split )?(?:by|per|only|just|except|excluding|without)\b"
-    r"|(?:那|再|现在)?(?:按|只看|只要|只算|除了|去掉|不含)",
-    re.IGNORECASE,
-)
-_DECLINES = re.compile(
-    r"\W*(?:no|nope|none|neither|cancel|never ?mind|forget it|stop|算了|取消|不用了?|都不是|不要了?)\W*", re.IGNORECASE
-)
-
-
-def declines(text: str) -> bool:
-    return _DECLINES.fullmatch(text) is not None
 
 
 def answered(
@@ -51,7 +31,7 @@ def answered(
         for each in skills[step.skill].parameters
         if each.kind == "path" and each.name in skills[step.skill].needs_any
     ]
-    if question.choices and (choice := chosen(text, question.choices)):
+    if question.choices and (choice := choice_meant(text, question.choices)):
         value = next((each for each in parameter.choices if str(each) == choice), choice)
     elif (
         name in skills[step.skill].needs_any
@@ -70,7 +50,7 @@ def answered(
     elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(reading)):
         return None
     else:
-        bare = text if parameter.hint.piped else re.sub(r"(?i)^(?:it'?s|it is|that'?s)\s+|^就?是", "", text)
+        bare = text if parameter.hint.piped else LEADS_ANSWER.sub("", text)
         value = parsed(parameter, bare, entities)
     return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
 
@@ -78,7 +58,7 @@ def answered(
 def _is_bare(reading: Reading) -> bool:
     return (
         len(reading.text) < 300
-        and _ONLY_FILLER.fullmatch(with_entities_as(reading.text, reading.intent.entities, lambda _: " ")) is not None
+        and ONLY_FILLER.fullmatch(with_entities_as(reading.text, reading.intent.entities, lambda _: " ")) is not None
     )
 
 
@@ -89,10 +69,7 @@ def revised(
     entities = reading.intent.entities
     is_bare = bool(entities) and _is_bare(reading)
     narrows = (
-        not is_bare
-        and len(reading.text) < 60
-        and _NARROWS.match(reading.text)
-        and picked <= {run.skill for run in runs}
+        not is_bare and len(reading.text) < 60 and NARROWS.match(reading.text) and picked <= {run.skill for run in runs}
     )
     if not (is_bare or narrows) or not all(run.skill in skills for run in runs):
         return None

@@ -9,19 +9,18 @@ from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.clauses import verbs_of
 from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.lib.language.requests import choice_meant
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.skills import sql
 from mnemobus.actors.skills.planning.arguments import Surroundings
-from mnemobus.actors.skills.planning.clarifications import chosen
 from mnemobus.actors.skills.planning.request_parser import Reading, read_request
 from mnemobus.actors.skills.planning.selection import Choice, texts_to_score
 from mnemobus.actors.skills.planning.steps import Planner
 from mnemobus.actors.skills.planning.user_routers import Learning
-from mnemobus.actors.toolbox import BUILT_IN_SOURCE
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.plans import Plan, PlanSkills, Routing
-from mnemobus.schemas.skills import SkillInfo
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 _WORDS_ONLY = "Skills were matched by words alone, because the embedder gave no vector."
 
@@ -91,4 +90,4 @@ def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
 
 def _skill_meant(previous: Routing, answer: str) -> str:
     question = previous.plan.question
-    return chosen(answer, question.choices) or "" if question and question.step is None else ""
+    return choice_meant(answer, question.choices) or "" if question and question.step is None else ""

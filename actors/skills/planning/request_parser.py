@@ -7,27 +7,11 @@ from datetime import date
 
 from mnemobus.actors.lib.language.clauses import Clause, dictated_from, gives_order, masked, split_clauses
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
+from mnemobus.actors.lib.language.requests import ACTION
 from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
 from mnemobus.actors.skills.routing.examples import stand_in, tidied
-from mnemobus.schemas.plans import Action, Entity, Intent
+from mnemobus.schemas.plans import Entity, Intent
 
-_ACTIONS: dict[Action, str] = {
-    "analyze": (
-        r"\b(?:analy[sz]|summari[sz]|compar|trend|break ?down|statistic|top \d)|分析|统计|汇总|对比|比较|趋势"
-        r"|[同环]比"
-    ),
-    "generate": (
-        r"\b(?:generat|creat|make|build|produc|export|writ|draft|render)"
-        r"|生成|创建|新建|导出|制作|做[个一成]|写"
-    ),
-    "commit": r"\bcommit|\bcheck in\b|提交",
-    "query": (
-        r"\b(?:what|which|who|where|when|how|find|search|show|list|read|look|recall|grep|check)\b|[查搜找看读列]"
-        r"|什么|哪|多少|回忆"
-    ),
-    "send": r"\b(?:send|e-?mail|mail|forward|notify)\b|发[送给到邮封一]|通知|寄",
-}
-_ACTION = re.compile("|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items()), re.IGNORECASE)
 _IDENTIFIER = re.compile(r"(?<![\w./])[A-Za-z]+(?:_[A-Za-z0-9]+)+(?![\w.])", re.ASCII)
 _READ_CHARACTERS = 4000
 
@@ -60,7 +44,7 @@ def read_request(
     head = text[:_READ_CHARACTERS]
     entities = find_entities(head, today, exists)
     hidden = masked(head, entities)
-    action = _ACTION.search(hidden)
+    action = ACTION.search(hidden)
     template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
     intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
 

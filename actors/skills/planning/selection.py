@@ -8,21 +8,20 @@ import numpy as np
 
 from mnemobus.actors.lib.language.clauses import Clause
 from mnemobus.actors.lib.language.cues import any_of
+from mnemobus.actors.lib.language.requests import ENDS_STORY, RUN_VERB
 from mnemobus.actors.lib.language.stance import Stance, stance_of
 from mnemobus.actors.lib.text.overlap import Array
 from mnemobus.actors.skills.planning.request_parser import Part, Reading, entities_in
 from mnemobus.actors.skills.routing.examples import Chain, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores
-from mnemobus.actors.toolbox import BUILT_IN_SOURCE
 from mnemobus.schemas.conversation import Candidate
-from mnemobus.schemas.skills import SkillInfo
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 _STEP_COST = 0.3
 _CLAUSE_SHARE = 0.6
 _TIE = 0.02
 _JUST_ABOVE = 0.005
 _NAMED = 0.5
-_CALLING = r"(?:^|\b(?:run|use|do|execute|start|call) (?:the )?|(?:运行|执行|调用|跑|用)(?:一下)? ?)"
 _NO_KEYWORD = 0.3
 _VAGUE = 0.15
 """Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
@@ -82,7 +81,7 @@ class Chooser:
         ]
         # A promoted skill does what its steps do, so only its name can tell the two apart.
         self._promoted = {
-            router.index[name]: re.compile(rf"{_CALLING}{re.escape(name)}(?![A-Za-z0-9_-])", re.IGNORECASE)
+            router.index[name]: re.compile(rf"{RUN_VERB}{re.escape(name)}(?![A-Za-z0-9_-])", re.IGNORECASE)
             for name, info in skills.items()
             if info.steps
         }
@@ -297,9 +296,7 @@ class Chooser:
     def _runs_on(part: Part, parts: list[Part], text: str) -> bool:
         """In "I analyzed it and sent it", the second clause is story too. A new sentence, or a "so", ends that."""
         rest = text[part.clause.end :]
-        return part is parts[0] and not re.search(
-            r"^[.!;。！；]|\b(?:so|please|can you|could you)\b|[你请帮]|麻烦", rest, re.IGNORECASE
-        )
+        return part is parts[0] and not ENDS_STORY.search(rest)
 
     def _refusal(self, part: Part, chain: Chain) -> str | None:
         if part.stance == "request":

@@ -1,11 +1,11 @@
 """From a request and its scores to a plan."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.requests import CONJUNCTION, declines
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.skills.planning import dependencies, followups
 from mnemobus.actors.skills.planning.arguments import Filler, Surroundings
@@ -79,7 +79,7 @@ class Planner:
             choice for each in self.skills[pick.skill].parameters if each.name == "format" for choice in each.choices
         }
         named = [each for each in entities_in(reading, pick.clause) if each.type == "format" and each.value in choices]
-        is_listed = len(named) > 1 and re.search(r"\band\b|[和与及、]", reading.text[named[0].end : named[-1].start])
+        is_listed = len(named) > 1 and CONJUNCTION.search(reading.text[named[0].end : named[-1].start])
         return len({each.value for each in named}) if is_listed and picks.count(pick) == 1 else 1
 
     def follow_up(
@@ -88,7 +88,7 @@ class Planner:
         """Return the plan for a message that answers or changes the one before, or None for any other."""
         plan = Plan(steps=(), candidates=choice.candidates, intent=reading.intent, reason="")
         if previous is not None and previous.plan.question is not None:
-            if followups.declines(reading.text):
+            if declines(reading.text):
                 return replace(plan, reason="The request is dropped.")
             if steps := followups.answered(previous.plan, reading, self.skills, bool(choice.picks)):
                 return self._asking(

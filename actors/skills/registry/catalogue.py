@@ -13,13 +13,13 @@ from mnemobus.actors.skills.api.signatures import describe_function
 from mnemobus.actors.skills.registry.manifests import read_manifest
 from mnemobus.actors.skills.workers import messages
 from mnemobus.actors.skills.workers.pool import WorkerDied, Workers
-from mnemobus.actors.toolbox import BUILT_IN_SOURCE, built_in_functions
+from mnemobus.actors.toolbox import built_in_functions
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.model import Tool
 from mnemobus.schemas.settings import SkillSettings
-from mnemobus.schemas.skills import SkillInfo, SkillsOffered
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo, SkillsOffered
 
 _IMPORT_SECONDS = 20.0
 _PATIENCE_SECONDS = 5.0

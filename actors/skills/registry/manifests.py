@@ -13,12 +13,11 @@ from msgspec import Meta, Struct
 from mnemobus.actors.lib.text.charset import decode_text
 from mnemobus.actors.skills.api.decorator import EmailAddress, RequestText, Url
 from mnemobus.actors.skills.api.signatures import assembled, plain
+from mnemobus.actors.skills.workers.programs import PLACEHOLDER
 from mnemobus.bus import ConfigError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.skills import Effects, Hint, Parameter, SkillInfo, ValueKind
 
-PLACEHOLDER = re.compile(r"\{\{\w+\}\}|(?<!\$)\{([^\W\d]\w*)\}")
-"""Doubled braces, and a shell's ${NAME}, are the program's own."""
 _TYPES: dict[ValueKind, Any] = {
     "string": str,
     "integer": int,

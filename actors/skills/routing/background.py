@@ -1,6 +1,6 @@
 """Messages that need no skill. They show the router what "none of these" looks like."""
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 
 BACKGROUND = phrases("""
 hello there | thanks a lot | how are you doing | ok sounds good | see you later | who are you | that's funny

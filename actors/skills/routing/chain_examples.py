@@ -1,6 +1,6 @@
 """Requests in which one clause asks for several built-in skills."""
 
-from mnemobus.actors.lib.text.lexicon import phrases
+from mnemobus.actors.lib.text.word_lists import phrases
 
 CHAINS = {
     ("file-write", "git-commit"): phrases(

@@ -8,17 +8,16 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Literal
 
+from mnemobus.actors.lib.language.cues import SLOT
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.skills.routing.background import BACKGROUND
 from mnemobus.actors.skills.routing.chain_examples import CHAINS
-from mnemobus.actors.toolbox import BUILT_IN_SOURCE
 from mnemobus.schemas.plans import Entity
-from mnemobus.schemas.skills import SkillInfo
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 Chain = tuple[str, ...]
 
-SLOT = re.compile(r"\{(\w+)\}")
 _TABLES = (".json", ".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
 _TEXTS = (".txt", ".md", ".rst", ".log", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".py", ".js", ".ts", ".sh")
 _LONGEST = 600

@@ -22,11 +22,11 @@ from mnemobus.actors.skills.api.invocation import cut, explain, keywords_for, ou
 from mnemobus.actors.skills.api.signatures import describe_function
 from mnemobus.actors.skills.workers import messages
 from mnemobus.actors.skills.workers.programs import run_program
-from mnemobus.actors.toolbox import BUILT_IN_SOURCE, built_in_functions
+from mnemobus.actors.toolbox import built_in_functions
 from mnemobus.bus.child import end_group_with_input
 from mnemobus.bus.errors import ConfigError, error_from
 from mnemobus.schemas.base import Command, Query, reply_type_of, topic_of
-from mnemobus.schemas.skills import CallOutcome, SkillInfo
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, CallOutcome, SkillInfo
 
 R = TypeVar("R")
 

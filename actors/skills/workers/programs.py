@@ -1,6 +1,7 @@
 """Runs a manifest's program. Its arguments are a list, and no shell reads them."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,10 @@ from functools import partial
 from typing import Any
 
 from mnemobus.actors.skills.api.decorator import SkillError
-from mnemobus.actors.skills.registry.manifests import PLACEHOLDER
 from mnemobus.schemas.skills import Call, CallOutcome
 
+PLACEHOLDER = re.compile(r"\{\{\w+\}\}|(?<!\$)\{([^\W\d]\w*)\}")
+"""Doubled braces, and a shell's ${NAME}, are the program's own."""
 _COMPLAINT_BYTES = 1500
 
 

@@ -8,31 +8,21 @@ import polars as pl
 
 from mnemobus.actors.lib.language.entities import find_entities
 from mnemobus.actors.lib.language.glossary import concepts
+from mnemobus.actors.lib.language.table_questions import (
+    BOUND,
+    BOUNDS,
+    CURRENCY,
+    EXCEPT,
+    KIND_OF_PLACE,
+    LABEL_AND_COLUMN,
+    VOID,
+)
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.skills.api.decorator import SkillError
 from mnemobus.actors.toolbox.tables.result import Filter
 from mnemobus.actors.toolbox.tables.table import Note, Table
 
-_EXCEPT = re.compile(
-    r"(?:\b(?:except|excluding|exclude|without|not|other than)(?: for| the| in)?|除了?|排除|不含|不包括|去掉)\s*$",
-    re.IGNORECASE,
-)
-_KIND_OF_PLACE = re.compile(r"(?<=..)(?:分店|门店|地区|区域|[店区市省部])$| (?:store|region|branch|team)$")
-_LABEL_AND_COLUMN = re.compile(r"\b(?:in|for|at) the ([A-Z][\w-]+) (\w+)")
-_BOUNDS = {
-    ">=": r"at least|>=|不[少低小]于|大于等于",
-    "<=": r"at most|<=|不[超大高][过于]|小于等于",
-    ">": r"over|above|more than|greater than|>|大于|超过|高于",
-    "<": r"under|below|less than|<|小于|低于|少于",
-}
-_BOUND = re.compile(
-    r"(\w*)\s*(?:is "
-    rf"|of )?(?<![a-z不])({'|'.join(_BOUNDS.values())})\s*[¥$€£]?(\d[\d,]*(?:\.\d+)?)(万?)(?!\s*(?:day|week"
-    r"|month|year))"
-)
 _OPERATORS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_VOID = r"(?i)^(?:cancell?ed|void(?:ed)?|refunded|returned|已?取消|已?退[款货]|已?作废)$"
-_CURRENCY = re.compile(r"currency|ccy|币种|货币", re.IGNORECASE)
 _MOST_VALUES = 5000
 
 
@@ -45,7 +35,7 @@ def position_of(phrase: str, words: str) -> int | None:
 
 def excludes_period(question: str, today: date) -> bool:
     days = [each for each in find_entities(question, today) if each.type == "date"]
-    return len(days) == 1 and _EXCEPT.search(question, 0, days[0].start) is not None
+    return len(days) == 1 and EXCEPT.search(question, 0, days[0].start) is not None
 
 
 def filters_in(table: Table, words: str, question: str, measure: str | None, topics: set[str]) -> list[Filter]:
@@ -60,18 +50,18 @@ def filters_in(table: Table, words: str, question: str, measure: str | None, top
         for value in cells.drop_nulls().unique()
     ]
     for name, value in sorted(labels, key=lambda label: (-len(label[1]), label)):
-        short = _KIND_OF_PLACE.sub("", fold(value))
+        short = KIND_OF_PLACE.sub("", fold(value))
         at = position_of(short, words) if len(short) > 1 and short in words else None
         # "Sales" is a department too, and "by region" is not a label.
         if at is not None and not any(at in span for span in taken) and concepts(short) - topics - columns:
             taken.append(range(at, at + len(short)))
-            found.setdefault(name, {})[value] = _EXCEPT.search(words, 0, at) is not None
-    for label, kind in _LABEL_AND_COLUMN.findall(question):
+            found.setdefault(name, {})[value] = EXCEPT.search(words, 0, at) is not None
+    for label, kind in LABEL_AND_COLUMN.findall(question):
         for name in (name for name in table.texts if concepts(kind) & concepts(name) and name not in found):
             there = ", ".join(table.texts[name].drop_nulls().unique().sort().head(12))
             raise SkillError(f"No row of {table.name} has {label!r} under {name!r}. It has: {there}.")
     filters = [Filter(name, tuple(values), any(values.values())) for name, values in found.items()]
-    for subject, relation, digits, scale in _BOUND.findall(words):
+    for subject, relation, digits, scale in BOUND.findall(words):
         column = next(
             (
                 name
@@ -81,7 +71,7 @@ def filters_in(table: Table, words: str, question: str, measure: str | None, top
             measure,
         )
         if column is not None:
-            sign = next(sign for sign, pattern in _BOUNDS.items() if re.fullmatch(pattern, relation))
+            sign = next(sign for sign, pattern in BOUNDS.items() if re.fullmatch(pattern, relation))
             filters.append(Filter(column, (), False, (sign, float(digits.replace(",", "")) * (1e4 if scale else 1))))
     return filters
 
@@ -98,8 +88,8 @@ def warnings_about(table: Table, kept: pl.Series) -> list[Note]:
     notes = []
     for name, cells in table.texts.items():
         own = cells.gather(kept).drop_nulls()
-        if _CURRENCY.search(name) and own.n_unique() > 1:
+        if CURRENCY.search(name) and own.n_unique() > 1:
             notes.append(Note("units", name, example=", ".join(own.unique().sort().head(6))))
-        elif own.head(1000).n_unique() < 20 and len(void := own.filter(own.str.contains(_VOID))):
+        elif own.head(1000).n_unique() < 20 and len(void := own.filter(own.str.contains(VOID))):
             notes.append(Note("void", name, len(void), void[0]))
     return notes

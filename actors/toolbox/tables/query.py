@@ -9,37 +9,24 @@ import polars as pl
 
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.language.glossary import concepts, split_name
+from mnemobus.actors.lib.language.table_questions import (
+    COUNT,
+    GRAINS,
+    IDENTIFIER,
+    LABELS,
+    LOWEST,
+    MEAN,
+    MEASURES,
+    NOT_ADDED,
+    PARTICULAR,
+    SUM,
+)
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.skills.api.decorator import SkillError
 from mnemobus.actors.toolbox.tables.filters import filters_in, position_of
 from mnemobus.actors.toolbox.tables.result import Aggregate, Filter, Grain, Request
 from mnemobus.actors.toolbox.tables.table import Table
 
-_MEASURES = ("sales", "amount", "total", "paid", "expense", "profit", "cost", "salary", "quantity", "value", "visit")
-_PARTICULAR = {"profit", "cost", "refund", "discount", "tax"}
-"""Asked for and absent, these are not answered with some other figure."""
-_LABELS = ("region", "product", "category", "store", "channel", "department", "customer", "city", "rep", "brand")
-_NOT_ADDED = re.compile(
-    r"price|temp|score|rat(?:e|io|ing)|percent|pct|avg|average|mean|\bage\b|speed|wind|humid|latency|%|价$|温|率|分数|成绩|平均|年龄|湿度",
-    re.IGNORECASE,
-)
-_IDENTIFIER = re.compile(
-    r"\b(?:id|no|nr|number|code|zip|phone|index|sku|year|month|day|week)\b\W*$|^#$|[号码]$|id$|^[年月]份?$",
-    re.IGNORECASE,
-)
-_MEAN = re.compile(r"\b(?:average|mean|avg)\b|平均|均值")
-_COUNT = re.compile(
-    r"\b(?:how many|number of|count(?: of| the)?) (?:rows|records|orders|entries|days|tickets)\b"
-    r"|多少[条笔单天行]|[条笔单行]数"
-)
-_LOWEST = re.compile(r"\b(?:bottom|worst|lowest|least|smallest|fewest)\b|最[低少差小]|倒数|后\s*[\d三五十]")
-_GRAINS: dict[Grain, str] = {
-    "day": r"daily|(?:by|per|each) day|[按每逐][天日]",
-    "week": r"weekly|(?:by|per|each|over) week|[按每逐]周",
-    "month": r"monthly|(?:by|per|each|over) month|[按每逐各]个?月|月度",
-    "quarter": r"quarterly|(?:by|per|each|over) quarter|[按每各]个?季",
-    "year": r"yearly|annual|(?:by|per|each) year|[按每逐历各]年",
-}
 _GROUPINGS = 3
 
 
@@ -64,25 +51,25 @@ def without_names(question: str, today: date) -> str:
 
 def read_question(table: Table, request: Request, question: str) -> Asked:
     words = fold(question)
-    figures = [name for name in table.numbers if not _IDENTIFIER.search(split_name(name))]
+    figures = [name for name in table.numbers if not IDENTIFIER.search(split_name(name))]
     measure = _given(request.measure, table.numbers, "numbers") or _best_measure(table, figures, question)
     there = concepts(" ".join([table.name, *table.numbers, *table.texts, *table.dates]))
     if (
         request.measure is None
         and len(figures) > 0
-        and there & {*_MEASURES, "price"}
-        and (absent := concepts(question) & _PARTICULAR - there)
+        and there & {*MEASURES, "price"}
+        and (absent := concepts(question) & PARTICULAR - there)
     ):
         raise SkillError(
             f"{table.name} has no column for {' or '.join(sorted(absent))}. Its figures are: {', '.join(figures)}."
         )
     aggregate: Aggregate = "sum"
-    if measure is None or _COUNT.search(words):
+    if measure is None or COUNT.search(words):
         measure, aggregate = None, "count"
-    elif _MEAN.search(words) or (
-        measure in figures and _NOT_ADDED.search(split_name(measure) + table.units.get(measure, ""))
+    elif MEAN.search(words) or (
+        measure in figures and NOT_ADDED.search(split_name(measure) + table.units.get(measure, ""))
     ):
-        aggregate = "sum" if re.search(r"\b(?:total|sum)\b|总和|合计", words) else "mean"
+        aggregate = "sum" if SUM.search(words) else "mean"
     by_fit = sorted(
         table.dates, key=lambda name: (-_mention(name, question), -table.dates[name].count(), table.dates[name].min())
     )
@@ -98,8 +85,8 @@ def read_question(table: Table, request: Request, question: str) -> Asked:
         date_column=_given(request.date_column, table.dates, "dates") or next(iter(by_fit), None),
         group_by=[group_by] if group_by else _best_groupings(table, question),
         filters=filters_in(table, words, question, measure, concepts(f"{table.name} {' '.join(figures)}")),
-        grain=next((grain for grain, pattern in _GRAINS.items() if re.search(pattern, words)), None),
-        lowest_first=_LOWEST.search(words) is not None,
+        grain=next((grain for grain, pattern in GRAINS.items() if re.search(pattern, words)), None),
+        lowest_first=LOWEST.search(words) is not None,
     )
 
 
@@ -130,7 +117,7 @@ def _best_measure(table: Table, figures: list[str], question: str) -> str | None
     if (
         {"quantity", "price"} <= having.keys()
         and having["quantity"] != having["price"]
-        and not having.keys() & _MEASURES[:4]
+        and not having.keys() & MEASURES[:4]
     ):
         quantity, price = having["quantity"], having["price"]
         takings = f"{quantity} × {price}"
@@ -150,8 +137,8 @@ def _best_measure(table: Table, figures: list[str], question: str) -> str | None
         size = float(table.numbers[name].abs().sum())
         return (
             mention * is_named,
-            -bool(_NOT_ADDED.search(name) or concepts(name) & {"tax", "discount", "refund"}),
-            -_rank(name, _MEASURES),
+            -bool(NOT_ADDED.search(name) or concepts(name) & {"tax", "discount", "refund"}),
+            -_rank(name, MEASURES),
             size,
         )
 
@@ -163,19 +150,19 @@ def _best_groupings(table: Table, question: str) -> list[str]:
     named = [
         name
         for name in counts
-        if _mention(name, question) >= 0.5 and not (counts[name] == table.rows and _IDENTIFIER.search(split_name(name)))
+        if _mention(name, question) >= 0.5 and not (counts[name] == table.rows and IDENTIFIER.search(split_name(name)))
     ]
     useful = [
         name
         for name, count in counts.items()
-        if count > 1 and (count <= max(12, table.rows // 2) or _rank(name, _LABELS) < len(_LABELS))
+        if count > 1 and (count <= max(12, table.rows // 2) or _rank(name, LABELS) < len(LABELS))
     ]
-    useful = [name for name in useful if counts[name] < table.rows or not _IDENTIFIER.search(split_name(name))]
+    useful = [name for name in useful if counts[name] < table.rows or not IDENTIFIER.search(split_name(name))]
     useful = [name for name in useful if 2 * table.texts[name].count() > table.rows]
     if not useful and not table.dates:
         useful = [name for name, count in counts.items() if count > 1][:1]
     ranked = sorted(
         {*named, *useful},
-        key=lambda name: (-_mention(name, question) * (name in named), _rank(name, _LABELS), counts[name], name),
+        key=lambda name: (-_mention(name, question) * (name in named), _rank(name, LABELS), counts[name], name),
     )
     return ranked[: max(_GROUPINGS, len(named))]

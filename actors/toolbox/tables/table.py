@@ -9,6 +9,7 @@ from typing import Literal
 
 import polars as pl
 
+from mnemobus.actors.lib.language.table_questions import BLANKS, MAY_BE_TOTAL, TOTAL_ROW
 from mnemobus.actors.skills.api.decorator import SkillError
 from mnemobus.actors.toolbox.tables.amounts import Numbers, read_numbers
 from mnemobus.actors.toolbox.tables.days import NAMED_AS_DATE, day_of, read_days, without_clock
@@ -20,12 +21,6 @@ _SAMPLE = 400
 _MOST_LABELS = 100_000
 _TYPED_SHARE = 0.6
 _ROW = "\0row"
-_BLANKS = r"(?i)^(?:n/?a|nan|null|none|nil|[-–—/.?]+|无|暂无|空)$"
-_MAY_BE_TOTAL = r"(?i)total|sum|gesamt|average|all|[计总均]"
-_TOTAL = (
-    r"(?i)^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|average|all)\s*[:：]?$|^total (?:for|of)\b|\s(?:sub)?total$"
-    r"|[合总小共累]\s*计[:：]?$|^(?:汇总|总和|平均值?)$"
-)
 
 
 @dataclass(frozen=True)
@@ -90,7 +85,7 @@ def read_table(path: Path, sheet: str | None, conventions: Conventions) -> Table
         else:
             decimal = conventions.decimal or written[key].decimal or (next(iter(marks)) if len(marks) == 1 else None)
             values = table.numbers[name] = _numbers(cells, name, written[key], decimal, grid, table)
-        unread = body.filter(values.is_null() & cells.is_not_null()).filter(~pl.col(key).str.contains(_BLANKS))
+        unread = body.filter(values.is_null() & cells.is_not_null()).filter(~pl.col(key).str.contains(BLANKS))
         if unread.height:
             table.notes.append(Note("unreadable", name, unread.height, unread[key][0][:40], unread[_ROW][0]))
     return table
@@ -124,7 +119,7 @@ def _body(grid: Grid, file: str) -> tuple[dict[str, str], pl.DataFrame]:
 def _kind_of(cells: pl.Series, name: str, conventions: Conventions) -> str:
     present = cells.drop_nulls()
     sample = present.gather_every(len(present) // _SAMPLE + 1)
-    sample = sample.filter(~sample.str.contains(f"{_BLANKS}|{_TOTAL}"))
+    sample = sample.filter(~sample.str.contains(f"{BLANKS}|{TOTAL_ROW}"))
     is_named, least = bool(NAMED_AS_DATE.search(name)), max(1, _TYPED_SHARE * len(sample))
     days = [
         day_of(cell, True, is_named) or day_of(cell, False)
@@ -146,16 +141,16 @@ def _without_totals(body: pl.DataFrame, kinds: dict[str, str], table: Table) -> 
     figures = [key for key, kind in kinds.items() if kind == "number"]
     if not kinds:
         return body.clear()
-    says_total = pl.any_horizontal(pl.col(list(kinds)).str.contains(_TOTAL).fill_null(False))
-    named_by = pl.sum_horizontal(0, *(pl.col(key).is_not_null() & ~pl.col(key).str.contains(_BLANKS) for key in labels))
+    says_total = pl.any_horizontal(pl.col(list(kinds)).str.contains(TOTAL_ROW).fill_null(False))
+    named_by = pl.sum_horizontal(0, *(pl.col(key).is_not_null() & ~pl.col(key).str.contains(BLANKS) for key in labels))
     # A firm may be called Total. A totals row leaves other labels empty, or says so where a date belongs.
     in_place_of_value = [
-        pl.col(key).str.contains(_TOTAL).fill_null(False) for key, kind in kinds.items() if kind != "text"
+        pl.col(key).str.contains(TOTAL_ROW).fill_null(False) for key, kind in kinds.items() if kind != "text"
     ]
     is_total = says_total & pl.any_horizontal(named_by < max(2, len(labels)), *in_place_of_value)
     if not figures:
         return body
-    totals = body.filter(pl.any_horizontal(pl.col(list(kinds)).str.contains(_MAY_BE_TOTAL))).filter(is_total)[_ROW]
+    totals = body.filter(pl.any_horizontal(pl.col(list(kinds)).str.contains(MAY_BE_TOTAL))).filter(is_total)[_ROW]
     kept = body.filter(~pl.col(_ROW).is_in(totals.implode())) if len(totals) else body
     if len(kinds) > 1:
         first = pl.col(next(iter(kinds)))
