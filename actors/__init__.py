@@ -20,7 +20,8 @@ OPTIONAL = {"telemetry": "mnemobus.actors.telemetry.actor:Telemetry"}
 STORE_FORMATS = dict.fromkeys(("journal", "agent", "context", "graph", "history", "knowledge", "memory", "skills"), 1)
 """The latest format of each file, for checking a home before anything opens it. A test holds it true."""
 
+TOOLBOX = "mnemobus.actors.toolbox.catalogue:SKILLS"
+"""Named too, since the toolbox is written against the skills actor's API, as a user's skills are."""
+
 MODEL_FILES = "mnemobus.actors.embedder.files"
 """The module whose `prepare` runs before a hub starts, where its progress can be seen."""
-
-__all__: list[str] = []

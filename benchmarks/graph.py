@@ -17,7 +17,7 @@ from benchmarks.harness import Table, hardware, seconds_for
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.patterns.miner import mine
 from mnemobus.actors.graph.run_import import events_of
-from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus.config import load_configuration
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import RawEvent

@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import locomo
 from benchmarks.harness import Table, hardware
-from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import Search

@@ -1,50 +1,25 @@
 """The base of every actor, built in or plugged in."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from anyio.abc import TaskGroup
-
+from mnemobus.bus.actor_base import ActorBase
 from mnemobus.bus.causality import current
 from mnemobus.bus.client import Bus
 from mnemobus.bus.errors import InputError
 from mnemobus.bus.ids import derived_id
 from mnemobus.bus.protocol import encode
-from mnemobus.schemas.base import Command, Envelope, Event, Query, Signal, snake_case
+from mnemobus.schemas.base import Command, Envelope, Event, Query, Signal
 from mnemobus.schemas.graph import Decision, NodeType
 
 R = TypeVar("R")
 
 
-class Actor:
+class Actor(ActorBase):
     """Owns some state, and meets other actors only through events. Mark its handlers with `@on`."""
-
-    name: str = ""
-    """Its durable subscription, which one process holds at a time. By default the class name in snake case."""
-    start_from: Literal["now", "oldest"] = "now"
-    """Where a name that the broker has never seen starts. After that it goes on where it left off."""
-    concurrency: int = 32
-    """How many events each handler works on at once. Handlers of ordered events share one bound."""
 
     bus: Bus
     """Set before `setup`. It has the `settings` and the `home`."""
-    resources: AsyncExitStack
-    """What is entered here in `setup` is closed when the actor stops."""
-    _mnemobus_tasks: TaskGroup
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "name" not in vars(cls):
-            cls.name = snake_case(cls.__name__)
-
-    @property
-    def runs_alone(self) -> bool:
-        """On NATS, processes with one name share its events. Override this to refuse a second one."""
-        return False
-
-    async def setup(self) -> None:
-        """Override to open resources. It runs once the name is held, before any event."""
 
     @property
     def envelope(self) -> Envelope:

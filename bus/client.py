@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from copy import copy
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 import anyio
 import msgspec
@@ -15,6 +15,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from msgspec import Raw
 
 from mnemobus.bus import protocol as wire
+from mnemobus.bus.actor_base import ActorBase
 from mnemobus.bus.admin import Admin
 from mnemobus.bus.causality import Handling, Sender, current, envelope_for, unsend
 from mnemobus.bus.codec import pack, unpack, unpack_reply
@@ -35,9 +36,6 @@ from mnemobus.bus.streams import TRANSIENT_BYTES, weight
 from mnemobus.bus.zeromq import ZeroMqLink
 from mnemobus.schemas.base import DEFAULT_USER, Command, Envelope, Event, Message, Query, RawEvent, Signal, topic_of
 from mnemobus.schemas.settings import Settings
-
-if TYPE_CHECKING:
-    from mnemobus.bus.actor import Actor
 
 R = TypeVar("R")
 E = TypeVar("E", bound=Event)
@@ -259,7 +257,7 @@ class Bus:
                 self._link.cancel(ref)
 
     @asynccontextmanager
-    async def running(self, *actors: "Actor") -> AsyncIterator[None]:
+    async def running(self, *actors: ActorBase) -> AsyncIterator[None]:
         """Run actors for the length of the block, which starts once all are subscribed and set up."""
         from mnemobus.bus.runner import Runner
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from mnemobus.bus import logs
 from mnemobus.bus import protocol as wire
-from mnemobus.bus.actor import Actor
+from mnemobus.bus.actor_base import ActorBase
 from mnemobus.bus.causality import Handling, current, reply_envelope
 from mnemobus.bus.codec import pack, unpack
 from mnemobus.bus.errors import (
@@ -32,6 +32,7 @@ from mnemobus.bus.streams import Job, Window
 from mnemobus.schemas.base import REPLY_TOPIC, Failure, Outcome, topic_of
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.operations import DeadLetter
+from mnemobus.schemas.settings import BusSettings
 
 _DEAD_LETTER = topic_of(DeadLetter)
 _LONGEST_BACKOFF_SECONDS = 30.0
@@ -68,10 +69,9 @@ class _Deadlines:
 
 
 class Dispatcher:
-    def __init__(self, actor: Actor, handlers: list[Handler], link: Link, outbox: Outbox) -> None:
-        self._actor = actor
+    def __init__(self, actor: ActorBase, handlers: list[Handler], link: Link, outbox: Outbox) -> None:
         self._name = actor.name
-        self._settings = actor.bus.settings.bus
+        self._settings: BusSettings = actor.bus.settings.bus
         self._link = link
         self._outbox = outbox
         self._by_pattern = [handler for handler in handlers if handler.message_type is None]

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Raw
 
 from mnemobus.bus import protocol as wire
-from mnemobus.bus.actor import Actor
-from mnemobus.bus.client import Bus
+from mnemobus.bus.actor_base import ActorBase
+from mnemobus.bus.admin import Admin
 from mnemobus.bus.codec import declaration
 from mnemobus.bus.dispatch import Dispatcher
 from mnemobus.bus.errors import ConfigError, MnemobusError, did_you_mean
@@ -28,8 +28,8 @@ _DECLARATION_GRACE_SECONDS = 2.0
 
 
 class Runner:
-    def __init__(self, actor: Actor, bus: Bus, link: Link, outbox: Outbox) -> None:
-        if not isinstance(actor, Actor):
+    def __init__(self, actor: ActorBase, bus: object, link: Link, outbox: Outbox) -> None:
+        if not isinstance(actor, ActorBase):
             raise ConfigError(f"{actor!r} is not an Actor. Pass an instance of a subclass, as in MyActor().")
         label = type(actor).__name__
         if not re.fullmatch(r"\w[\w.-]*", actor.name):
@@ -39,7 +39,7 @@ class Runner:
         if actor.concurrency < 1:
             raise ConfigError(f"{label}.concurrency is {actor.concurrency}. Use 1 or more.")
         self._handlers = handlers_of(type(actor))
-        if not self._handlers and type(actor).setup is Actor.setup:
+        if not self._handlers and type(actor).setup is ActorBase.setup:
             raise ConfigError(f"{label} has no handlers. Mark an async method with @on.")
         actor.bus = bus
         self._actor = actor
@@ -83,7 +83,7 @@ class Runner:
                             "pass must_exist=False to @on."
                         )
                     await anyio.sleep(0.02)
-                    known.update(report.topic for report in await self._actor.bus.admin.topics())
+                    known.update(report.topic for report in await Admin(self._link).topics())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -1,3 +1,1 @@
 """mnemobus inside other frameworks. Each module needs the extra of its name."""
-
-__all__: list[str] = []

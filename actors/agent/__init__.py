@@ -1,3 +1,1 @@
 """Owns a turn, from the user's message to the one reply."""
-
-__all__: list[str] = []

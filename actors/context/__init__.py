@@ -1,3 +1,1 @@
 """Builds each prompt."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """Embeddings and reranking on onnxruntime."""
-
-__all__: list[str] = []

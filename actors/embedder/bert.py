@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from mnemobus.actors.embedder.files import INNER_LAYER
+from mnemobus.actors.embedder.manifest import INNER_LAYER
 from mnemobus.bus.errors import ConfigError
 
 _FUSED = "com.microsoft"

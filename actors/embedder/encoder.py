@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
-from mnemobus.actors.embedder.files import INNER_LAYER, ModelFiles
+from mnemobus.actors.embedder.manifest import INNER_LAYER, ModelFiles
 from mnemobus.bus.errors import ConfigError, describe
 
 BATCH_TOKENS = 384

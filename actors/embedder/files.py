@@ -5,12 +5,12 @@ import json
 import shutil
 import sys
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 from platformdirs import user_cache_path
 
+from mnemobus.actors.embedder.manifest import ModelFiles
 from mnemobus.bus.errors import ConfigError, MnemobusError, describe
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.settings import DEFAULT_EMBEDDING_MODEL, DEFAULT_RERANKER, Settings
@@ -23,20 +23,6 @@ _SMALL_FILES = ("config.json", "tokenizer.json", "sentence_bert_config.json", "1
 _ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 _CHECKPOINT = "model.safetensors"
 _BUILD_FORMAT = "4"
-
-INNER_LAYER = "inner_layer_"
-"""How the names of a converted model's extra outputs start."""
-
-
-class ModelFiles(Struct, frozen=True, kw_only=True):
-    identity: str
-    """Changes whenever the vectors would."""
-    graph: str
-    tokenizer: str
-    max_tokens: int
-    pooling: Literal["mean", "first"]
-    fits_16_bits: bool = False
-    """Whether it was converted here, so that no sum of two of its 8-bit products saturates."""
 
 
 def _wanted(settings: Settings) -> list[tuple[str, str, str]]:

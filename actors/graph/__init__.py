@@ -1,3 +1,1 @@
 """Records every durable event as a node, and explains turns."""
-
-__all__: list[str] = []

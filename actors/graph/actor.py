@@ -18,7 +18,8 @@ from mnemobus.actors.graph.stats import stats_from
 from mnemobus.actors.graph.traces import traces_among
 from mnemobus.actors.graph.tree import build_tree, within_bytes
 from mnemobus.actors.lib.store.actor import StoreActor
-from mnemobus.actors.lib.store.database.base import GroupWriter, month_at
+from mnemobus.actors.lib.store.database.base import month_at
+from mnemobus.actors.lib.store.database.group_writer import GroupWriter
 from mnemobus.actors.lib.text.loose_json import items_at
 from mnemobus.bus import NotFoundError, on
 from mnemobus.bus.ids import reply_id

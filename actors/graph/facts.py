@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.graph.failures.error_kinds import key_of, kind_of
+from mnemobus.actors.graph.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.tree import message_of, type_of
 from mnemobus.actors.lib.language.user_traits import DISPLEASED, PLEASED
 from mnemobus.actors.lib.text.loose_json import dig, items_at

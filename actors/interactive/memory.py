@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 import msgspec
 
 from mnemobus.actors.interactive import sql
-from mnemobus.actors.lib.store.database.base import Database, open_store
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus.home import Home
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord, UserMessage

@@ -1,3 +1,1 @@
 """Documents, databases and live services, searched side by side."""
-
-__all__: list[str] = []

@@ -1,11 +1,14 @@
 """Walks a project's files as git would see them."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
+
+from mnemobus.bus.files import replacing
 
 _NEVER = frozenset(
     {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
@@ -101,3 +104,12 @@ def _is_pattern(line: str) -> bool:
 def _is_ignored(path: str, rules: Rules) -> bool:
     verdicts = (spec.check_file(path[len(base) :]).include for base, spec in reversed(rules))
     return next((verdict for verdict in verdicts if verdict is not None), False)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the new one, and never a part. An existing file keeps its mode."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, 0o666) as file:
+        if path.exists():
+            os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+        file.write(content)

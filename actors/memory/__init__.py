@@ -1,3 +1,1 @@
 """Long-term memory."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """Language-model providers."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """Decides a turn's next step, with a language model or without one."""
-
-__all__: list[str] = []

@@ -6,10 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from mnemobus.actors.lib.text.word_lists import phrases
-from mnemobus.actors.skills.api.context import SkillContext
-from mnemobus.actors.skills.api.decorator import RequestText, SkillError, skill
+from mnemobus.actors.skills import DateRange, Hint, RequestText, SkillContext, SkillError, skill
 from mnemobus.actors.toolbox.tables.result import Analysis, Request
-from mnemobus.schemas.skills import DateRange, Hint
 
 _TABLE = Hint(description="The table.", finds=("csv", "tsv", "xlsx", "xlsm", "xls", "json", "jsonl", "ndjson"))
 

@@ -9,10 +9,8 @@ from mnemobus.actors.lib.language.secrets import MASK
 from mnemobus.actors.lib.project_files import is_secret, walk
 from mnemobus.actors.lib.text.charset import decode_text, encoding_of
 from mnemobus.actors.lib.text.word_lists import phrases
-from mnemobus.actors.skills.api.context import SkillContext
-from mnemobus.actors.skills.api.decorator import OutputPath, SkillError, skill
+from mnemobus.actors.skills import Hint, OutputPath, SkillContext, SkillError, skill
 from mnemobus.actors.toolbox.safe_write import save
-from mnemobus.schemas.skills import Hint
 
 _MOST_LINES = 500
 _LARGEST_SEARCHED = 10 << 20

@@ -5,11 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 from mnemobus.actors.lib.project_files import is_secret
-from mnemobus.actors.lib.text.word_lists import phrases
-from mnemobus.actors.skills.api.context import SkillContext
-from mnemobus.actors.skills.api.decorator import SkillError, skill
-from mnemobus.actors.toolbox import keywords
-from mnemobus.schemas.skills import Hint
+from mnemobus.actors.lib.text.word_lists import keywords, phrases
+from mnemobus.actors.skills import Hint, SkillContext, SkillError, skill
 
 _MESSAGE = Hint(after=("message", "msg", "-m", "saying", "提交信息", "信息", "备注", "说明", "注释", "消息"))
 

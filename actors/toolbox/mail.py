@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from mnemobus.actors.lib.text.word_lists import phrases
-from mnemobus.actors.skills.api.context import SkillContext
-from mnemobus.actors.skills.api.decorator import EmailAddress, SkillError, skill
-from mnemobus.actors.toolbox import keywords
+from mnemobus.actors.lib.text.word_lists import keywords, phrases
+from mnemobus.actors.skills import EmailAddress, Hint, SkillContext, SkillError, skill
 from mnemobus.schemas.settings import EmailSettings
-from mnemobus.schemas.skills import Hint
 
 if TYPE_CHECKING:
     from email.message import EmailMessage

@@ -2,12 +2,9 @@
 
 from typing import Annotated
 
-from mnemobus.actors.lib.text.word_lists import phrases
-from mnemobus.actors.skills.api.context import SkillContext
-from mnemobus.actors.skills.api.decorator import skill
-from mnemobus.actors.toolbox import keywords
+from mnemobus.actors.lib.text.word_lists import keywords, phrases
+from mnemobus.actors.skills import Hint, SkillContext, skill
 from mnemobus.schemas.memory import Recollection
-from mnemobus.schemas.skills import Hint
 
 _FACT = Hint(
     piped=True,
@@ -74,7 +71,7 @@ _QUERY = Hint(
 )
 def remember(context: SkillContext, text: Annotated[str, _FACT]) -> str:
     """Keep a fact in the user's long-term memory."""
-    context._remember(text)
+    context.remember(text)
     return text
 
 
@@ -106,4 +103,4 @@ def remember(context: SkillContext, text: Annotated[str, _FACT]) -> str:
 )
 def recall(context: SkillContext, query: Annotated[str, _QUERY]) -> Recollection:
     """Search the user's long-term memory: earlier conversations, facts and preferences."""
-    return context._recall(query, limit=8, strict=False)
+    return context.recall(query, limit=8, strict=False)

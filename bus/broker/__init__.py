@@ -1,3 +1,1 @@
 """The broker: one process that journals durable events and passes on the rest."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """The bus on NATS JetStream. No broker of ours runs: each process carries out the requests itself."""
-
-__all__: list[str] = []

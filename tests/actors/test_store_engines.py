@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex, index_tables

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.graph.failures.error_kinds import key_of, kind_of
+from mnemobus.actors.graph.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.patterns.miner import mine
 from mnemobus.actors.graph.patterns.recipes import learn_steps
 from mnemobus.actors.graph.stats import stats_from

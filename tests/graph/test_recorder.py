@@ -9,7 +9,7 @@ from mnemobus.actors.client.explanation import describe_turn, prompts_of
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.actor import GraphRecorder
 from mnemobus.actors.graph.run_import import events_of
-from mnemobus.actors.lib.store.database.base import open_store
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus import Actor, InputError, NotFoundError, on
 from mnemobus.bus.home import Home
 from mnemobus.bus.testing import temporary_bus

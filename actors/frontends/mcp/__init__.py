@@ -1,3 +1,1 @@
 """mnemobus as an MCP server."""
-
-__all__: list[str] = []

@@ -1,3 +1,1 @@
 """What the actors that keep data share: the database, the four data commands, and the hybrid index."""
-
-__all__: list[str] = []

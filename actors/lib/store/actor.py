@@ -12,7 +12,8 @@ from typing import ClassVar, Generic, TypeVar
 import anyio
 import msgspec
 
-from mnemobus.actors.lib.store.database.base import Database, open_store
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus import Actor, InputError, on
 from mnemobus.bus.sqlite import Migrations
 from mnemobus.schemas.data import ExportData, Forget, ImportData, Snapshot

@@ -13,3 +13,7 @@ def phrases(text: str) -> tuple[str, ...]:
 def by_first_word(groups: str) -> dict[str, str]:
     """Map each word to the first of its group. Groups end at semicolons."""
     return {word: group.split()[0] for group in groups.split(";") for word in group.split()}
+
+
+def keywords(text: str) -> tuple[str, ...]:
+    return tuple(text.split())

@@ -64,12 +64,14 @@ class SkillContext(ABC):
     async def asearch_memory(self, text: str, k: int = 5) -> tuple[Hit, ...]:
         return await anyio.to_thread.run_sync(self.search_memory, text, k)
 
-    def _recall(self, text: str, limit: int, strict: bool) -> Recollection:
+    def recall(self, text: str, *, limit: int = 3, strict: bool = True) -> Recollection:
+        """Return the records that answer a question or, unless `strict`, that bear on it. It blocks."""
         found = self._ask(Recall(text=text, limit=limit, strict=strict, time_zone=self._call.time_zone))
         self._sources.update(dict.fromkeys(cited.id for cited in found.citations))
         return found
 
-    def _remember(self, text: str) -> str:
+    def remember(self, text: str) -> str:
+        """Keep a fact, and return its id. It blocks."""
         record_id = self._ask(AddMemory(text=text, time_zone=self._call.time_zone))
         self._sources[record_id] = None
         return record_id

@@ -1,3 +1,1 @@
 """Turns scores into a chain of steps with their arguments."""
-
-__all__: list[str] = []

@@ -5,15 +5,16 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
 import anyio
 import msgspec
 
+from mnemobus.actors import TOOLBOX
 from mnemobus.actors.skills.api.signatures import describe_function
 from mnemobus.actors.skills.registry.manifests import read_manifest
 from mnemobus.actors.skills.workers import messages
 from mnemobus.actors.skills.workers.pool import WorkerDied, Workers
-from mnemobus.actors.toolbox import built_in_functions
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.bus.ids import derived_id
@@ -58,7 +59,7 @@ class Registry:
         self._settings = settings
         self._workers = workers
         self._spawn = spawn
-        functions = built_in_functions() if settings.builtin else []
+        functions = resolve_name(TOOLBOX) if settings.builtin else []
         self._built_in = [Skill(describe_function(function, BUILT_IN_SOURCE)) for function in functions]
         self._files: dict[Path, _File] = {}
         self._served: dict[str, tuple[list[Skill], str | None]] = {}

@@ -1,3 +1,1 @@
 """Checks a call against its grant, and runs it in a process that can be killed."""
-
-__all__: list[str] = []

@@ -11,18 +11,19 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any, TypeVar
 
 import msgspec
 
+from mnemobus.actors import TOOLBOX
 from mnemobus.actors.skills.api.context import SkillContext
 from mnemobus.actors.skills.api.decorator import MARK, SkillError
 from mnemobus.actors.skills.api.invocation import cut, explain, keywords_for, outcome_of
 from mnemobus.actors.skills.api.signatures import describe_function
 from mnemobus.actors.skills.workers import messages
 from mnemobus.actors.skills.workers.programs import run_program
-from mnemobus.actors.toolbox import built_in_functions
 from mnemobus.bus.child import end_group_with_input
 from mnemobus.bus.errors import ConfigError, error_from
 from mnemobus.schemas.base import Command, Query, reply_type_of, topic_of
@@ -77,7 +78,7 @@ class _Context(SkillContext):
 @cache
 def _load(source: str) -> tuple[dict[str, tuple[SkillInfo, Callable[..., Any]]], list[str]]:
     try:
-        functions = built_in_functions() if source == BUILT_IN_SOURCE else _import(Path(source))
+        functions = resolve_name(TOOLBOX) if source == BUILT_IN_SOURCE else _import(Path(source))
     except BaseException as error:
         return {}, [f"The skills in {source} cannot be loaded: {explain(error, source)}"]
     skills, problems = {}, []

@@ -1,3 +1,1 @@
 """Reads tables as people save them, and analyses them."""
-
-__all__: list[str] = []

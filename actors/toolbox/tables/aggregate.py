@@ -9,7 +9,7 @@ from dateutil.relativedelta import relativedelta
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import DateRange, SkillError
 from mnemobus.actors.toolbox.tables import narrative, periods
 from mnemobus.actors.toolbox.tables.filters import excludes_period, passes, warnings_about
 from mnemobus.actors.toolbox.tables.query import Asked, read_question, without_names
@@ -24,7 +24,6 @@ from mnemobus.actors.toolbox.tables.result import (
     Summary,
 )
 from mnemobus.actors.toolbox.tables.table import Note, Table
-from mnemobus.schemas.skills import DateRange
 
 _EVERY: dict[Grain, str] = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 _LEAD_UP_STEPS = 13

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.days import read_days
 from mnemobus.actors.toolbox.tables.table import Conventions, Note, Table, read_table
 

@@ -18,7 +18,7 @@ from mnemobus.actors.lib.language.table_questions import (
     VOID,
 )
 from mnemobus.actors.lib.text.terms import fold
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.result import Filter
 from mnemobus.actors.toolbox.tables.table import Note, Table
 

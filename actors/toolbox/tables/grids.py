@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from mnemobus.actors.lib.text.charset import encoding_of
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import SkillError
 
 _LARGEST_FILE = 1 << 30
 _MOST_COLUMNS = 2000

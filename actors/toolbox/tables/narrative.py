@@ -8,8 +8,8 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from mnemobus.actors.lib.language.glossary import concepts
+from mnemobus.actors.skills import DateRange
 from mnemobus.actors.toolbox.tables.result import Analysis, Comparison, Filter, Language
-from mnemobus.schemas.skills import DateRange
 
 if TYPE_CHECKING:
     from mnemobus.actors.toolbox.tables.table import Note

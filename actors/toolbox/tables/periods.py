@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 from dateutil.relativedelta import relativedelta
 
+from mnemobus.actors.skills import DateRange
 from mnemobus.actors.toolbox.tables.result import Grain
-from mnemobus.schemas.skills import DateRange
 
 DAY = timedelta(1)
 STEPS: dict[Grain, relativedelta] = {

@@ -22,7 +22,7 @@ from mnemobus.actors.lib.language.table_questions import (
     SUM,
 )
 from mnemobus.actors.lib.text.terms import fold
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.filters import filters_in, position_of
 from mnemobus.actors.toolbox.tables.result import Aggregate, Filter, Grain, Request
 from mnemobus.actors.toolbox.tables.table import Table

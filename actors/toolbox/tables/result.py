@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mnemobus.schemas.skills import DateRange
+from mnemobus.actors.skills import DateRange
 
 Aggregate = Literal["sum", "mean", "count"]
 Grain = Literal["day", "week", "month", "quarter", "year"]

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from mnemobus.actors.lib.language.table_questions import BLANKS, MAY_BE_TOTAL, TOTAL_ROW
-from mnemobus.actors.skills.api.decorator import SkillError
+from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.amounts import Numbers, read_numbers
 from mnemobus.actors.toolbox.tables.days import NAMED_AS_DATE, day_of, read_days, without_clock
 from mnemobus.actors.toolbox.tables.grids import Grid, read_grid

@@ -1,3 +1,1 @@
 """One module for each group of commands, imported only when one of them runs."""
-
-__all__: list[str] = []

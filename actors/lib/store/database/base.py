@@ -1,21 +1,14 @@
 """An actor's own database, on either engine. Its SQL is written for SQLite, within what `dialect` can translate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-import anyio
 import msgspec
 
-from mnemobus.bus.errors import ConfigError, missing_extra
-from mnemobus.bus.home import Home
-from mnemobus.bus.sqlite import Migrations
-from mnemobus.schemas.settings import Settings
-
-T = TypeVar("T")
 Row = tuple[Any, ...]
 
 IN_LIST = "(SELECT value FROM json_each(?))"
@@ -98,47 +91,3 @@ class Database(Connection):
 
     @abstractmethod
     async def drop_months(self, table: str, before: int) -> None: ...
-
-
-def open_store(
-    name: str, migrations: Migrations, home: Home, settings: Settings, *, vectors: bool = False
-) -> AbstractAsyncContextManager[Database]:
-    if not settings.storage.url:
-        from mnemobus.actors.lib.store.database.sqlite import opened
-
-        home.prepare()
-        return opened(home.database(name), migrations, sync=settings.bus.sync, vectors=vectors)
-    try:
-        from mnemobus.actors.lib.store.database.postgres import connected
-    except ImportError as error:
-        raise ConfigError(f"storage.url names a PostgreSQL server. {missing_extra('cluster', error)}") from error
-    return connected(settings.storage, name, migrations, vectors=vectors)
-
-
-class GroupWriter(Generic[T]):
-    """Lets handlers that run side by side share one transaction."""
-
-    def __init__(self, write: Callable[[list[T]], Awaitable[object]]) -> None:
-        self._write = write
-        self._waiting: dict[object, T] = {}
-        self._lock = anyio.Lock()
-
-    async def add(self, item: T) -> None:
-        """Return once the item has been written, by this call or by one beside it."""
-        ticket = object()
-        self._waiting[ticket] = item
-        try:
-            async with self._lock:
-                if ticket not in self._waiting:
-                    return
-                group = dict(self._waiting)
-                try:
-                    await self._write(list(group.values()))
-                except Exception:
-                    # One bad item must fail alone.
-                    await self._write([item])
-                    return
-                for written in group:
-                    self._waiting.pop(written, None)
-        finally:
-            self._waiting.pop(ticket, None)
