@@ -1,6 +1,6 @@
 """What is read from the graph's tables."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
@@ -8,7 +8,6 @@ from itertools import groupby
 import msgspec
 
 from mnemobus.actors.graph import blocks
-from mnemobus.actors.graph.failures.suggestions import Attempt
 from mnemobus.actors.graph.sql import EVENT, IS_ROOT, USES
 from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
 from mnemobus.actors.lib.text.display import one_line
@@ -175,3 +174,11 @@ async def working_calls(db: Connection, user: str, turn: str) -> list[str]:
 
 async def hourly_sums(db: Connection, user: str, first_hour: int) -> list[tuple[int, str, float, int]]:
     return await db.run("SELECT hour, name, total, count FROM measures WHERE owner = ? AND hour >= ?", user, first_hour)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    tool: str
+    is_ok: bool
+    arguments: Mapping[str, str]
+    """A digest of each."""

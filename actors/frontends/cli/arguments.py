@@ -1,7 +1,40 @@
 """The pieces that commands are declared with. Like the parser, it imports nothing slow."""
 
 import argparse
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import partial
+from typing import Any, NoReturn
+
+
+class UsageError(Exception):
+    pass
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises instead of exiting, and knows its own flags."""
+
+    def __init__(self, *, parents: Sequence["Parser"] = (), **options: Any) -> None:
+        self.flags: set[str] = {flag for parent in parents for flag in parent.flags}
+        super().__init__(parents=parents, **options)
+
+    def add_argument(self, *names: str, group: Any = None, **options: Any) -> argparse.Action:
+        action: argparse.Action = (group.add_argument if group else super().add_argument)(*names, **options)
+        self.flags.update(action.option_strings)
+        return action
+
+    def group(self, title: str) -> Callable[..., argparse.Action]:
+        """Return `add_argument` for a titled part of the help."""
+        return partial(self.add_argument, group=self.add_argument_group(title))
+
+    def error(self, message: str) -> NoReturn:
+        if invalid := re.search(r"invalid choice: (.*) \(choose from (.*)\)", message):
+            choices = invalid[2].replace("'", "").split(", ")
+            nearest = get_close_matches(invalid[1][1:-1], choices, n=1)
+            hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+            message = f"{invalid[1]} is not one of {', '.join(choices)}{hint}"
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
 def within(lowest: int, highest: int) -> Callable[[str], int]:
@@ -22,12 +55,12 @@ def a_name(text: str) -> str:
 class Commands:
     """The subcommands of one parser."""
 
-    def __init__(self, parent: argparse.ArgumentParser, common: argparse.ArgumentParser, required: bool) -> None:
+    def __init__(self, parent: Parser, common: Parser, required: bool) -> None:
         self._choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
         self._common = common
         self.first_example: str | None = None
 
-    def add(self, name: str, target: str, summary: str, example: str = "", text: str = "") -> argparse.ArgumentParser:
+    def add(self, name: str, target: str, summary: str, example: str = "", text: str = "") -> Parser:
         """With `text`, which says what it is, the command takes TEXT or --batch."""
         parser = self._choices.add_parser(
             name,

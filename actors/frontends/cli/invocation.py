@@ -9,9 +9,10 @@ from pathlib import Path
 import anyio
 
 from mnemobus.actors.client.startup import enclosing_project, ensure_hub, keep_hub_alive
+from mnemobus.actors.frontends.cli.arguments import UsageError
 from mnemobus.actors.frontends.cli.input_files import json_lines, read_text
 from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, failed
-from mnemobus.actors.frontends.cli.parser import Options, UsageError, with_line
+from mnemobus.actors.frontends.cli.parser import Options, with_line
 from mnemobus.actors.lib.text.display import notice
 from mnemobus.bus import Bus, InputError, MnemobusError, connect
 from mnemobus.bus.client import unwrapped

@@ -6,29 +6,14 @@ from collections.abc import Sequence
 from copy import copy
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from mnemobus.actors.frontends.cli.arguments import Commands, a_name
+from mnemobus.actors.frontends.cli.arguments import Commands, Parser, UsageError, a_name
 from mnemobus.actors.frontends.cli.syntax import GROUPS, conversing, operating
 
 Options = argparse.Namespace
 
 _EVERYWHERE = {"home": None, "config": None, "user": "default", "json": False, "no_start": False}
-
-
-class UsageError(Exception):
-    pass
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}. See `{self.prog} --help`.")
-
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
-        if action.choices is not None and value not in action.choices:
-            nearest = get_close_matches(str(value), list(action.choices), n=1)
-            hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-            self.error(f"{value!r} is not one of {', '.join(action.choices)}{hint}")
 
 
 class _Version(argparse.Action):
@@ -50,7 +35,7 @@ def parse(arguments: Sequence[str]) -> Options:
 def with_line(options: Options, line: dict[str, Any]) -> Options:
     """Return the options with those that a line of `--batch` sets, checked as flags would be."""
     flags: list[str] = []
-    allowed = set(options.parser._option_string_actions) - {"--home", "--config", "--batch", "--help", "-h"}
+    allowed = options.parser.flags - {"--home", "--config", "--batch", "--help", "-h"}
     for name, value in line.items():
         flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
         if name != "text" and flag not in allowed:
@@ -66,20 +51,20 @@ def with_line(options: Options, line: dict[str, Any]) -> Options:
     return merged
 
 
-def _common() -> argparse.ArgumentParser:
-    parser = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
-    group = parser.add_argument_group("options for every command")
-    group.add_argument("--home", metavar="DIR", help="where data and sockets live (or MNEMOBUS_HOME)")
-    group.add_argument("--config", metavar="FILE", type=Path, help="a settings file, over <home>/config.toml")
-    group.add_argument("--user", metavar="NAME", type=a_name, help="whose data to use")
-    group.add_argument("--json", action="store_true", help="print one JSON object")
-    group.add_argument("--no-start", action="store_true", help="fail instead of starting a hub")
+def _common() -> Parser:
+    parser = Parser(add_help=False, argument_default=argparse.SUPPRESS)
+    add = parser.group("options for every command")
+    add("--home", metavar="DIR", help="where data and sockets live (or MNEMOBUS_HOME)")
+    add("--config", metavar="FILE", type=Path, help="a settings file, over <home>/config.toml")
+    add("--user", metavar="NAME", type=a_name, help="whose data to use")
+    add("--json", action="store_true", help="print one JSON object")
+    add("--no-start", action="store_true", help="fail instead of starting a hub")
     return parser
 
 
-def _build(arguments: Sequence[str]) -> argparse.ArgumentParser:
+def _build(arguments: Sequence[str]) -> Parser:
     common = _common()
-    root = _Parser(
+    root = Parser(
         prog="mnemobus",
         description="An agent that remembers and can explain itself. With no command, it starts and opens the chat.",
         epilog='example:\n  mnemobus ask "Where do I live?"',

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from mnemobus.actors.frontends.cli.parser import UsageError, parse
+from mnemobus.actors.frontends.cli.arguments import UsageError
+from mnemobus.actors.frontends.cli.parser import parse
 
 INTERRUPTED = 130
 

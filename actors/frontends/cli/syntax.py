@@ -1,8 +1,6 @@
 """Every command, with its flags and its help."""
 
-import argparse
-
-from mnemobus.actors.frontends.cli.arguments import Commands, a_name, within
+from mnemobus.actors.frontends.cli.arguments import Commands, Parser, a_name, within
 
 _REQUEST_TYPES = ("knowledge_heavy", "conversation", "task_execution", "creative", "default")
 _KINDS = ("message", "fact", "preference", "pattern", "summary", "task")
@@ -68,15 +66,15 @@ def conversing(commands: Commands) -> None:
         answer.set_defaults(approve=name == "approve", yes=False)
 
 
-def _filters(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("only records with")
-    group.add_argument("--kind", action="append", choices=_KINDS, help="this kind; may be repeated")
-    group.add_argument("--role", choices=("user", "agent", "system"))
-    group.add_argument("--origin", choices=("chat", "add", "import", "derived"))
+def _filters(parser: Parser) -> None:
+    add = parser.group("only records with")
+    add("--kind", action="append", choices=_KINDS, help="this kind; may be repeated")
+    add("--role", choices=("user", "agent", "system"))
+    add("--origin", choices=("chat", "add", "import", "derived"))
     for name in ("session", "project", "speaker", "key", "category"):
-        group.add_argument(f"--{name}", type=a_name)
-    group.add_argument("--since", metavar="DATE", help='a time from this day on, such as 2026-03-01 or "last week"')
-    group.add_argument("--until", metavar="DATE", help="a time up to the end of this day")
+        add(f"--{name}", type=a_name)
+    add("--since", metavar="DATE", help='a time from this day on, such as 2026-03-01 or "last week"')
+    add("--until", metavar="DATE", help="a time up to the end of this day")
 
 
 def _memory(commands: Commands) -> None:
@@ -289,7 +287,7 @@ def _agent(commands: Commands) -> None:
     )
 
 
-def _delegating(parser: argparse.ArgumentParser) -> None:
+def _delegating(parser: Parser) -> None:
     parser.add_argument(
         "--inherit",
         choices=("full", "shallow", "selective", "none"),
@@ -318,11 +316,11 @@ def _delegating(parser: argparse.ArgumentParser) -> None:
     _approving(parser)
 
 
-def _instructing(parser: argparse.ArgumentParser) -> None:
+def _instructing(parser: Parser) -> None:
     parser.add_argument("--instructions", metavar="NAME[@VERSION]", type=a_name, help="an instruction set")
 
 
-def _approving(parser: argparse.ArgumentParser) -> None:
+def _approving(parser: Parser) -> None:
     parser.add_argument("--mode", choices=("auto", "supervised", "manual"), help="which steps need approval")
     parser.add_argument("--yes", "-y", action="store_true", help="approve every step")
 

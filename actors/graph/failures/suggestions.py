@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+
+from mnemobus.actors.graph.queries import Attempt
 
 _USUAL = tuple(
     (re.compile(pattern, re.IGNORECASE), advice)
@@ -23,14 +24,6 @@ _USUAL = tuple(
         (r"argument|parameter|invalid|schema|needs|required|参数", "Check the arguments against the tool's schema."),
     )
 )
-
-
-@dataclass(frozen=True)
-class Attempt:
-    tool: str
-    is_ok: bool
-    arguments: Mapping[str, str]
-    """A digest of each."""
 
 
 def suggest(action: str, kind: str, cases: Sequence[tuple[Attempt, Sequence[Attempt]]]) -> tuple[str, bool]:
