@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from benchmarks.harness import Table, hardware, seconds_for
 from mnemobus.actors.graph import sql
+from mnemobus.actors.graph.migrations import MIGRATIONS
 from mnemobus.actors.graph.patterns.miner import mine
 from mnemobus.actors.graph.run_import import events_of
 from mnemobus.actors.lib.store.database.factory import open_store
@@ -51,7 +52,7 @@ def recorded(nodes: int) -> Iterator[RawEvent]:
 
 async def fill(made: Installation, nodes: int) -> None:
     home, events = Home(made.home), recorded(nodes)
-    async with open_store("graph", sql.MIGRATIONS, home, load_configuration(home, environ=made.env).settings) as db:
+    async with open_store("graph", MIGRATIONS, home, load_configuration(home, environ=made.env).settings) as db:
         while batch := list(islice(events, 5000)):
             await sql.add(db, batch)
             # A server's autovacuum would have had months to do this.

@@ -22,7 +22,7 @@ from mnemobus.actors.embedder.actor import Embedder
 from mnemobus.actors.lib.store.database.sqlite import opened
 from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.schemas.settings import EmbeddingSettings
 from tests.support.installation import Installation, as_lines, installation
 
@@ -171,8 +171,8 @@ async def grow(made: Installation, model: SameModel, peers: Sequence[Any], more:
         model.known = {}
 
     made.json("stop")
-    async with opened(made.home / "data" / "memory.db", sql.MIGRATIONS, sync=False, vectors=True) as db:
-        await (index := HybridIndex(db, sql.TABLE, None)).open()  # type: ignore[arg-type]
+    async with opened(made.home / "data" / "memory.db", MIGRATIONS, sync=False, vectors=True) as db:
+        await (index := HybridIndex(db, TABLE, None)).open()  # type: ignore[arg-type]
         await Corpus(texts, base, Embedded(base.model, base.vectors[:1])).grow(index, more, share)
 
 

@@ -22,6 +22,7 @@ from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import Search
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory
@@ -119,8 +120,8 @@ async def main(sizes: list[int], storage: str) -> None:
         settings, rows = load_configuration(bus.home, environ=system.env).settings, []
         for size in sizes:
             system.json("stop")
-            async with open_store("memory", sql.MIGRATIONS, bus.home, settings, vectors=True) as db:
-                index = HybridIndex(db, sql.TABLE, EmbeddingClient(bus))
+            async with open_store("memory", MIGRATIONS, bus.home, settings, vectors=True) as db:
+                index = HybridIndex(db, TABLE, EmbeddingClient(bus))
                 await index.open()
                 await corpus.grow(index, size)
                 if storage:

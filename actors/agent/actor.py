@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from mnemobus.actors.agent import sql
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
 from mnemobus.actors.agent.loop import Shared
+from mnemobus.actors.agent.migrations import MIGRATIONS
 from mnemobus.actors.agent.tool_calls import Caller, Parked, Withdrawn
 from mnemobus.actors.agent.turn import context_for, reply_to, situation_of
 from mnemobus.actors.lib.store.actor import StoreActor
@@ -42,7 +43,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
 
 class Agent(StoreActor[Row]):
     concurrency = 128
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = Row
 
     async def setup(self) -> None:

@@ -7,28 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.store import tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_json, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database, as_json
 from mnemobus.schemas.agents import AgentContext, ContextFile, ToolResult
 from mnemobus.schemas.approvals import Approval, ApprovalState
 from mnemobus.schemas.conversation import HistoryRecord
-
-MIGRATIONS = [
-    [
-        """CREATE TABLE approvals (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL, approval TEXT NOT NULL,
-            UNIQUE (owner, id))""",
-        "CREATE INDEX approvals_waiting ON approvals (owner) WHERE state = 'waiting'",
-        """CREATE TABLE contexts (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, updated REAL NOT NULL, head TEXT NOT NULL,
-            shared_up_to INTEGER, UNIQUE (owner, id))""",
-        "CREATE INDEX contexts_by_time ON contexts (owner, updated)",
-        """CREATE TABLE items (
-            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, context TEXT NOT NULL, kind TEXT NOT NULL,
-            id TEXT NOT NULL, tokens INTEGER NOT NULL, item TEXT NOT NULL, UNIQUE (owner, context, kind, id))""",
-        "CREATE INDEX items_by_size ON items (owner, context, kind, n, tokens)",
-        tombstones.TABLE,
-    ]
-]
 
 Item = HistoryRecord | ContextFile | ToolResult
 KINDS: dict[str, Any] = {"history": HistoryRecord, "files": ContextFile, "tool_results": ToolResult}
@@ -90,7 +72,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
         while rows := await page(writer, user, after, 500):
             after = rows[-1][0]
             doomed += [n for n, each in rows if is_forgotten(each, forgotten)]
-        await writer.run(f"DELETE FROM approvals WHERE n IN {IN_LIST}", as_list(doomed))
+        await writer.run(f"DELETE FROM approvals WHERE n {db.in_list}", list(doomed))
         await tombstones.bury(writer, user, ids)
     return len(doomed)
 
@@ -130,9 +112,9 @@ async def items(
 ) -> dict[str, Any]:
     """Return a tuple of each kind, oldest first."""
     rows = await db.run(
-        f"SELECT kind, item FROM items WHERE owner = ? AND context = ? AND kind IN {IN_LIST} AND n <= ? ORDER "
+        f"SELECT kind, item FROM items WHERE owner = ? AND context = ? AND kind {db.in_list} AND n <= ? ORDER "
         "BY n DESC LIMIT ?",
-        *(user, context_id, as_list(kinds), _ALL if up_to is None else up_to, latest),
+        *(user, context_id, list(kinds), _ALL if up_to is None else up_to, latest),
     )
     return {
         kind: tuple(msgspec.json.decode(item, type=KINDS[kind]) for own, item in reversed(rows) if own == kind)
@@ -149,7 +131,7 @@ async def add_items(writer: Connection, user: str, context_id: str, new: Sequenc
 
 async def drop_items(writer: Connection, user: str, context_id: str, ids: Collection[str]) -> None:
     await writer.run(
-        f"DELETE FROM items WHERE owner = ? AND context = ? AND id IN {IN_LIST}", user, context_id, as_list(ids)
+        f"DELETE FROM items WHERE owner = ? AND context = ? AND id {writer.in_list}", user, context_id, list(ids)
     )
 
 

@@ -12,6 +12,7 @@ from mnemobus.actors.context import sql
 from mnemobus.actors.context.classifier import Classifier
 from mnemobus.actors.context.failure_hints import Lessons, as_instruction
 from mnemobus.actors.context.instructions import Instructions
+from mnemobus.actors.context.migrations import MIGRATIONS
 from mnemobus.actors.context.prompt.assembly import Gathered, Limits, assemble
 from mnemobus.actors.context.prompt.budget import presets_with
 from mnemobus.actors.context.prompt.token_counter import counter_for
@@ -38,7 +39,7 @@ _BESIDE = (
 class ContextEngine(StoreActor[sql.Lesson]):
     name = "context"
     concurrency = 128
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = sql.Lesson
 
     async def setup(self) -> None:

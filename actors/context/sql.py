@@ -5,18 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from mnemobus.actors.lib.store import example_vectors, tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database
 from mnemobus.schemas.settings import RequestType
-
-MIGRATIONS = [
-    [
-        """CREATE TABLE lessons (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, text TEXT NOT NULL, type TEXT NOT NULL,
-            UNIQUE (owner, id))""",
-        example_vectors.TABLE,
-        tombstones.TABLE,
-    ]
-]
 
 
 class Lesson(Struct, frozen=True):
@@ -51,7 +41,7 @@ async def types_by_text(db: Connection, user: str) -> dict[str, RequestType]:
 async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
     async with db.transaction() as writer:
         erased = await writer.run(
-            f"DELETE FROM lessons WHERE owner = ? AND id IN {IN_LIST} RETURNING n", user, as_list(ids)
+            f"DELETE FROM lessons WHERE owner = ? AND id {db.in_list} RETURNING n", user, list(ids)
         )
         if erased:
             await writer.run(example_vectors.CLEAR)

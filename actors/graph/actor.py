@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from mnemobus.actors.graph import queries, sql
 from mnemobus.actors.graph.facts import use_key
 from mnemobus.actors.graph.failures.report import failure_patterns
+from mnemobus.actors.graph.migrations import MIGRATIONS
 from mnemobus.actors.graph.patterns.catalogue import Habits
 from mnemobus.actors.graph.prompts import rebuild
 from mnemobus.actors.graph.run_import import events_of
@@ -57,7 +58,7 @@ class GraphRecorder(StoreActor[RawEvent]):
 
     name = "graph"
     concurrency = 256
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = RawEvent
 
     async def setup(self) -> None:

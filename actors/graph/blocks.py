@@ -6,13 +6,18 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_json, as_list, month_at
+from mnemobus.actors.lib.store.database.base import Connection, Row, as_json, month_at
+from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT, PerEngine
 from mnemobus.actors.lib.text.loose_json import dig
 from mnemobus.schemas.base import Envelope, RawEvent
 
-TABLE = """CREATE TABLE blocks (
+TABLE = PerEngine(
+    """CREATE TABLE blocks (
     n INTEGER PRIMARY KEY, owner TEXT NOT NULL, digest TEXT NOT NULL, month INTEGER NOT NULL, content TEXT NOT NULL,
-    UNIQUE (owner, digest))"""
+    UNIQUE (owner, digest))""",
+    f"""CREATE TABLE blocks (n {ROW_NUMBER}, owner {TEXT} NOT NULL, digest {TEXT} NOT NULL,
+            month BIGINT NOT NULL, content {TEXT} NOT NULL, UNIQUE (owner, digest))""",
+)
 """`month` is the last in which a node used it."""
 
 _REPEATED_LISTS = (
@@ -55,7 +60,7 @@ async def pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> lis
             [(user, digest, *block) for digest, block in blocks.items()],
         )
         rows = await writer.run(
-            f"SELECT digest, n FROM blocks WHERE owner = ? AND digest IN {IN_LIST}", user, as_list(blocks)
+            f"SELECT digest, n FROM blocks WHERE owner = ? AND digest {writer.in_list}", user, list(blocks)
         )
         numbers = {digest: n for digest, n in rows}  # noqa: C416
     return [
@@ -76,7 +81,7 @@ async def unpack(db: Connection, rows: Sequence[Row]) -> list[RawEvent]:
     """Each row is a topic, followed by what `pack` gave."""
     blocks: dict[int, Any] = {}
     if wanted := {n for row in rows for n in numbers_in(row[3])}:
-        found = await db.run(f"SELECT n, content FROM blocks WHERE n IN {IN_LIST}", as_list(wanted))
+        found = await db.run(f"SELECT n, content FROM blocks WHERE n {db.in_list}", list(wanted))
         blocks = {n: msgspec.json.decode(content) for n, content in found}
     events = []
     for topic, envelope, encoded, lists in rows:

@@ -8,8 +8,9 @@ from itertools import groupby
 import msgspec
 
 from mnemobus.actors.graph import blocks
-from mnemobus.actors.graph.sql import EVENT, IS_ROOT, USES
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.graph.migrations import IS_ROOT
+from mnemobus.actors.graph.sql import EVENT, USES
+from mnemobus.actors.lib.store.database.base import Connection, Row
 from mnemobus.actors.lib.text.display import one_line
 from mnemobus.schemas.base import RawEvent
 from mnemobus.schemas.graph import OPENINGS, NodeType, SessionSummary, TurnSummary
@@ -27,6 +28,14 @@ class Chain:
     """Of a successful run, only the calls that worked."""
 
 
+@dataclass(frozen=True)
+class Attempt:
+    tool: str
+    is_ok: bool
+    arguments: Mapping[str, str]
+    """A digest of each."""
+
+
 async def latest_turn(db: Connection, user: str, session: str | None) -> str | None:
     within, parameters = (_OF_SESSION, [user, session]) if session else ("owner = ?", [user])
     rows = await db.column(f"SELECT id FROM nodes WHERE {within} AND id = turn ORDER BY time DESC LIMIT 1", *parameters)
@@ -35,16 +44,19 @@ async def latest_turn(db: Connection, user: str, session: str | None) -> str | N
 
 async def tree_of(db: Connection, user: str, event_id: str) -> list[RawEvent]:
     """Return the whole turn that an event is in, or else the event and all that it caused."""
-    turns = await db.column("SELECT turn FROM nodes WHERE +owner = ? AND id = ?", user, event_id)
+    turns = await db.column(f"SELECT turn FROM nodes WHERE {db.unindexed_owner} = ? AND id = ?", user, event_id)
     if turns and turns[0]:
-        rows = await db.run(f"SELECT {EVENT} FROM nodes WHERE +owner = ? AND turn = ? ORDER BY n", user, turns[0])
+        rows = await db.run(
+            f"SELECT {EVENT} FROM nodes WHERE {db.unindexed_owner} = ? AND turn = ? ORDER BY n", user, turns[0]
+        )
     else:
         rows = await db.run(
             f"""WITH RECURSIVE tree (id) AS (
-                    SELECT CAST(? AS TEXT) UNION
-                    SELECT nodes.id FROM tree CROSS JOIN nodes WHERE +owner = ? AND parent = tree.id AND turn IS NULL)
-                SELECT {EVENT} FROM nodes WHERE +owner = ? AND id IN (SELECT id FROM tree) ORDER BY n""",
-            *(event_id, user, user),
+                    {db.select_list} UNION
+                    SELECT nodes.id FROM tree CROSS JOIN nodes
+                    WHERE {db.unindexed_owner} = ? AND parent = tree.id AND turn IS NULL)
+                SELECT {EVENT} FROM nodes WHERE {db.unindexed_owner} = ? AND id IN (SELECT id FROM tree) ORDER BY n""",
+            *([event_id], user, user),
         )
     return await blocks.unpack(db, rows)
 
@@ -65,7 +77,7 @@ async def sessions(db: Connection, user: str, before: str | None, limit: int) ->
 
 
 async def turns(db: Connection, user: str, session: str, before: str | None, limit: int) -> list[TurnSummary]:
-    earlier = "AND (time, n) < (SELECT time, n FROM nodes WHERE +owner = ? AND id = ?)"
+    earlier = f"AND (time, n) < (SELECT time, n FROM nodes WHERE {db.unindexed_owner} = ? AND id = ?)"
     rows = await db.run(
         f"""SELECT id, session, time, topic, body FROM nodes WHERE {_OF_SESSION} {earlier if before else ""}
             ORDER BY time DESC, n DESC LIMIT ?""",
@@ -80,9 +92,9 @@ async def uses(db: Connection, user: str, item: str, limit: int) -> list[TurnSum
     )
     how = {turn: USES[number] for turn, number in found}
     rows = await db.run(
-        f"SELECT id, session, time, topic, body FROM nodes WHERE +owner = ? AND id IN {IN_LIST} ORDER BY time DESC",
-        user,
-        as_list(how),
+        f"""SELECT id, session, time, topic, body FROM nodes
+            WHERE {db.unindexed_owner} = ? AND id {db.in_list} ORDER BY time DESC""",
+        *(user, list(how)),
     )
     return [msgspec.structs.replace(each, use=how[each.id]) for each in await _summaries(db, user, rows)]
 
@@ -90,8 +102,8 @@ async def uses(db: Connection, user: str, item: str, limit: int) -> list[TurnSum
 async def _summaries(db: Connection, user: str, roots: Sequence[Row]) -> list[TurnSummary]:
     rows = await db.run(
         f"""SELECT turn, CASE WHEN failure IS NULL THEN body END FROM nodes
-            WHERE +owner = ? AND turn IN {IN_LIST} AND (failure IS NOT NULL OR topic = 'agent_reply')""",
-        *(user, as_list(root[0] for root in roots)),
+            WHERE {db.unindexed_owner} = ? AND turn {db.in_list} AND (failure IS NOT NULL OR topic = 'agent_reply')""",
+        *(user, [root[0] for root in roots]),
     )
     statuses = {turn: str(msgspec.json.decode(body).get("status", "answered")) for turn, body in rows if body}
     failed = [turn for turn, body in rows if body is None]
@@ -116,11 +128,11 @@ async def failure_counts(
     db: Connection, user: str, actions: Collection[str] | None, limit: int
 ) -> list[tuple[str, str, int]]:
     """Return the action, the id and the count of the most frequent patterns."""
-    among = "" if actions is None else f"AND action IN {IN_LIST}"
+    among = "" if actions is None else f"AND action {db.in_list}"
     return await db.run(
         f"""SELECT action, failure, count(*) FROM nodes WHERE owner = ? AND failure IS NOT NULL {among}
             GROUP BY action, failure ORDER BY count(*) DESC, max(time) DESC LIMIT ?""",
-        *(user, *(() if actions is None else [as_list(actions)]), limit),
+        *(user, *(() if actions is None else [list(actions)]), limit),
     )
 
 
@@ -138,11 +150,11 @@ async def aftermaths(db: Connection, user: str, call_ids: Collection[str]) -> li
     """Return each of these calls with the next few in its thread."""
     rows = await db.run(
         f"""SELECT failed.id, later.tool, later.ok, later.arguments FROM calls AS failed CROSS JOIN calls AS later
-            WHERE failed.owner = ? AND failed.id IN {IN_LIST} AND later.owner = failed.owner AND later.id IN (
+            WHERE failed.owner = ? AND failed.id {db.in_list} AND later.owner = failed.owner AND later.id IN (
                 SELECT id FROM calls WHERE owner = failed.owner AND thread = failed.thread AND time >= failed.time
                 ORDER BY time LIMIT {_LATER_CALLS + 1})
             ORDER BY failed.id, later.id <> failed.id, later.time""",
-        *(user, as_list(call_ids)),
+        *(user, list(call_ids)),
     )
     threads = (
         [Attempt(tool, bool(is_ok), msgspec.json.decode(arguments)) for _, tool, is_ok, arguments in group]
@@ -174,11 +186,3 @@ async def working_calls(db: Connection, user: str, turn: str) -> list[str]:
 
 async def hourly_sums(db: Connection, user: str, first_hour: int) -> list[tuple[int, str, float, int]]:
     return await db.run("SELECT hour, name, total, count FROM measures WHERE owner = ? AND hour >= ?", user, first_hour)
-
-
-@dataclass(frozen=True)
-class Attempt:
-    tool: str
-    is_ok: bool
-    arguments: Mapping[str, str]
-    """A digest of each."""

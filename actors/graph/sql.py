@@ -8,57 +8,9 @@ from msgspec.structs import replace
 from mnemobus.actors.graph import blocks
 from mnemobus.actors.graph.facts import Facts, argument_digests, facts_of, related_id
 from mnemobus.actors.lib.store import tombstones
-from mnemobus.actors.lib.store.database.base import (
-    IN_LIST,
-    Connection,
-    Database,
-    Row,
-    as_json,
-    as_list,
-    by_month,
-    start_of,
-)
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row, as_json, start_of
 from mnemobus.bus.erasure import erase_event, erased_envelope, named_ids
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
-
-IS_ROOT = "(id = turn OR (turn IS NULL AND parent IS NULL))"
-MIGRATIONS = [
-    [
-        by_month(
-            "nodes",
-            """owner TEXT NOT NULL, id TEXT NOT NULL, topic TEXT NOT NULL, session TEXT,
-            turn TEXT, parent TEXT, time REAL NOT NULL, type TEXT NOT NULL, action TEXT, failure TEXT,
-            envelope TEXT NOT NULL, body TEXT NOT NULL, lists TEXT""",
-        ),
-        "CREATE INDEX nodes_by_id ON nodes (id, owner)",
-        "CREATE INDEX nodes_by_turn ON nodes (turn, owner) WHERE turn IS NOT NULL",
-        "CREATE INDEX nodes_by_parent ON nodes (parent, owner) WHERE turn IS NULL AND parent IS NOT NULL",
-        "CREATE INDEX nodes_by_type ON nodes (owner, type, time) WHERE action IS NOT NULL",
-        "CREATE INDEX failed_nodes ON nodes (owner, action, failure, time) WHERE failure IS NOT NULL",
-        "CREATE INDEX turns_by_time ON nodes (owner, time) WHERE id = turn",
-        f"CREATE INDEX roots_by_session ON nodes (owner, session, time) WHERE session IS NOT NULL AND {IS_ROOT}",
-        blocks.TABLE,
-        """CREATE TABLE sessions (
-            owner TEXT NOT NULL, session TEXT NOT NULL, time REAL NOT NULL, PRIMARY KEY (owner, session))""",
-        "CREATE INDEX sessions_by_time ON sessions (owner, time)",
-        # A thread is a session, or a turn that has none.
-        """CREATE TABLE calls (
-            owner TEXT NOT NULL, id TEXT NOT NULL, turn TEXT NOT NULL, thread TEXT NOT NULL, time REAL NOT NULL,
-            tool TEXT NOT NULL, ok INTEGER NOT NULL, arguments TEXT NOT NULL, PRIMARY KEY (owner, id))""",
-        "CREATE INDEX calls_by_turn ON calls (owner, turn, time, tool, ok)",
-        "CREATE INDEX calls_by_thread ON calls (owner, thread, time)",
-        """CREATE TABLE runs (
-            owner TEXT NOT NULL, turn TEXT NOT NULL, time REAL NOT NULL, ok INTEGER, pleased INTEGER,
-            PRIMARY KEY (owner, turn))""",
-        """CREATE TABLE uses (
-            owner TEXT NOT NULL, item TEXT NOT NULL, time REAL NOT NULL, turn TEXT NOT NULL, how INTEGER NOT NULL,
-            PRIMARY KEY (owner, item, turn)) WITHOUT ROWID""",
-        """CREATE TABLE measures (
-            owner TEXT NOT NULL, hour INTEGER NOT NULL, name TEXT NOT NULL, total REAL NOT NULL,
-            count INTEGER NOT NULL, PRIMARY KEY (owner, hour, name))""",
-        tombstones.TABLE,
-    ]
-]
 
 EVENT = "topic, envelope, body, lists"
 USES = ("recalled", "shown", "read", "written", "cited")
@@ -83,7 +35,7 @@ async def _add(writer: Connection, user: str, events: dict[str, RawEvent]) -> in
         for id_, each in known.items()
         if each.topic == REPLY_TOPIC and each.body.get("error") and each != events[id_]
     ]:
-        await writer.run(f"DELETE FROM nodes WHERE owner = ? AND id IN {IN_LIST}", user, as_list(retried))
+        await writer.run(f"DELETE FROM nodes WHERE owner = ? AND id {writer.in_list}", user, list(retried))
     new = [event for event_id, event in events.items() if event_id not in known or event_id in retried]
     named = {name for event in new for name in named_ids(event.envelope, event.body)}
     if forgotten := await tombstones.among(writer, user, named):
@@ -155,13 +107,15 @@ def _erased(event: RawEvent, forgotten: set[str]) -> RawEvent:
 async def by_ids(db: Connection, user: str, ids: Collection[str]) -> dict[str, RawEvent]:
     if not ids:
         return {}
-    rows = await db.run(f"SELECT {EVENT} FROM nodes WHERE +owner = ? AND id IN {IN_LIST}", user, as_list(ids))
+    rows = await db.run(
+        f"SELECT {EVENT} FROM nodes WHERE {db.unindexed_owner} = ? AND id {db.in_list}", user, list(ids)
+    )
     return {event.envelope.id: event for event in await blocks.unpack(db, rows)}
 
 
 async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, RawEvent]]:
     rows = await db.run(
-        f"SELECT n, {EVENT} FROM nodes WHERE +owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
+        f"SELECT n, {EVENT} FROM nodes WHERE {db.unindexed_owner} = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
     )
     return list(zip([row[0] for row in rows], await blocks.unpack(db, [row[1:] for row in rows]), strict=True))
 
@@ -184,11 +138,11 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                 )
                 changed |= {n: event.envelope.id for n, event in dirty.items()}
         await tombstones.bury(writer, user, forgotten)
-        await writer.run(f"DELETE FROM calls WHERE owner = ? AND id IN {IN_LIST}", user, as_list(changed.values()))
-        await writer.run(f"DELETE FROM uses WHERE owner = ? AND turn IN {IN_LIST}", user, as_list(forgotten))
+        await writer.run(f"DELETE FROM calls WHERE owner = ? AND id {db.in_list}", user, list(changed.values()))
+        await writer.run(f"DELETE FROM uses WHERE owner = ? AND turn {db.in_list}", user, list(forgotten))
         lists = await writer.column("SELECT lists FROM nodes WHERE owner = ? AND lists IS NOT NULL", user)
         used = {n for each in lists for n in blocks.numbers_in(each)}
-        await writer.run(f"DELETE FROM blocks WHERE owner = ? AND n NOT IN {IN_LIST}", user, as_list(used))
+        await writer.run(f"DELETE FROM blocks WHERE owner = ? AND NOT n {db.in_list}", user, list(used))
     return len(changed)
 
 

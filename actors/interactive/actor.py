@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Sequence
 
 from mnemobus.actors.interactive import sql
+from mnemobus.actors.interactive.migrations import MIGRATIONS
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import on
 from mnemobus.schemas.conversation import AgentReply, UserMessage
@@ -13,7 +14,7 @@ class HistoryKeeper(StoreActor[sql.Line]):
     """Files a reply whose client has gone, and forgets on behalf of clients that are not running."""
 
     name = sql.NAME
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = sql.Line
 
     @on

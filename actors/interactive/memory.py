@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 import msgspec
 
 from mnemobus.actors.interactive import sql
+from mnemobus.actors.interactive.migrations import MIGRATIONS
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus.home import Home
@@ -27,7 +28,7 @@ class InteractiveMemory:
     @classmethod
     @asynccontextmanager
     async def open(cls, home: Home, user: str, settings: Settings) -> AsyncIterator["InteractiveMemory"]:
-        async with open_store(sql.NAME, sql.MIGRATIONS, home, settings) as db:
+        async with open_store(sql.NAME, MIGRATIONS, home, settings) as db:
             yield cls(db, user, settings)
 
     async def load(self, session: str) -> tuple[HistoryRecord, ...]:

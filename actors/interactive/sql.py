@@ -7,21 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from mnemobus.actors.lib.store import tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord, UserMessage
 
 NAME = "history"
-MIGRATIONS = [
-    [
-        """CREATE TABLE history (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, session TEXT NOT NULL, project TEXT,
-            turn TEXT NOT NULL, role TEXT NOT NULL, time REAL NOT NULL, record TEXT NOT NULL, UNIQUE (owner, id))""",
-        "CREATE INDEX history_by_session ON history (owner, session, time)",
-        "CREATE INDEX history_by_turn ON history (owner, turn)",
-        tombstones.TABLE,
-    ]
-]
 
 _decode = msgspec.json.Decoder(HistoryRecord).decode
 
@@ -99,7 +89,7 @@ async def latest_session(db: Connection, user: str, project: str | None) -> str 
 async def unanswered(db: Connection, user: str, turns: Sequence[str]) -> list[str]:
     """Return those of the turns that have no reply here."""
     answered = await db.column(
-        f"SELECT turn FROM history WHERE owner = ? AND turn IN {IN_LIST} AND role <> 'user'", user, as_list(turns)
+        f"SELECT turn FROM history WHERE owner = ? AND turn {db.in_list} AND role <> 'user'", user, list(turns)
     )
     return [turn for turn in turns if turn not in answered]
 
@@ -124,6 +114,6 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                 if not forgotten.isdisjoint((line.record.id, line.turn, *line.record.sources)):
                     forgotten.add(line.record.id)
                     doomed.append(after)
-        await writer.run(f"DELETE FROM history WHERE n IN {IN_LIST}", as_list(doomed))
+        await writer.run(f"DELETE FROM history WHERE n {db.in_list}", list(doomed))
         await tombstones.bury(writer, user, forgotten)
     return len(doomed)

@@ -13,6 +13,7 @@ from mnemobus.actors.knowledge import sql
 from mnemobus.actors.knowledge.ingest.indexer import Shelves, id_of
 from mnemobus.actors.knowledge.ingest.sync import Syncer, is_under
 from mnemobus.actors.knowledge.live_sources import check_source
+from mnemobus.actors.knowledge.migrations import MIGRATIONS
 from mnemobus.actors.knowledge.query_parser import understand
 from mnemobus.actors.knowledge.search import Searcher
 from mnemobus.actors.lib.language.dates import zone_named
@@ -45,7 +46,7 @@ _FIRST_SYNC_SECONDS = 10.0
 
 
 class Knowledge(StoreActor[Row]):
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = Row  # type: ignore[assignment]
     uses_vectors = True
 

@@ -4,32 +4,8 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from mnemobus.actors.lib.store import tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, as_list
-from mnemobus.actors.lib.store.index.hybrid import index_tables
+from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.schemas.knowledge import Document, Passage
-
-MIGRATIONS = [
-    [
-        "CREATE TABLE roots (owner TEXT NOT NULL, path TEXT NOT NULL, is_wanted INTEGER NOT NULL, PRIMARY "
-        "KEY (owner, path))",
-        """CREATE TABLE documents (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, id TEXT NOT NULL, path TEXT NOT NULL, stamp TEXT NOT NULL,
-            digest TEXT NOT NULL, size INTEGER NOT NULL, problem TEXT, UNIQUE (owner, path))""",
-        """CREATE TABLE chunks (
-            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, id TEXT NOT NULL, document INTEGER NOT NULL,
-            text TEXT NOT NULL, start INTEGER NOT NULL, heading TEXT NOT NULL, first_line INTEGER, last_line INTEGER,
-            page INTEGER, label TEXT NOT NULL, indexed_text TEXT AS (label || ' ' || text))""",
-        "CREATE INDEX chunks_by_document ON chunks (document)",
-        """CREATE TABLE pieces (
-            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, chunk
-            INTEGER NOT NULL, indexed_text TEXT NOT NULL)""",
-        "CREATE INDEX pieces_by_chunk ON pieces (chunk)",
-        tombstones.TABLE,
-        *index_tables("chunks"),
-        *index_tables("pieces"),
-    ]
-]
 
 _APART = "\x1f"
 _OF_USER = "owner >= ? AND owner < ?"
@@ -113,9 +89,9 @@ async def put_file(writer: Connection, shelf: str, file_id: str, file: File) -> 
 
 async def chunks(db: Connection, documents: Collection[int]) -> dict[int, Chunk]:
     rows = await db.run(
-        "SELECT n, id, text, start, heading, first_line, last_line, page FROM chunks WHERE document IN "
-        f"{IN_LIST} ORDER BY start",
-        as_list(documents),
+        "SELECT n, id, text, start, heading, first_line, last_line, page FROM chunks "
+        f"WHERE document {db.in_list} ORDER BY start",
+        list(documents),
     )
     return {
         n: Chunk(id_, text, start, heading, (first, last) if first else None, page)
@@ -156,24 +132,23 @@ async def add_pieces(writer: Connection, shelf: str, pieces: Sequence[tuple[int,
 async def pieces_in(db: Connection, numbers: Collection[int]) -> dict[int, int]:
     """Return the chunk of each piece of these chunks."""
     return {
-        row[0]: row[1]
-        for row in await db.run(f"SELECT n, chunk FROM pieces WHERE chunk IN {IN_LIST}", as_list(numbers))
+        row[0]: row[1] for row in await db.run(f"SELECT n, chunk FROM pieces WHERE chunk {db.in_list}", list(numbers))
     }
 
 
 async def chunks_holding(db: Connection, pieces: Collection[int]) -> list[int]:
-    return await db.column(f"SELECT chunk FROM pieces WHERE n IN {IN_LIST}", as_list(pieces))
+    return await db.column(f"SELECT chunk FROM pieces WHERE n {db.in_list}", list(pieces))
 
 
 async def delete(writer: Connection, table: str, numbers: Collection[int]) -> None:
-    await writer.run(f"DELETE FROM {table} WHERE n IN {IN_LIST}", as_list(numbers))
+    await writer.run(f"DELETE FROM {table} WHERE n {writer.in_list}", list(numbers))
 
 
 async def passages(db: Connection, numbers: Collection[int]) -> dict[int, Passage]:
     rows = await db.run(
         f"""SELECT chunks.n, chunks.id, path, text, chunks.owner, first_line, last_line, page, heading, start
-            FROM chunks JOIN documents ON documents.n = document WHERE chunks.n IN {IN_LIST}""",
-        as_list(numbers),
+            FROM chunks JOIN documents ON documents.n = document WHERE chunks.n {db.in_list}""",
+        list(numbers),
     )
     return {
         n: Passage(

@@ -15,6 +15,7 @@ from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
+from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.actors.memory.profile import draw_profile
 from mnemobus.actors.memory.recall.citations import cite
 from mnemobus.actors.memory.recall.pipeline import Recaller
@@ -73,13 +74,13 @@ _RERANK_SECONDS = 10.0
 
 
 class Memory(StoreActor[sql.Entry]):
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = sql.Entry
     uses_vectors = True
 
     async def setup(self) -> None:
         await super().setup()
-        self._index = HybridIndex(self.db, sql.TABLE, EmbeddingClient(self.bus))
+        self._index = HybridIndex(self.db, TABLE, EmbeddingClient(self.bus))
         await self._index.open()
         self._writer = Writer(self._index)
         settings = self.bus.settings.memory

@@ -6,50 +6,13 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 
 import msgspec
 
-from mnemobus.actors.lib.store import tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Row, as_json
 from mnemobus.actors.lib.store.index.engine import Condition
-from mnemobus.actors.lib.store.index.hybrid import index_tables
 from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
 
 _LONGEST_STATEMENT = 300
-TABLE = "records"
 _MOST_SPANS = 200
 """SQLite joins up to 500 selects."""
-MIGRATIONS = [
-    [
-        """CREATE TABLE records (
-            n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, id TEXT NOT NULL, kind TEXT NOT NULL,
-            text TEXT NOT NULL, time REAL NOT NULL, utc_offset INTEGER NOT NULL, origin TEXT NOT NULL, role TEXT,
-            speaker TEXT, session TEXT, project TEXT, key TEXT, category TEXT, sources TEXT, replaced_by TEXT,
-            position INTEGER, searchable INTEGER NOT NULL, informs INTEGER NOT NULL, about_start INTEGER,
-            about_end INTEGER, digest TEXT, event TEXT NOT NULL, turn TEXT,
-            -- A key such as "editor" is often the only word that says what its value is.
-            indexed_text TEXT AS (CASE WHEN key IS NULL OR kind = 'task' THEN text ELSE key || ': ' || text END),
-            UNIQUE (owner, id))""",
-        "CREATE INDEX records_by_time ON records (owner, time)",
-        "CREATE INDEX records_by_kind ON records (owner, kind, time) WHERE kind <> 'message'",
-        "CREATE INDEX records_by_position ON records (owner, session, position) WHERE session IS NOT NULL",
-        "CREATE INDEX records_by_speaker ON records (owner, speaker) WHERE speaker IS NOT NULL",
-        "CREATE INDEX records_by_key ON records (owner, key) WHERE key IS NOT NULL",
-        "CREATE INDEX records_by_digest ON records (owner, digest) WHERE digest IS NOT NULL",
-        "CREATE INDEX records_by_turn ON records (owner, turn) WHERE turn IS NOT NULL",
-        "CREATE INDEX records_by_successor ON records (owner, replaced_by) WHERE replaced_by IS NOT NULL",
-        "CREATE INDEX records_by_subject_day ON records (owner, about_start) WHERE about_start IS NOT NULL",
-        """CREATE TABLE links (
-            owner TEXT NOT NULL, source TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, source, id))
-            WITHOUT ROWID""",
-        """CREATE TABLE sessions (
-            owner TEXT NOT NULL, session TEXT NOT NULL, project TEXT, started REAL NOT NULL, ended REAL NOT NULL,
-            messages INTEGER NOT NULL, position INTEGER NOT NULL, touched REAL NOT NULL, digest TEXT,
-            summarised INTEGER NOT NULL DEFAULT 0, summary_id TEXT, topics TEXT NOT NULL DEFAULT '[]',
-            PRIMARY KEY (owner, session))""",
-        "CREATE INDEX sessions_by_end ON sessions (owner, ended)",
-        "CREATE INDEX sessions_to_summarise ON sessions (touched) WHERE summarised < position",
-        tombstones.TABLE,
-        *index_tables(TABLE),
-    ]
-]
 
 _COLUMNS = """n, id, kind, text, time, utc_offset, origin, role, speaker, session, project, key, category, sources,
     replaced_by, position, searchable, informs, about_start, about_end, digest, event, turn"""
@@ -104,7 +67,7 @@ def _row(entry: Entry, position: int | None) -> Row:
     return (
         record.id, record.kind, record.text, record.time.timestamp(), offset, record.origin, record.role,
         record.speaker, record.session, record.project, record.key, record.category,
-        as_list(record.sources) if record.sources else None, record.replaced_by, position, int(entry.searchable),
+        as_json(record.sources) if record.sources else None, record.replaced_by, position, int(entry.searchable),
         int(entry.informs), *(entry.about or (None, None)), entry.digest, entry.event, entry.turn,
     )  # fmt: skip
 
@@ -115,18 +78,19 @@ async def select(db: Connection, user: str, clause: str, *parameters: object) ->
 
 
 async def by_numbers(db: Connection, numbers: Collection[int]) -> list[Stored]:
-    return [
-        _stored(row) for row in await db.run(f"SELECT {_COLUMNS} FROM records WHERE n IN {IN_LIST}", as_list(numbers))
-    ]
+    return [_stored(row) for row in await db.run(f"SELECT {_COLUMNS} FROM records WHERE n {db.in_list}", list(numbers))]
 
 
 async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
-    return await select(db, user, f"id IN {IN_LIST}", as_list(ids))
+    return await select(db, user, f"id {db.in_list}", list(ids))
 
 
 async def page(db: Connection, user: str, after: int, count: int) -> list[Stored]:
     rows = await db.run(
-        f"SELECT {_COLUMNS} FROM records WHERE +owner = ? AND n > ? ORDER BY n LIMIT ?", user, after, count
+        f"SELECT {_COLUMNS} FROM records WHERE {db.unindexed_owner} = ? AND n > ? ORDER BY n LIMIT ?",
+        user,
+        after,
+        count,
     )
     return [_stored(row) for row in rows]
 
@@ -137,8 +101,8 @@ async def around(db: Connection, numbers: Collection[int], known: Collection[int
         f"""SELECT DISTINCT {_QUALIFIED} FROM records AS centre CROSS JOIN records
             WHERE records.owner = centre.owner AND records.session = centre.session
             AND records.position BETWEEN centre.position - ? AND centre.position + ?
-            AND centre.n IN {IN_LIST} AND records.n NOT IN {IN_LIST}""",
-        *(reach, reach, as_list(numbers), as_list(known)),
+            AND centre.n {db.in_list} AND NOT records.n {db.in_list}""",
+        *(reach, reach, list(numbers), list(known)),
     )
     return [_stored(row) for row in rows]
 
@@ -186,24 +150,24 @@ async def link(writer: Connection, user: str, pairs: Sequence[tuple[str, str]]) 
 async def with_derived(db: Connection, user: str, ids: Collection[str]) -> list[str]:
     """Return the ids, and those of everything that derives from them at any remove."""
     return await db.column(
-        """WITH RECURSIVE doomed (id) AS (
-               SELECT value FROM json_each(?) UNION
+        f"""WITH RECURSIVE doomed (id) AS (
+               {db.select_list} UNION
                SELECT links.id FROM doomed CROSS JOIN links WHERE owner = ? AND source = doomed.id)
            SELECT id FROM doomed""",
-        *(as_list(ids), user),
+        *(list(ids), user),
     )
 
 
 async def unlink(writer: Connection, user: str, sources: Collection[str]) -> None:
-    await writer.run(f"DELETE FROM links WHERE owner = ? AND source IN {IN_LIST}", user, as_list(sources))
+    await writer.run(f"DELETE FROM links WHERE owner = ? AND source {writer.in_list}", user, list(sources))
 
 
 async def delete(writer: Connection, numbers: Collection[int]) -> None:
-    await writer.run(f"DELETE FROM records WHERE n IN {IN_LIST}", as_list(numbers))
+    await writer.run(f"DELETE FROM records WHERE n {writer.in_list}", list(numbers))
 
 
 async def set_searchable(writer: Connection, numbers: Collection[int], searchable: bool) -> None:
-    await writer.run(f"UPDATE records SET searchable = ? WHERE n IN {IN_LIST}", int(searchable), as_list(numbers))
+    await writer.run(f"UPDATE records SET searchable = ? WHERE n {writer.in_list}", int(searchable), list(numbers))
 
 
 async def set_successor(writer: Connection, pairs: Sequence[tuple[int, str | None]]) -> None:
@@ -214,11 +178,11 @@ async def speakers(db: Connection, user: str, limit: int = 2000) -> list[str]:
     # Hops from name to name along the index, instead of reading every row.
     return await db.column(
         """WITH RECURSIVE names (name) AS (
-               SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker IS NOT NULL UNION ALL
-               SELECT (SELECT min(speaker) FROM records WHERE owner = ?1 AND speaker > name) FROM names
+               SELECT min(speaker) FROM records WHERE owner = ? AND speaker IS NOT NULL UNION ALL
+               SELECT (SELECT min(speaker) FROM records WHERE owner = ? AND speaker > name) FROM names
                WHERE name IS NOT NULL)
-           SELECT name FROM names WHERE name IS NOT NULL LIMIT ?2""",
-        *(user, limit),
+           SELECT name FROM names WHERE name IS NOT NULL LIMIT ?""",
+        *(user, user, limit),
     )
 
 
@@ -236,8 +200,9 @@ def passing(where: RecordFilter) -> Condition | None:
         clauses.append("replaced_by IS NULL")
     if where.kinds:
         # Spelled out so that the partial index applies.
-        clauses.append(f"kind IN {IN_LIST}" + ("" if "message" in where.kinds else " AND kind <> 'message'"))
-        parameters.append(as_list(where.kinds))
+        kinds = set(where.kinds)
+        clauses.append(f"kind IN ({', '.join('?' * len(kinds))})" + " AND kind <> 'message'" * ("message" not in kinds))
+        parameters += sorted(kinds)
     for moment, clause in ((where.since, "time >= ?"), (where.until, "time < ?")):
         if moment is not None:
             clauses.append(clause)
@@ -269,7 +234,7 @@ def _midnight(day: date) -> float:
 
 async def numbers_passing(db: Connection, numbers: Collection[int], allowed: Condition) -> set[int]:
     rows = await db.column(
-        f"SELECT n FROM records WHERE n IN {IN_LIST} AND {allowed.sql}", as_list(numbers), *allowed.parameters
+        f"SELECT n FROM records WHERE n {db.in_list} AND {allowed.sql}", list(numbers), *allowed.parameters
     )
     return set(rows)
 
@@ -298,13 +263,13 @@ async def last_messages(db: Connection, user: str, session: str, limit: int) -> 
 
 
 async def predecessors(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
-    return await select(db, user, f"replaced_by IN {IN_LIST}", as_list(ids))
+    return await select(db, user, f"replaced_by {db.in_list}", list(ids))
 
 
 async def task_parts(db: Connection, user: str, task_ids: Collection[str]) -> list[Stored]:
     """Return the tasks' own records and those of their parts."""
-    derived = f"SELECT id FROM links WHERE owner = ? AND source IN {IN_LIST} UNION SELECT value FROM json_each(?)"
-    return await select(db, user, f"kind = 'task' AND id IN ({derived})", user, as_list(task_ids), as_list(task_ids))
+    derived = f"SELECT id FROM links WHERE owner = ? AND source {db.in_list} UNION {db.select_list}"
+    return await select(db, user, f"kind = 'task' AND id IN ({derived})", user, list(task_ids), list(task_ids))
 
 
 @dataclass(frozen=True)
@@ -328,8 +293,8 @@ _SESSION_COLUMNS = "owner, session, project, started, ended, messages, position,
 
 
 async def sessions(db: Connection, user: str, names: Collection[str]) -> list[SessionRow]:
-    sql = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND session IN {IN_LIST}"
-    return [SessionRow(*row) for row in await db.run(sql, user, as_list(names))]
+    sql = f"SELECT {_SESSION_COLUMNS} FROM sessions WHERE owner = ? AND session {db.in_list}"
+    return [SessionRow(*row) for row in await db.run(sql, user, list(names))]
 
 
 async def latest_sessions(db: Connection, user: str, project: str | None, limit: int) -> list[SessionRow]:
@@ -352,7 +317,7 @@ async def save_summary(
 ) -> None:
     await writer.run(
         "UPDATE sessions SET summarised = ?, summary_id = ?, topics = ? WHERE owner = ? AND session = ?",
-        *(position, summary_id, as_list(topics), row.user, row.session),
+        *(position, summary_id, as_json(topics), row.user, row.session),
     )
 
 
@@ -361,8 +326,8 @@ async def recount_sessions(writer: Connection, user: str, names: Collection[str]
     own = "FROM records WHERE records.owner = sessions.owner AND records.session = sessions.session AND position > 0"
     await writer.run(
         f"""UPDATE sessions SET digest = NULL, summarised = 0, summary_id = NULL, topics = '[]',
-            messages = (SELECT count(*) {own}) WHERE owner = ? AND session IN {IN_LIST}""",
-        *(user, as_list(names)),
+            messages = (SELECT count(*) {own}) WHERE owner = ? AND session {writer.in_list}""",
+        *(user, list(names)),
     )
     await writer.run("DELETE FROM sessions WHERE owner = ? AND messages = 0", user)
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.skills import sql
+from mnemobus.actors.skills.migrations import MIGRATIONS
 from mnemobus.actors.skills.planning.dependencies import links_of, providers_of
 from mnemobus.actors.skills.planning.pipeline import Desk, read
 from mnemobus.actors.skills.planning.selection import texts_to_score
@@ -44,7 +45,7 @@ _KEPT_CHARACTERS = 4000
 class Skills(StoreActor[sql.Entry]):
     # A promoted skill holds a place while its steps wait for theirs. The workers have a bound of their own.
     concurrency = 2048
-    migrations = sql.MIGRATIONS
+    migrations = MIGRATIONS
     row_type = sql.Entry  # type: ignore[assignment]
 
     async def setup(self) -> None:

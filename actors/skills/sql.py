@@ -8,25 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.store import example_vectors, tombstones
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, Row, as_json, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row, as_json
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import Routing
 from mnemobus.schemas.skills import Recipe, SkillsOffered
-
-MIGRATIONS = [
-    [
-        """CREATE TABLE entries (
-            n INTEGER PRIMARY KEY, owner TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, session TEXT, turn TEXT,
-            skill TEXT, status TEXT, entry TEXT NOT NULL, UNIQUE (owner, kind, id))""",
-        "CREATE INDEX entries_by_kind ON entries (owner, kind, n)",
-        "CREATE INDEX entries_by_session ON entries (owner, session, kind, n)",
-        "CREATE INDEX entries_by_turn ON entries (owner, turn, kind, n)",
-        "CREATE TABLE offers (actor TEXT PRIMARY KEY, offer TEXT NOT NULL)",
-        example_vectors.TABLE,
-        tombstones.TABLE,
-    ]
-]
 
 _SESSION_CALLS = 20
 _COUNTED_CALLS = 1000
@@ -169,7 +155,7 @@ async def recipes(db: Connection, user: str) -> list[RecipeEntry]:
 async def drop_recipes(db: Database, user: str, ids: Sequence[str]) -> None:
     async with db.transaction() as writer:
         await writer.run(
-            f"DELETE FROM entries WHERE owner = ? AND kind = 'recipe' AND id IN {IN_LIST}", user, as_list(ids)
+            f"DELETE FROM entries WHERE owner = ? AND kind = 'recipe' AND id {db.in_list}", user, list(ids)
         )
 
 
@@ -198,7 +184,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
         while rows := await page(writer, user, after, 500):
             after = rows[-1][0]
             doomed |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_names(entry))}
-        await writer.run(f"DELETE FROM entries WHERE n IN {IN_LIST}", as_list(doomed))
+        await writer.run(f"DELETE FROM entries WHERE n {db.in_list}", list(doomed))
         is_stale = any(isinstance(entry, LessonEntry | RecipeEntry) for entry in doomed.values())
         for entry in await recipes(writer, user):
             kept = tuple(each for each in entry.recipe.examples if each.id not in forgotten)

@@ -8,6 +8,7 @@ from mnemobus.actors.client import AsyncClient
 from mnemobus.actors.client.explanation import describe_turn, prompts_of
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.actor import GraphRecorder
+from mnemobus.actors.graph.migrations import MIGRATIONS
 from mnemobus.actors.graph.run_import import events_of
 from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.bus import Actor, InputError, NotFoundError, on
@@ -199,7 +200,7 @@ async def test_a_plugins_failures_are_counted_once_by_a_recorder_that_was_away(h
 async def test_retention_drops_whole_months(home):
     this_month = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
     last_month = (this_month - timedelta(days=1)).replace(day=1)
-    async with open_store("graph", sql.MIGRATIONS, Home(home), quick_settings()) as db:
+    async with open_store("graph", MIGRATIONS, Home(home), quick_settings()) as db:
         for name, time in (("old", last_month - timedelta(seconds=1)), ("kept", last_month)):
             first, *rest = events_of(run_of(name, ("fetch", {}, f"Error: {name}")), "default", time)
             await sql.add(db, [replace(first, body={"content": name, "messages": [name, "shared"]}), *rest])

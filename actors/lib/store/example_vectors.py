@@ -6,15 +6,18 @@ from contextlib import suppress
 import numpy as np
 from platformdirs import user_cache_path
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Database, as_list
+from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.database.migrations import TEXT, PerEngine
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.text.overlap import Array
 from mnemobus.bus.files import replacing
 from mnemobus.bus.ids import derived_id
 
-TABLE = (
+TABLE = PerEngine(
     "CREATE TABLE example_vectors (model TEXT NOT NULL, digest TEXT NOT NULL, vector BLOB NOT NULL, PRIMARY KEY "
-    "(model, digest))"
+    "(model, digest))",
+    f"""CREATE TABLE example_vectors (model {TEXT} NOT NULL, digest {TEXT} NOT NULL,
+            vector BYTEA NOT NULL, PRIMARY KEY (model, digest))""",
 )
 CLEAR = "DELETE FROM example_vectors"
 """For when an example is forgotten. The rest are embedded again."""
@@ -55,9 +58,9 @@ class ExampleVectors:
     async def _stored(self, texts: list[str], like: Embedded) -> Array | None:
         digests = list(map(derived_id, texts))
         rows = await self._db.run(
-            f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest IN {IN_LIST}",
+            f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest {self._db.in_list}",
             like.model,
-            as_list(digests),
+            list(digests),
         )
         known = {digest: bytes(vector) for digest, vector in rows}
         missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}

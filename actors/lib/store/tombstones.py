@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, as_list
+from mnemobus.actors.lib.store.database.base import Connection
+from mnemobus.actors.lib.store.database.migrations import TEXT, PerEngine
 
-TABLE = "CREATE TABLE tombstones (owner TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, id))"
+TABLE = PerEngine(
+    "CREATE TABLE tombstones (owner TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (owner, id))",
+    f"CREATE TABLE tombstones (owner {TEXT} NOT NULL, id {TEXT} NOT NULL, PRIMARY KEY (owner, id))",
+)
 
 
 async def bury(db: Connection, user: str, ids: Iterable[str]) -> None:
@@ -13,7 +17,7 @@ async def bury(db: Connection, user: str, ids: Iterable[str]) -> None:
 
 async def among(db: Connection, user: str, ids: Iterable[str | None]) -> set[str]:
     """Return those of the ids that are forgotten."""
-    return set(await db.column(f"SELECT id FROM tombstones WHERE owner = ? AND id IN {IN_LIST}", user, as_list(ids)))
+    return set(await db.column(f"SELECT id FROM tombstones WHERE owner = ? AND id {db.in_list}", user, list(ids)))
 
 
 async def every(db: Connection, user: str) -> set[str]:

@@ -1,46 +1,19 @@
-"""An actor's own database, on either engine. Its SQL is written for SQLite, within what `dialect` can translate."""
+"""An actor's own database, on either engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
 Row = tuple[Any, ...]
 
-IN_LIST = "(SELECT value FROM json_each(?))"
-"""Follows `IN`, with `as_list(values)` as its parameter. It takes any number of values."""
-
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def as_list(values: Iterable[object]) -> str:
-    return as_json(list(values))
-
-
-class PerEngine(str):
-    """A statement of a migration, with those that take its place on PostgreSQL."""
-
-    postgres: Sequence[str]
-
-    def __new__(cls, sqlite: str, *postgres: str) -> "PerEngine":
-        statement = super().__new__(cls, sqlite)
-        statement.postgres = postgres
-        return statement
-
-
-def by_month(table: str, columns: str) -> PerEngine:
-    """Create a table with a row number `n`, whose `time` column partitions it on PostgreSQL."""
-    return PerEngine(
-        f"CREATE TABLE {table} (n INTEGER PRIMARY KEY, {columns})",
-        f"CREATE TABLE {table} (n BIGSERIAL, {columns}) PARTITION BY RANGE (time)",
-        f"CREATE INDEX {table}_by_number ON {table} (n)",
-    )
 
 
 def month_at(moment: datetime) -> int:
@@ -54,7 +27,17 @@ def start_of(month: int) -> float:
 
 
 class Connection(ABC):
-    """Runs statements. Each call is a trip to another thread or a server, so prefer few and large ones."""
+    """Runs statements. Each call is a trip to another thread or a server, so prefer few and large ones.
+
+    Parameters are written `?`. A statement takes the few phrases that differ between the engines from here.
+    """
+
+    in_list: ClassVar[str]
+    """Follows a column: it is among the values of one `list` parameter, of any length."""
+    select_list: ClassVar[str]
+    """Gives a row for each text of one `list` parameter."""
+    unindexed_owner: ClassVar[str]
+    """The column `owner`, where SQLite must not choose an index by it."""
 
     @abstractmethod
     async def run(self, sql: str, *parameters: object) -> list[Row]: ...

@@ -10,10 +10,10 @@ from typing import Any
 
 import anyio
 import asyncpg
-import msgspec
+from sqlparams import SQLParams
 
-from mnemobus.actors.lib.store.database.base import Connection, Database, PerEngine, Row, month_at, start_of
-from mnemobus.actors.lib.store.database.dialect import definition, translated
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row, month_at, start_of
+from mnemobus.actors.lib.store.database.migrations import PerEngine
 from mnemobus.bus.errors import ConfigError, InputError, StorageError, without_password
 from mnemobus.bus.sqlite import Migrations, too_new
 from mnemobus.schemas.settings import StorageSettings
@@ -30,24 +30,29 @@ _LOST = (
     asyncpg.ReadOnlySQLTransactionError,
 )
 """What may pass: a restart, a failover, a full disk, a deadlock."""
+_NUMBERED = SQLParams("qmark", "numeric_dollar")
 _ESCAPE = "\uffff"
 
 
-class _Session(Connection):
+class _Postgres(Connection):
+    in_list = "= ANY(?)"
+    select_list = 'SELECT unnest(?::text[]) COLLATE "C"'
+    unindexed_owner = "owner"
+
+
+class _Session(_Postgres):
     def __init__(self, connection: asyncpg.Connection) -> None:
         self._connection = connection
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
-        statement, lists = translated(sql)
-        values = [msgspec.json.decode(str(each)) if place in lists else each for place, each in enumerate(parameters)]
-        return list(map(tuple, await self._connection.fetch(statement, *values)))
+        return list(map(tuple, await self._connection.fetch(_NUMBERED.format(sql, parameters)[0], *parameters)))
 
     async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
-            await self._connection.executemany(translated(sql)[0], rows)
+            await self._connection.executemany(_NUMBERED.format(sql, rows[0])[0], rows)
 
 
-class PostgresDatabase(Database):
+class PostgresDatabase(_Postgres, Database):
     """A read that loses its connection runs again. A transaction raises StorageError, so that its handler does."""
 
     is_shared = True
@@ -147,8 +152,8 @@ class PostgresDatabase(Database):
         await writer.run("CREATE TABLE IF NOT EXISTS format (version bigint PRIMARY KEY)")
         for version, statements in enumerate(migrations[found:], found + 1):
             for statement in statements:
-                for each in statement.postgres if isinstance(statement, PerEngine) else [statement]:
-                    await writer.run(definition(each))
+                for own in statement.postgres if isinstance(statement, PerEngine) else [statement]:
+                    await writer.run(own)
             await writer.run("INSERT INTO format VALUES (?)", version)
 
     async def _find_pgvector(self) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import aiosqlite
 import anyio
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, Row, as_list, start_of
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row, as_json, start_of
 from mnemobus.bus.errors import StorageError
 from mnemobus.bus.sqlite import WIPE_STATEMENTS, Migrations, copy_database, driver, open_database
 
@@ -17,21 +17,26 @@ _DROPPED_AT_ONCE = 5000
 
 
 class _Connection(Connection):
+    select_list = "SELECT value FROM json_each(?)"
+    in_list = f"IN ({select_list})"
+    unindexed_owner = "+owner"
+
     def __init__(self, connection: aiosqlite.Connection, path: Path) -> None:
         self._connection = connection
         self.path = path
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
-        with self._translated():
-            return list(await self._connection.execute_fetchall(sql, parameters))  # type: ignore[arg-type]
+        values = [as_json(value) if isinstance(value, list) else value for value in parameters]
+        with self._full_disk_reported():
+            return list(await self._connection.execute_fetchall(sql, values))  # type: ignore[arg-type]
 
     async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
-            with self._translated():
+            with self._full_disk_reported():
                 await self._connection.executemany(sql, rows)
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _full_disk_reported(self) -> Iterator[None]:
         try:
             yield
         except driver.OperationalError as error:
@@ -83,7 +88,7 @@ class SqliteDatabase(_Connection, Database):
         while old := await self.column(oldest, after, start_of(before)):
             after = old[-1]
             async with self.transaction() as writer:
-                await writer.run(f"DELETE FROM {table} WHERE n IN {IN_LIST}", as_list(old))
+                await writer.run(f"DELETE FROM {table} WHERE n {self.in_list}", list(old))
 
 
 @asynccontextmanager

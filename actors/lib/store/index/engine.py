@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, Row, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row
 from mnemobus.actors.lib.store.index.signatures import Vector
 
 NewVectors = Sequence[tuple[int, int, Vector]]
@@ -85,9 +85,9 @@ class Engine(ABC):
 
     async def cosines(self, vector: Vector, rows: Sequence[int], best: int) -> list[tuple[int, float]]:
         return await self.db.run(
-            f"""SELECT n, {self.cosine} AS cosine FROM {self.table}_vectors WHERE n IN {IN_LIST}
+            f"""SELECT n, {self.cosine} AS cosine FROM {self.table}_vectors WHERE n {self.db.in_list}
                 ORDER BY cosine DESC LIMIT ?""",
-            *(vector.tobytes(), as_list(rows), best),
+            *(vector.tobytes(), list(rows), best),
         )
 
     def _passing(self, row: str, where: Condition | None) -> Condition:

@@ -10,7 +10,8 @@ from typing import Literal
 import anyio
 import numpy as np
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Database, PerEngine, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database
+from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT, PerEngine
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.index.engine import Engine, Part
 from mnemobus.actors.lib.store.index.postgres_engine import PostgresEngine
@@ -27,12 +28,23 @@ def index_tables(table: str) -> list[str]:
     """Return the statements that create the index of `table`, for its owner's migrations."""
     first, *others = SqliteEngine.tables(table)
     return [
-        f"CREATE TABLE {table}_model (model TEXT NOT NULL)",
-        f"""CREATE TABLE {table}_parts (
+        PerEngine(
+            f"CREATE TABLE {table}_model (model TEXT NOT NULL)", f"CREATE TABLE {table}_model (model {TEXT} NOT NULL)"
+        ),
+        PerEngine(
+            f"""CREATE TABLE {table}_parts (
             part INTEGER PRIMARY KEY, owner TEXT NOT NULL UNIQUE, entries INTEGER NOT NULL, length INTEGER NOT NULL)""",
+            f"""CREATE TABLE {table}_parts (part {ROW_NUMBER}, owner {TEXT} NOT NULL UNIQUE,
+            entries BIGINT NOT NULL, length BIGINT NOT NULL)""",
+        ),
         # Every term starts with its user's number, so one user's search never reads another's postings.
-        f"CREATE TABLE {table}_entries (n INTEGER PRIMARY KEY, part INTEGER NOT NULL, terms TEXT NOT NULL)",
-        f"CREATE TABLE {table}_pending (n INTEGER PRIMARY KEY)",
+        PerEngine(
+            f"CREATE TABLE {table}_entries (n INTEGER PRIMARY KEY, part INTEGER NOT NULL, terms TEXT NOT NULL)",
+            f"CREATE TABLE {table}_entries (n {ROW_NUMBER}, part BIGINT NOT NULL, terms {TEXT} NOT NULL)",
+        ),
+        PerEngine(
+            f"CREATE TABLE {table}_pending (n INTEGER PRIMARY KEY)", f"CREATE TABLE {table}_pending (n {ROW_NUMBER})"
+        ),
         PerEngine(first, *PostgresEngine.tables(table)),
         *map(PerEngine, others),
     ]
@@ -68,7 +80,7 @@ class HybridIndex:
         if not numbers:
             return
         table = self.table
-        texts = await writer.run(f"SELECT n, indexed_text FROM {table} WHERE n IN {IN_LIST}", as_list(numbers))
+        texts = await writer.run(f"SELECT n, indexed_text FROM {table} WHERE n {writer.in_list}", list(numbers))
         split = [(n, [] if self._holds == "vectors" else terms(text)) for n, text in texts]
         [part] = await writer.column(
             f"""INSERT INTO {table}_parts (owner, entries, length) VALUES (?, ?, ?) ON CONFLICT (owner) DO UPDATE
@@ -87,14 +99,14 @@ class HybridIndex:
     async def remove(self, writer: Connection, rows: Collection[int]) -> None:
         """Take rows out in the caller's transaction, leaving none of their terms."""
         table = self.table
-        found = await writer.run(f"SELECT n, part, terms FROM {table}_entries WHERE n IN {IN_LIST}", as_list(rows))
+        found = await writer.run(f"SELECT n, part, terms FROM {table}_entries WHERE n {writer.in_list}", list(rows))
         await self.engine.remove(writer, found)
         await writer.run_many(
             f"UPDATE {table}_parts SET entries = entries - 1, length = length - ? WHERE part = ?",
             [(len(text.split()), part) for _, part, text in found],
         )
         for name in ("entries", "pending", "vectors"):
-            await writer.run(f"DELETE FROM {table}_{name} WHERE n IN {IN_LIST}", as_list(rows))
+            await writer.run(f"DELETE FROM {table}_{name} WHERE n {writer.in_list}", list(rows))
 
     async def purge(self, writer: Connection) -> None:
         """After `remove`, when the text must leave no trace."""
@@ -102,11 +114,12 @@ class HybridIndex:
 
     async def embed(self, rows: Collection[int]) -> bool:
         """Give pending rows their vectors. If the embedder is down they stay pending, and it returns False."""
+        table = self.table
         self._being_embedded.update(rows)
         try:
             pending = await self.db.run(
-                f"SELECT n, indexed_text FROM {self.table}_pending JOIN {self.table} USING (n) WHERE n IN {IN_LIST}",
-                as_list(rows),
+                f"SELECT n, indexed_text FROM {table}_pending JOIN {table} USING (n) WHERE n {self.db.in_list}",
+                list(rows),
             )
             if not pending:
                 return True
@@ -131,11 +144,11 @@ class HybridIndex:
             async with self.db.transaction() as writer:
                 # Only those still pending: a row may have been forgotten while it was being embedded.
                 kept = await writer.run(
-                    f"SELECT n, part FROM {table}_pending JOIN {table}_entries USING (n) WHERE n IN {IN_LIST}",
-                    as_list(rows),
+                    f"SELECT n, part FROM {table}_pending JOIN {table}_entries USING (n) WHERE n {self.db.in_list}",
+                    list(rows),
                 )
                 new = [(n, part, vectors[n]) for n, part in kept]
-                await writer.run(f"DELETE FROM {table}_pending WHERE n IN {IN_LIST}", as_list(rows))
+                await writer.run(f"DELETE FROM {table}_pending WHERE n {self.db.in_list}", list(rows))
                 await self.engine.add_vectors(writer, new)
             self.engine.note_vectors(new)
 
@@ -159,7 +172,7 @@ class HybridIndex:
         self.wake()
 
     async def vectors(self, rows: Collection[int]) -> dict[int, Vector]:
-        found = await self.db.run(f"SELECT n, vector FROM {self.table}_vectors WHERE n IN {IN_LIST}", as_list(rows))
+        found = await self.db.run(f"SELECT n, vector FROM {self.table}_vectors WHERE n {self.db.in_list}", list(rows))
         return {n: np.frombuffer(vector, dtype="<f4") for n, vector in found}
 
     def forget_signatures(self) -> None:
@@ -199,8 +212,8 @@ class HybridIndex:
         filled = 0
         # Newest first: they are the likeliest to be searched for.
         while rows := await self.db.column(
-            f"SELECT n FROM {self.table}_pending WHERE n NOT IN {IN_LIST} ORDER BY n DESC LIMIT ?",
-            *(as_list(self._being_embedded), _FILL_ROWS),
+            f"SELECT n FROM {self.table}_pending WHERE NOT n {self.db.in_list} ORDER BY n DESC LIMIT ?",
+            *(list(self._being_embedded), _FILL_ROWS),
         ):
             if not await self.embed(rows):
                 return False

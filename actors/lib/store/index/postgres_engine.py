@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, Connection, Row, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Row
+from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT
 from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Part
 from mnemobus.actors.lib.store.index.signatures import Vector
 
@@ -24,8 +25,8 @@ class PostgresEngine(Engine):
         return [
             f"ALTER TABLE {table}_entries ADD words tsvector GENERATED ALWAYS AS ({words}) STORED",
             f"CREATE INDEX {table}_words ON {table}_entries USING gin (words) WITH (gin_pending_list_limit = 256)",
-            f"CREATE TABLE {table}_vocabulary (term TEXT PRIMARY KEY, doc INTEGER NOT NULL)",
-            f"CREATE TABLE {table}_vectors (n INTEGER PRIMARY KEY, part INTEGER NOT NULL, vector vector NOT NULL)",
+            f"CREATE TABLE {table}_vocabulary (term {TEXT} PRIMARY KEY, doc BIGINT NOT NULL)",
+            f"CREATE TABLE {table}_vectors (n {ROW_NUMBER}, part BIGINT NOT NULL, vector vector NOT NULL)",
             f"ALTER TABLE {table}_vectors ALTER vector SET STORAGE MAIN",
             f"CREATE INDEX {table}_vectors_by_part ON {table}_vectors (part, n)",
         ]
@@ -35,7 +36,7 @@ class PostgresEngine(Engine):
 
     async def remove(self, writer: Connection, entries: Sequence[Row]) -> None:
         terms = await self._count(writer, (text for _, _, text in entries), -1)
-        await writer.run(f"DELETE FROM {self.table}_vocabulary WHERE doc <= 0 AND term IN {IN_LIST}", as_list(terms))
+        await writer.run(f"DELETE FROM {self.table}_vocabulary WHERE doc <= 0 AND term {writer.in_list}", list(terms))
 
     async def purge(self, writer: Connection) -> None:
         """GIN never deletes a key."""
@@ -64,7 +65,7 @@ class PostgresEngine(Engine):
 
     async def frequencies(self, terms: Sequence[str]) -> dict[str, int]:
         rows = await self.db.run(
-            f"SELECT term, doc FROM {self.table}_vocabulary WHERE term IN {IN_LIST}", as_list(terms)
+            f"SELECT term, doc FROM {self.table}_vocabulary WHERE term {self.db.in_list}", list(terms)
         )
         return {row[0]: row[1] for row in rows}
 
@@ -89,7 +90,7 @@ class PostgresEngine(Engine):
         )
 
     async def sample(self, part: Part, size: int) -> list[int]:
-        own = f"FROM {self.table}_vectors WHERE part = ?1"
+        own = f"FROM {self.table}_vectors WHERE part = ?"
         if part.entries <= _EXACT_ROWS:
             rows = await self.db.column(f"SELECT n {own} ORDER BY n", part.number)
             return rows[:: max(1, len(rows) // size)]
@@ -97,11 +98,11 @@ class PostgresEngine(Engine):
             f"""SELECT DISTINCT (SELECT n {own} AND n >= low + (high - low) * step / {size} ORDER BY n LIMIT 1)
                 FROM (SELECT min(n) AS low, max(n) AS high {own}) AS bounds, generate_series(0, {size}) AS step
                 WHERE low IS NOT NULL""",
-            part.number,
+            *(part.number, part.number),
         )
 
     async def nearest(self, part: Part, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
-        among, values = ("part = ?", part.number) if allowed is None else (f"n IN {IN_LIST}", as_list(allowed))
+        among, values = ("part = ?", part.number) if allowed is None else (f"n {self.db.in_list}", list(allowed))
         rows, half = part.entries if allowed is None else len(allowed), f"halfvec({len(vector)})"
         select = f"SELECT n FROM {self.table}_vectors WHERE {among} ORDER BY"
         if rows > _EXACT_ROWS and len(vector) <= _MOST_DIMENSIONS:

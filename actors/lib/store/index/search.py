@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 import anyio
 
-from mnemobus.actors.lib.store.database.base import IN_LIST, as_list
 from mnemobus.actors.lib.store.index.engine import Condition, Part
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.scores import Match, bm25, term_weights
@@ -101,7 +100,7 @@ class Search:
         """The same among these rows of the user's. `where`, if given, passes just them."""
         if len(rows) <= 2 * count:
             return set(rows)
-        where = where or Condition(f"n IN {IN_LIST}", (as_list(rows),))
+        where = where or Condition(f"n {self._db.in_list}", (list(rows),))
         return {*await self._by_words(count, where), *await self.nearest(count, rows)}
 
     async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
@@ -128,7 +127,7 @@ class Search:
 
     async def terms_of(self, rows: Collection[int]) -> dict[int, list[str]]:
         """Return the rows' terms, good only for comparing with each other."""
-        found = await self._db.run(f"SELECT n, terms FROM {self._table}_entries WHERE n IN {IN_LIST}", as_list(rows))
+        found = await self._db.run(f"SELECT n, terms FROM {self._table}_entries WHERE n {self._db.in_list}", list(rows))
         return {n: stored.split() for n, stored in found}
 
     def deviations(self, cosine: float) -> float:
@@ -141,8 +140,8 @@ class Search:
         found = await self._db.run(
             f"""SELECT n, terms, CASE WHEN {self._engine.size} = ? THEN {self._engine.cosine} END
                 FROM {self._table}_entries AS entries LEFT JOIN {self._table}_vectors USING (n)
-                WHERE n IN {IN_LIST} AND entries.part = ?""",
-            *(len(vector or b""), vector, as_list(rows), self._part.number),
+                WHERE n {self._db.in_list} AND entries.part = ?""",
+            *(len(vector or b""), vector, list(rows), self._part.number),
         )
         wanted = {self._stored(term): term for term in self.weights}
         average_length = self._part.length / self._part.entries

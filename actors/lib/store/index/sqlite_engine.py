@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import anyio
 
-from mnemobus.actors.lib.store.database.base import Connection, Database, Row, as_list
+from mnemobus.actors.lib.store.database.base import Connection, Database, Row
 from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Part
 from mnemobus.actors.lib.store.index.signatures import Signatures, Vector, shortlist_size, signature_of
 
@@ -72,7 +72,7 @@ class SqliteEngine(Engine):
 
     async def frequencies(self, terms: Sequence[str]) -> dict[str, int]:
         query = f"SELECT term, doc FROM json_each(?) CROSS JOIN {self.table}_vocabulary ON term = value"
-        return {row[0]: row[1] for row in await self.db.run(query, as_list(terms))}
+        return {row[0]: row[1] for row in await self.db.run(query, list(terms))}
 
     async def best(self, part: Part, weights: Mapping[str, float], count: int, where: Condition | None) -> list[int]:
         return await self._matching(" OR ", list(weights), count, where, f"bm25({self.table}_words)")
