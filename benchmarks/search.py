@@ -20,7 +20,7 @@ from benchmarks.harness import Table, hardware
 from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.bus import Bus, connect
@@ -94,7 +94,7 @@ class Corpus:
         """The share of the exact ten nearest that the index finds."""
         shares = []
         for vector, best in zip(self.queries.vectors, self.tenth_best, strict=True):
-            search = await Search.begin(index, USER, [], vector)
+            search = await IndexLookup.begin(index, USER, [], vector)
             matches = await search.score(await search.nearest(10))
             shares.append(sum(match.cosine >= best[0] - 1e-5 for match in matches.values()) / 10)
         return statistics.fmean(shares)

@@ -20,7 +20,7 @@ from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.search import query_parser as memory
 from mnemobus.actors.skills.planning.pipeline import read
-from mnemobus.actors.thinking.excerpts import trimmed
+from mnemobus.actors.thinking.excerpts import trim_passage
 from mnemobus.bus import InputError, protocol
 from mnemobus.schemas import PlanSkills
 from tests.support.events import Double, Doubler
@@ -65,8 +65,8 @@ def one_part_replaced(value, others):
 @fuzzed
 @given(texts, st.dates(date(2000, 1, 1), date(2100, 1, 1)))
 def test_any_search_query_is_understood(text, today):
-    query = memory.understand(text, ["Ann", "a.(", "小王"], today)
-    knowledge.understand(text, "default", today, ())
+    query = memory.parse_query(text, ["Ann", "a.(", "小王"], today)
+    knowledge.parse_query(text, "default", today, ())
 
     assert all(term and not set(term) & set(' "\0') for term in terms(query.text))
 
@@ -76,7 +76,7 @@ def test_any_search_query_is_understood(text, today):
 def test_any_passage_is_trimmed_word_for_word(parts, joint):
     passage = joint.join(parts * 40)
 
-    assert trimmed(passage, parts[1]) in passage
+    assert trim_passage(passage, parts[1]) in passage
 
 
 @fuzzed

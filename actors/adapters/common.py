@@ -32,22 +32,26 @@ async def await_(client: Client, work: Work[R]) -> R:
 
 
 @dataclass(frozen=True)
-class Found:
+class RetrievedText:
     id: str
     text: str
     score: float
     metadata: dict[str, Any]
 
 
-async def retrieve(client: AsyncClient, query: str, k: int, source: Source) -> list[Found]:
+async def retrieve(client: AsyncClient, query: str, k: int, source: Source) -> list[RetrievedText]:
     """The two searches' scores cannot be compared, so they take turns."""
     hits = await client.recall(query, k=k, where=RecordFilter(current=True)) if source != "knowledge" else ()
     passages = await client.search_knowledge(query, k=k) if source != "memory" else ()
     remembered = [
-        Found(each.id, each.text, each.score, {"source": "memory", "kind": each.kind, "time": each.time.isoformat()})
+        RetrievedText(
+            each.id, each.text, each.score, {"source": "memory", "kind": each.kind, "time": each.time.isoformat()}
+        )
         for each in hits
     ]
-    read = [Found(each.id, each.text, each.score, {"source": each.source, "place": each.place}) for each in passages]
+    read = [
+        RetrievedText(each.id, each.text, each.score, {"source": each.source, "place": each.place}) for each in passages
+    ]
     return [each for pair in zip_longest(remembered, read) for each in pair if each is not None][:k]
 
 
@@ -60,7 +64,7 @@ async def all_records(client: AsyncClient, where: RecordFilter) -> list[Record]:
             return records
 
 
-class Shelf:
+class JsonStore:
     """JSON values under paths. Each is a fact whose key is its path, so it is searched and forgotten like any other."""
 
     def __init__(self, client: AsyncClient, name: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from mnemobus.actors.adapters.common import Found, Shelf, Source, await_, path_of, retrieve, wait
+from mnemobus.actors.adapters.common import JsonStore, RetrievedText, Source, await_, path_of, retrieve, wait
 from mnemobus.actors.client import AsyncClient, Client
 from mnemobus.actors.client.async_client import MOST_HITS
 from mnemobus.bus import InputError
@@ -58,7 +58,7 @@ class MnemobusRetriever(BaseRetriever):
         return _documents(await await_(self.client, lambda inner: retrieve(inner, query, k or self.k, self.source)))
 
 
-def _documents(found: Iterable[Found]) -> list[Document]:
+def _documents(found: Iterable[RetrievedText]) -> list[Document]:
     return [Document(each.text, id=each.id, metadata={**each.metadata, "score": each.score}) for each in found]
 
 
@@ -85,8 +85,8 @@ class MnemobusKeyValueStore(KeyValueStore[str, Any]):
         yield from (key for each in reversed(records) if (key := path_of(each)[-1]).startswith(prefix or ""))
 
 
-def _keys(client: AsyncClient) -> Shelf:
-    return Shelf(client, "langchain")
+def _keys(client: AsyncClient) -> JsonStore:
+    return JsonStore(client, "langchain")
 
 
 class MnemobusStore(BaseStore):
@@ -97,14 +97,14 @@ class MnemobusStore(BaseStore):
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         listed = list(ops)
-        return wait(self._client, lambda inner: _batch(Shelf(inner, "langgraph"), listed))
+        return wait(self._client, lambda inner: _batch(JsonStore(inner, "langgraph"), listed))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         listed = list(ops)
-        return await await_(self._client, lambda inner: _batch(Shelf(inner, "langgraph"), listed))
+        return await await_(self._client, lambda inner: _batch(JsonStore(inner, "langgraph"), listed))
 
 
-async def _batch(shelf: Shelf, ops: Sequence[Op]) -> list[Result]:
+async def _batch(shelf: JsonStore, ops: Sequence[Op]) -> list[Result]:
     """As in LangGraph's own stores, the reads of a batch do not see its writes."""
     results: list[Result] = []
     for op in ops:
@@ -123,13 +123,13 @@ async def _batch(shelf: Shelf, ops: Sequence[Op]) -> list[Result]:
     return results
 
 
-async def _fields(shelf: Shelf, record: Record) -> dict[str, Any]:
+async def _fields(shelf: JsonStore, record: Record) -> dict[str, Any]:
     *namespace, key = path_of(record)
     times = {"created_at": await shelf.created(record), "updated_at": record.time}
     return {"namespace": tuple(namespace), "key": key, "value": msgspec.json.decode(record.text), **times}
 
 
-async def _search(shelf: Shelf, op: SearchOp) -> list[SearchItem]:
+async def _search(shelf: JsonStore, op: SearchOp) -> list[SearchItem]:
     records = await shelf.under(op.namespace_prefix, op.query, MOST_HITS if op.filter else max(1, op.offset + op.limit))
     passing = [each for each in records if _passes(msgspec.json.decode(each.text), op.filter or {})]
     return [
@@ -151,7 +151,7 @@ def _passes(value: Any, wanted: Any) -> bool:
         return False
 
 
-async def _namespaces(shelf: Shelf, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+async def _namespaces(shelf: JsonStore, op: ListNamespacesOp) -> list[tuple[str, ...]]:
     def meets(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
         step = 1 if condition.match_type == "prefix" else -1
         pairs = zip(condition.path[::step], namespace[::step], strict=False)

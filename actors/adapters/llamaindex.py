@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
-from mnemobus.actors.adapters.common import Found, Source, await_, retrieve, wait
+from mnemobus.actors.adapters.common import RetrievedText, Source, await_, retrieve, wait
 from mnemobus.actors.client import Client
 from mnemobus.actors.client.retrieved_context import supplement
 from mnemobus.actors.interactive.layer import new_session
@@ -45,7 +45,7 @@ class MnemobusRetriever(BaseRetriever):
         )
 
 
-def _nodes(found: Iterable[Found]) -> list[NodeWithScore]:
+def _nodes(found: Iterable[RetrievedText]) -> list[NodeWithScore]:
     return [
         NodeWithScore(node=TextNode(id_=each.id, text=each.text, metadata=each.metadata), score=each.score)
         for each in found

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
-from mnemobus.actors.agent.loop import Shared
+from mnemobus.actors.agent.loop import TurnState
 from mnemobus.actors.agent.migrations import MIGRATIONS
-from mnemobus.actors.agent.tool_calls import Caller, Parked, Withdrawn
+from mnemobus.actors.agent.tool_calls import ApprovalWithdrawn, AwaitingApproval, ToolCaller
 from mnemobus.actors.agent.turn import context_for, reply_to, situation_of
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import MnemobusError, NotFoundError, StorageError, logs, on
@@ -175,15 +175,15 @@ class Agent(StoreActor[Row]):
             await self._settle_approval(approval.id, "withdrawn", "a new message")
 
     async def _take(self, message: UserMessage, may_wait: bool = True) -> None:
-        caller = Caller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
-        shared = Shared(self.bus, self._contexts, caller, self.envelope)
+        caller = ToolCaller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
+        shared = TurnState(self.bus, self._contexts, caller, self.envelope)
         async with self.bus.until_end_of(self.envelope.turn):
             try:
                 # A turn that was cancelled while it waited stops here, having sent nothing.
                 await anyio.lowlevel.checkpoint()
                 reply = await self._answer(shared, message)
-            except (Parked, Withdrawn) as stop:
-                if may_wait and isinstance(stop, Parked):
+            except (AwaitingApproval, ApprovalWithdrawn) as stop:
+                if may_wait and isinstance(stop, AwaitingApproval):
                     return
                 reply = AgentReply(content=_WITHDRAWN, agent=self._name, status="cancelled")
             except StorageError:
@@ -201,7 +201,7 @@ class Agent(StoreActor[Row]):
     def _name(self) -> str:
         return self.bus.settings.agent.name
 
-    async def _answer(self, shared: Shared, message: UserMessage) -> AgentReply:
+    async def _answer(self, shared: TurnState, message: UserMessage) -> AgentReply:
         seconds = self.bus.settings.agent.turn_timeout_seconds
         with anyio.move_on_after(seconds):
             return await reply_to(message, shared, self.db)

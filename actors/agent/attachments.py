@@ -27,7 +27,7 @@ _LANGUAGES = {
 }
 
 
-def attached(
+def read_attachments(
     text: str, folder: str | None, root: str | None, turn: str, privacy: PrivacySettings
 ) -> tuple[list[ContextFile], list[str]]:
     """Return the files, and why any could not be attached. An @name that is no file is left alone."""

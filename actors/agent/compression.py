@@ -37,7 +37,7 @@ def tokens_in(context: AgentContext) -> int:
     return head_tokens(context) + sum(estimate_tokens(text_of(item)) for _, item in items_of(context))
 
 
-def compressed(context: AgentContext, wanted: CompressContext) -> tuple[AgentContext, Compressed]:
+def compress_context(context: AgentContext, wanted: CompressContext) -> tuple[AgentContext, Compressed]:
     before, target = tokens_in(context), wanted.target_tokens
     keeps = {"history": wanted.keep_messages, "files": wanted.keep_files, "tool_results": wanted.keep_tool_results}
     kept = {kind: list(getattr(context, kind))[-count:] if count else [] for kind, count in keeps.items()}

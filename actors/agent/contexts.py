@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import sql
-from mnemobus.actors.agent.compression import compressed, head_tokens, items_of, text_of, tokens_in
-from mnemobus.actors.agent.inheritance import inherited, narrowed
+from mnemobus.actors.agent.compression import compress_context, head_tokens, items_of, text_of, tokens_in
+from mnemobus.actors.agent.inheritance import inherit, narrow_rights
 from mnemobus.actors.lib.store import tombstones
 from mnemobus.actors.lib.store.database.base import Connection, Database
 from mnemobus.actors.lib.text.tokens import estimate_tokens
@@ -59,7 +59,7 @@ class Contexts:
             or not await sql.head(db, user, context.parent)
         ):
             return context
-        seen, _ = inherited(
+        seen, _ = inherit(
             await self.get(user, context.parent, shared, db), context.inheritance, "", self._settings.privacy
         )
         return replace(
@@ -93,7 +93,7 @@ class Contexts:
         sources: tuple[str, ...] = (),
     ) -> tuple[AgentContext, list[Withheld]]:
         """Create a child, and return it with what it inherits and what was withheld."""
-        isolation = narrowed(narrowed(self.limits, parent.isolation), how.isolation)
+        isolation = narrow_rights(narrow_rights(self.limits, parent.isolation), how.isolation)
         caps = {
             name: min(each for each in (getattr(how, name), getattr(isolation, name)) if each is not None)
             for name in ("max_files", "max_tool_results")
@@ -102,7 +102,7 @@ class Contexts:
             how = replace(how, **caps)
         if how.target_tokens is None and tokens_in(parent) > (isolation.max_tokens or 0):
             how = replace(how, target_tokens=max(1, (isolation.max_tokens or 0) // 2))
-        seen, withheld = inherited(parent, how, task, self._settings.privacy)
+        seen, withheld = inherit(parent, how, task, self._settings.privacy)
         blank = self.blank(child_id, parent.session, agent or f"{parent.agent}/sub")
         child = replace(
             seen,
@@ -130,9 +130,9 @@ class Contexts:
         async with self._db.transaction() as writer:
             found = await sql.head(writer, user, change.context_id)
             context = found[0] if found else blank or (await self._head(writer, user, change.context_id))[0]
-            meta, limits = context.metadata, narrowed(self.limits, context.isolation)
+            meta, limits = context.metadata, narrow_rights(self.limits, context.isolation)
             folder = change.working_directory or context.working_directory
-            narrowed(context.isolation, Isolation(root=change.working_directory))
+            narrow_rights(context.isolation, Isolation(root=change.working_directory))
             sets_text = change.tags or change.environment or change.custom or change.system_prompt
             context = replace(
                 context,
@@ -225,7 +225,7 @@ class Contexts:
         self, writer: Connection, user: str, head: AgentContext, wanted: CompressContext
     ) -> tuple[AgentContext, Compressed]:
         context = replace(head, **await sql.items(writer, user, head.id))
-        smaller, report = compressed(context, wanted)
+        smaller, report = compress_context(context, wanted)
         await sql.drop_items(
             writer,
             user,

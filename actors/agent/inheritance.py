@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from mnemobus.actors.agent.compression import compressed, text_of
+from mnemobus.actors.agent.compression import compress_context, text_of
 from mnemobus.actors.agent.sql import Item
 from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
 from mnemobus.actors.lib.project_files import is_secret
@@ -24,7 +24,7 @@ _SELECTED = {"history": 10, "files": 3, "tool_results": 5}
 _LATEST_MESSAGES = 2
 
 
-def narrowed(outer: Isolation, inner: Isolation) -> Isolation:
+def narrow_rights(outer: Isolation, inner: Isolation) -> Isolation:
     """Return no more than both allow. Raises InputError for a folder outside the outer one."""
 
     def least(first: N | None, second: N | None) -> N | None:
@@ -57,7 +57,7 @@ def shares_conversation(inheritance: Inheritance) -> bool:
     return inheritance.mode in ("full", "shallow") and inheritance.conversation and inheritance.max_messages is None
 
 
-def inherited(
+def inherit(
     parent: AgentContext, how: Inheritance, task: str, privacy: PrivacySettings
 ) -> tuple[AgentContext, list[Withheld]]:
     """Return the parent as the child may see it, and what was kept back."""
@@ -123,7 +123,9 @@ def inherited(
             "keep_files": len(seen.files),
             "keep_tool_results": len(seen.tool_results),
         }
-        seen, report = compressed(seen, CompressContext(context_id="", target_tokens=how.target_tokens, **everything))
+        seen, report = compress_context(
+            seen, CompressContext(context_id="", target_tokens=how.target_tokens, **everything)
+        )
         went = {"history": report.messages, "files": report.files, "tool_results": report.tool_results}
         withheld += [
             Withheld(kind=kind, name=f"the oldest {count}", reason="they were summarised")

@@ -13,7 +13,7 @@ from mnemobus.actors.agent import limits
 from mnemobus.actors.agent.compression import text_of
 from mnemobus.actors.agent.contexts import Contexts
 from mnemobus.actors.agent.inheritance import shares_conversation
-from mnemobus.actors.agent.tool_calls import Caller, Parked
+from mnemobus.actors.agent.tool_calls import AwaitingApproval, ToolCaller
 from mnemobus.actors.lib.language.summaries import as_text
 from mnemobus.bus import Bus, InputError, ModelError, NotFoundError
 from mnemobus.bus.client import unwrapped
@@ -37,12 +37,12 @@ class _Delegation(Struct, forbid_unknown_fields=True):
 
 
 @dataclass
-class Shared:
+class TurnState:
     """What the agents of one turn have in common."""
 
     bus: Bus
     contexts: Contexts
-    caller: Caller
+    caller: ToolCaller
     envelope: Envelope
     runs: list[SkillRun] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
@@ -72,10 +72,10 @@ def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation,
     return tuple(cited)
 
 
-class Task:
+class AgentLoop:
     """A plain loop. After a crash or an approval it runs again, and finished steps return from the journal."""
 
-    def __init__(self, shared: Shared, context: AgentContext, situation: Situation, task_id: str) -> None:
+    def __init__(self, shared: TurnState, context: AgentContext, situation: Situation, task_id: str) -> None:
         """`context` has the rights that hold, and `task_id` is the id of the event that set the task."""
         self.situation = situation
         self._shared = shared
@@ -167,7 +167,7 @@ class Task:
         )
         # What the child sends is then caused by that event, and repeats its ids when the turn is replayed.
         async with shared.bus.replaying(child_id, Delegated):
-            work = Task(shared, child, own, child_id)
+            work = AgentLoop(shared, child, own, child_id)
             thought = await work.finish()
             thought = replace(thought, sources=(*sources, *thought.sources))
             await work.record(
@@ -203,7 +203,7 @@ class Task:
                     result = limits.repetition(call, self.situation.steps) or await (
                         self._child if call.tool == DELEGATE.name else self._skill
                     )(call, name, thought.sources)
-                except Parked:
+                except AwaitingApproval:
                     return
             results[name] = result
             self._shared.runs.append(result)
@@ -219,7 +219,7 @@ class Task:
                         if name not in results:
                             break
         if len(results) < len(names):
-            raise Parked
+            raise AwaitingApproval
         return tuple(results[name] for name in names)
 
     async def _skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:

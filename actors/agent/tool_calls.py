@@ -24,15 +24,15 @@ _GRANT_SECONDS = 86_400.0
 """A step that a crash left waiting for longer than this is no longer what anyone expects to happen."""
 
 
-class Parked(Exception):
+class AwaitingApproval(Exception):
     """The turn waits for a person. Its handler ends, and the answer resumes it by replay."""
 
 
-class Withdrawn(Exception):
+class ApprovalWithdrawn(Exception):
     """The question was taken back, so the turn is over."""
 
 
-class Caller:
+class ToolCaller:
     def __init__(self, bus: Bus, db: Database, envelope: Envelope, mode: Mode) -> None:
         self._bus = bus
         self._db = db
@@ -97,8 +97,8 @@ class Caller:
         await sql.add_approvals(self._db, envelope.user, [wanted])
         approval = await sql.approval(self._db, envelope.user, approval_id)
         if approval is None or approval.state == "withdrawn":
-            raise Withdrawn
+            raise ApprovalWithdrawn
         await self._bus.publish(ApprovalRequested(approval=wanted), event_id=approval_id)
         if approval.state == "waiting":
-            raise Parked
+            raise AwaitingApproval
         return approval.state == "approved"

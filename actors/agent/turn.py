@@ -7,10 +7,10 @@ import anyio
 from msgspec.structs import replace
 
 from mnemobus.actors.agent import limits, sql
-from mnemobus.actors.agent.attachments import attached
+from mnemobus.actors.agent.attachments import read_attachments
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
-from mnemobus.actors.agent.inheritance import narrowed
-from mnemobus.actors.agent.loop import Shared, Task, attachments_of
+from mnemobus.actors.agent.inheritance import narrow_rights
+from mnemobus.actors.agent.loop import AgentLoop, TurnState, attachments_of
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
@@ -26,7 +26,7 @@ _TITLE_CHARACTERS = 300
 _RESULT_CHARACTERS = 2000
 
 
-async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentReply:
+async def reply_to(message: UserMessage, shared: TurnState, db: Database) -> AgentReply:
     if not message.content.strip() or len(message.content.encode()) > MAX_MESSAGE_BYTES:
         raise InputError(f"A message must have some text, and at most {MAX_MESSAGE_BYTES:,} bytes of it.")
     envelope = shared.envelope
@@ -38,7 +38,7 @@ async def reply_to(message: UserMessage, shared: Shared, db: Database) -> AgentR
     )
     for file in attachments:
         await shared.bus.publish(FileAttached(file=file), event_id=file.id)
-    task = Task(shared, context, situation_of(message, context), envelope.id)
+    task = AgentLoop(shared, context, situation_of(message, context), envelope.id)
     thought = await (task.delegate(message.content, message.delegation, "") if message.delegation else task.finish())
     reply_id = derived_id(envelope.turn or envelope.id, "agent_reply")
     await task.record(
@@ -82,12 +82,12 @@ async def context_for(
         (await sql.items(db, envelope.user, context_id, ["files"], latest=_EARLIER_FILES))["files"] if found else ()
     )
     folder = message.working_directory or context.working_directory
-    rights = narrowed(replace(contexts.limits, root=envelope.project or folder), context.isolation)
+    rights = narrow_rights(replace(contexts.limits, root=envelope.project or folder), context.isolation)
     files, problems = list[ContextFile](), list[str]()
     if "@" in message.content:
         base = (message.delegation and message.delegation.isolation.root) or folder
         files, problems = await anyio.to_thread.run_sync(
-            attached, message.content, base, rights.root, envelope.id, privacy
+            read_attachments, message.content, base, rights.root, envelope.id, privacy
         )
     if len(files) > (rights.max_files or 0):
         raise InputError(
@@ -96,7 +96,7 @@ async def context_for(
     return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), files, problems
 
 
-async def _remember_task(situation: Situation, thought: Thought, shared: Shared) -> None:
+async def _remember_task(situation: Situation, thought: Thought, shared: TurnState) -> None:
     # A plan's figures are soon stale, and would be quoted as if they were not.
     if situation.steps and thought.status == "answered" and situation.route is None:
         title, result = situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]

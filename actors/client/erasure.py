@@ -15,14 +15,14 @@ _PLAN_SECONDS = 3600.0
 
 
 @dataclass(frozen=True)
-class Doomed:
+class ErasurePlan:
     records: ForgetPlan
     traces: tuple[str, ...]
     """The ids of chunks and events."""
     warnings: tuple[str, ...]
 
 
-async def find_all(bus: Bus, selection: Selection) -> Doomed:
+async def find_all(bus: Bus, selection: Selection) -> ErasurePlan:
     plan = await bus.ask(PlanForget(selection=selection), timeout=_PLAN_SECONDS)
     traces, warnings = list[str](), list[str]()
     try:
@@ -37,10 +37,10 @@ async def find_all(bus: Bus, selection: Selection) -> Doomed:
             )
         except UnavailableError as error:
             warnings.append(f"Only memory's records were looked through, not other events. {error}")
-    return Doomed(plan, tuple(traces), tuple(warnings))
+    return ErasurePlan(plan, tuple(traces), tuple(warnings))
 
 
-async def erase(bus: Bus, doomed: Doomed) -> None:
+async def erase(bus: Bus, doomed: ErasurePlan) -> None:
     ids = (*doomed.records.ids, *doomed.traces)
     for start in range(0, len(ids), _IDS_IN_A_COMMAND):
         await bus.ask_all(Forget(ids=ids[start : start + _IDS_IN_A_COMMAND]))

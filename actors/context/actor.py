@@ -10,15 +10,15 @@ import msgspec
 
 from mnemobus.actors.context import sql
 from mnemobus.actors.context.classifier import Classifier
-from mnemobus.actors.context.failure_hints import Lessons, as_instruction
+from mnemobus.actors.context.failure_hints import FailureHints, as_instruction
 from mnemobus.actors.context.instructions import Instructions
 from mnemobus.actors.context.migrations import MIGRATIONS
-from mnemobus.actors.context.prompt.assembly import Gathered, Limits, assemble
+from mnemobus.actors.context.prompt.assembly import Limits, Retrieved, assemble
 from mnemobus.actors.context.prompt.budget import presets_with
 from mnemobus.actors.context.prompt.token_counter import counter_for
 from mnemobus.actors.context.prompt.tool_steps import masked_step
-from mnemobus.actors.context.retrieval import Gatherer
-from mnemobus.actors.lib.language.query_rewrite import completed
+from mnemobus.actors.context.retrieval import Retriever
+from mnemobus.actors.lib.language.query_rewrite import standalone_query
 from mnemobus.actors.lib.language.secrets import mask_secrets
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
@@ -49,8 +49,8 @@ class ContextEngine(StoreActor[sql.Lesson]):
         self._count = await anyio.to_thread.run_sync(counter_for, settings.model.tokenizer)
         await super().setup()
         self._classifier = Classifier(self.db, EmbeddingClient(self.bus))
-        self._lessons = Lessons(self.bus)
-        self._turns: OrderedDict[tuple[object, ...], tuple[float, Gathered]] = OrderedDict()
+        self._lessons = FailureHints(self.bus)
+        self._turns: OrderedDict[tuple[object, ...], tuple[float, Retrieved]] = OrderedDict()
         """A turn's later steps see what its first did, which also keeps the prompt's start the same."""
 
     @on
@@ -106,7 +106,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
     async def import_rows(self, user: str, rows: Sequence[sql.Lesson]) -> int:
         return await sql.add(self.db, user, rows)
 
-    async def _is_fresh(self, made: float, gathered: Gathered) -> bool:
+    async def _is_fresh(self, made: float, gathered: Retrieved) -> bool:
         """The broker knows of a `forget` before any store has carried it out."""
         ids = [
             *(each.id for each in gathered.recent),
@@ -117,7 +117,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
             ids and await self.bus.admin.forgotten(self.envelope.user, ids)
         )
 
-    async def _gather(self, query: BuildContext, total: int) -> Gathered:
+    async def _gather(self, query: BuildContext, total: int) -> Retrieved:
         situation, settings, envelope = query.situation, self.bus.settings, self.envelope
 
         mask = partial(mask_secrets, own_patterns=settings.privacy.patterns)
@@ -136,18 +136,18 @@ class ContextEngine(StoreActor[sql.Lesson]):
             else await self._classifier.classify(situation.content, await sql.types_by_text(self.db, envelope.user))
         )
         own = (envelope.turn,) if envelope.turn else ()
-        gathered = Gathered(
+        gathered = Retrieved(
             request_type=request_type,
             confidence=confidence,
             preset=self._presets[request_type],
             instructions=chosen.label,
             fixed=fixed,
             question=PromptMessage(role="user", content=mask(situation.content), sources=own),
-            query=completed(situation.content, situation.conversation_history),
+            query=standalone_query(situation.content, situation.conversation_history),
             own_sources=own if situation.context else (),
             cache_hits=int(was_cached),
         )
-        await Gatherer(self.bus, situation, gathered, total, self._count, self._lessons).gather(
+        await Retriever(self.bus, situation, gathered, total, self._count, self._lessons).gather(
             envelope.session is not None, announce
         )
         optional = (

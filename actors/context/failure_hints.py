@@ -15,7 +15,7 @@ _PATIENCE_SECONDS = 0.5
 _BRIEF_SECONDS = 0.03
 
 
-class Lessons:
+class FailureHints:
     """A turn does without them rather than wait for a recorder that is away."""
 
     def __init__(self, bus: Bus) -> None:

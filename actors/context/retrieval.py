@@ -6,8 +6,8 @@ from functools import partial
 import anyio
 from msgspec.structs import replace
 
-from mnemobus.actors.context.failure_hints import Lessons
-from mnemobus.actors.context.prompt.assembly import Gathered
+from mnemobus.actors.context.failure_hints import FailureHints
+from mnemobus.actors.context.prompt.assembly import Retrieved
 from mnemobus.actors.context.prompt.fences import defused
 from mnemobus.actors.context.prompt.token_counter import Count, tool_cost
 from mnemobus.actors.lib.language.requests import ASKS_TO_DELEGATE
@@ -32,9 +32,9 @@ _SPARE_SECONDS = 12.0
 """Beyond the sources' own deadlines, for an actor that is starting."""
 
 
-class Gatherer:
+class Retriever:
     def __init__(
-        self, bus: Bus, situation: Situation, found: Gathered, total: int, count: Count, lessons: Lessons
+        self, bus: Bus, situation: Situation, found: Retrieved, total: int, count: Count, lessons: FailureHints
     ) -> None:
         self._lessons = lessons
         self._bus = bus

@@ -12,7 +12,7 @@ from mnemobus.actors.graph import queries, sql
 from mnemobus.actors.graph.facts import use_key
 from mnemobus.actors.graph.failures.report import failure_patterns
 from mnemobus.actors.graph.migrations import MIGRATIONS
-from mnemobus.actors.graph.patterns.catalogue import Habits
+from mnemobus.actors.graph.patterns.catalogue import PatternCatalogue
 from mnemobus.actors.graph.prompts import rebuild
 from mnemobus.actors.graph.run_import import events_of
 from mnemobus.actors.graph.stats import stats_from
@@ -64,7 +64,7 @@ class GraphRecorder(StoreActor[RawEvent]):
     async def setup(self) -> None:
         await super().setup()
         self._writer: GroupWriter[RawEvent] = GroupWriter(lambda events: sql.add(self.db, events))
-        self._habits = Habits(self.bus, self.db)
+        self._habits = PatternCatalogue(self.bus, self.db)
         self.spawn(self._habits.keep_memory_told)
         self.spawn(self._keep_months)
 

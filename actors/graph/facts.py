@@ -24,7 +24,7 @@ _RECORDED_ALREADY = ("model_unreachable", "prompt_too_long")
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     tool: str
     arguments: Any
     error: str | None
@@ -37,7 +37,7 @@ class Facts:
     """Of a call or a failure."""
     failure: str | None = None
     """The id of its pattern."""
-    call: Call | None = None
+    call: RecordedCall | None = None
     uses: list[tuple[str, str]] = field(default_factory=list)
     measures: list[tuple[str, float, int]] = field(default_factory=list)
     """Each is a name, a sum and how many it is the sum of."""
@@ -82,16 +82,16 @@ def use_key(item: str) -> str:
     return derived_id(item) if item.startswith("/") else item
 
 
-def call_in(event: RawEvent) -> Call | None:
+def call_in(event: RawEvent) -> RecordedCall | None:
     """A skill's finished run, or what an actor recorded as a call of its own."""
     body = event.body
     if event.topic == "decision" and body.get("type") == "tool_call" and isinstance(body.get("action"), str):
-        return Call(body["action"], body.get("input"), message_of(body.get("error")))
+        return RecordedCall(body["action"], body.get("input"), message_of(body.get("error")))
     run = body.get("value") if event.topic == REPLY_TOPIC else None
     if isinstance(run, dict) and isinstance(run.get("skill"), str) and "seal" in run and not run.get("is_chain"):
         if run.get("status") in _FAILED:
-            return Call(run["skill"], run.get("arguments"), str(run.get("error") or run["status"]))
-        return Call(run["skill"], run.get("arguments"), None) if run.get("status") == "ok" else None
+            return RecordedCall(run["skill"], run.get("arguments"), str(run.get("error") or run["status"]))
+        return RecordedCall(run["skill"], run.get("arguments"), None) if run.get("status") == "ok" else None
     return None
 
 

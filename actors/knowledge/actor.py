@@ -10,11 +10,11 @@ import anyio
 from msgspec.structs import replace
 
 from mnemobus.actors.knowledge import sql
-from mnemobus.actors.knowledge.ingest.indexer import Shelves, id_of
+from mnemobus.actors.knowledge.ingest.indexer import Indexer, id_of
 from mnemobus.actors.knowledge.ingest.sync import Syncer, is_under
 from mnemobus.actors.knowledge.live_sources import check_source
 from mnemobus.actors.knowledge.migrations import MIGRATIONS
-from mnemobus.actors.knowledge.query_parser import understand
+from mnemobus.actors.knowledge.query_parser import parse_query
 from mnemobus.actors.knowledge.search import Searcher
 from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.store import tombstones
@@ -55,7 +55,7 @@ class Knowledge(StoreActor[Row]):
         for name, source in settings.sources.items():
             check_source(name, source)
         await super().setup()
-        self._shelves = Shelves(self.db, EmbeddingClient(self.bus))
+        self._shelves = Indexer(self.db, EmbeddingClient(self.bus))
         await self._shelves.meanings.open()
         self._syncer = Syncer(self._shelves, settings)
         self._searcher = Searcher(self.bus, self._shelves)
@@ -134,7 +134,7 @@ class Knowledge(StoreActor[Row]):
         await self._await_shared()
         today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
         found = await self._searcher.search(
-            request, understand(request.text, user, today, self.bus.settings.privacy.patterns), user
+            request, parse_query(request.text, user, today, self.bus.settings.privacy.patterns), user
         )
         if self.envelope.cause is not None and found.hits:
             kept = [

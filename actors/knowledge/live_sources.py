@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 import anyio
 
 from mnemobus.actors.knowledge.ingest.html import lines_of_html
-from mnemobus.actors.knowledge.query_parser import PLACEHOLDERS, Query
+from mnemobus.actors.knowledge.query_parser import PLACEHOLDERS, KnowledgeQuery
 from mnemobus.actors.lib.text.charset import decode_text
 from mnemobus.bus import ConfigError
 from mnemobus.bus.errors import did_you_mean
@@ -72,11 +72,11 @@ def _passage(name: str, text: str, about: str = "") -> Passage:
     )
 
 
-async def query_database(name: str, source: Source, query: Query) -> list[Passage]:
+async def query_database(name: str, source: Source, query: KnowledgeQuery) -> list[Passage]:
     return await anyio.to_thread.run_sync(_rows, name, source, query, abandon_on_cancel=True)
 
 
-def _rows(name: str, source: Source, query: Query) -> list[Passage]:
+def _rows(name: str, source: Source, query: KnowledgeQuery) -> list[Passage]:
     """Run each query whose parameters the request supplies."""
     runnable = [
         (each, values) for each in source.queries for values in query.fillings(source, _IN_SQL.findall(each.sql))
@@ -114,7 +114,7 @@ def _trust() -> SSLContext:
     return httpx2.create_ssl_context()
 
 
-async def call_api(name: str, source: Source, query: Query) -> list[Passage]:
+async def call_api(name: str, source: Source, query: KnowledgeQuery) -> list[Passage]:
     return [
         each
         for values in query.fillings(source, _IN_URL.findall(source.url))

@@ -19,7 +19,7 @@ PLACEHOLDERS = ("query", "keywords", "user", "number", "email", "url", "path", "
 
 
 @dataclass(frozen=True)
-class Query:
+class KnowledgeQuery:
     text: str
     terms: list[str]
     keywords: tuple[str, ...]
@@ -43,7 +43,7 @@ class Query:
         return has_keyword and self.type in (source.query_types or (self.type,))
 
 
-def understand(text: str, user: str, today: date, secret_patterns: tuple[str, ...]) -> Query:
+def parse_query(text: str, user: str, today: date, secret_patterns: tuple[str, ...]) -> KnowledgeQuery:
     text = text[:_LONGEST]
     masked = mask_secrets(text, secret_patterns)
     keywords = tuple(dict.fromkeys(word.text for word in content_words(masked)))[:12]
@@ -52,4 +52,4 @@ def understand(text: str, user: str, today: date, secret_patterns: tuple[str, ..
         for name, value in entity.value.items() if entity.type == "date" else [(entity.type, entity.value)]:
             values.setdefault(name, []).append(value)
     kind: QueryType = next((kind for kind, pattern in QUERY_TYPES.items() if pattern.search(text)), "factual")
-    return Query(masked, terms(text), keywords, kind, values)
+    return KnowledgeQuery(masked, terms(text), keywords, kind, values)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from mnemobus.actors.knowledge.query_parser import Query
+from mnemobus.actors.knowledge.query_parser import KnowledgeQuery
 from mnemobus.actors.lib.text.terms import fold, has_cjk
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.schemas.knowledge import Passage
@@ -38,8 +38,8 @@ class Evidence:
     terms: Sequence[str]
 
 
-def ranked(
-    passages: Mapping[int, Passage], evidence: Mapping[int, Evidence], source: Source, query: Query
+def rank(
+    passages: Mapping[int, Passage], evidence: Mapping[int, Evidence], source: Source, query: KnowledgeQuery
 ) -> list[Passage]:
     numbers = [n for n in evidence if n in passages]
     if not numbers:
@@ -125,7 +125,7 @@ def within_limits(hits: Sequence[Passage], source: Source) -> list[Passage]:
     return fitted
 
 
-def merged(hits: Sequence[Passage], sources: Mapping[str, Source], trims: bool) -> list[Passage]:
+def merge(hits: Sequence[Passage], sources: Mapping[str, Source], trims: bool) -> list[Passage]:
     """Order by priority and score, and drop each text that a better hit has. With `trims`, cut overlaps too."""
     kept: dict[str, Passage] = {}
     for hit in sorted(hits, key=lambda each: (-sources[each.collection].priority, -each.score)):

@@ -8,11 +8,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from mnemobus.actors.knowledge import sql
-from mnemobus.actors.knowledge.ingest.indexer import Shelves
+from mnemobus.actors.knowledge.ingest.indexer import Indexer
 from mnemobus.actors.knowledge.live_sources import SourceFailed, call_api, query_database
-from mnemobus.actors.knowledge.query_parser import Query
-from mnemobus.actors.knowledge.ranker import Evidence, merged, ranked, within_limits
-from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.knowledge.query_parser import KnowledgeQuery
+from mnemobus.actors.knowledge.ranker import Evidence, merge, rank, within_limits
+from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.embedding import Rerank
@@ -26,7 +26,7 @@ _RERANKER_WEIGHT = 0.6
 
 
 class Searcher:
-    def __init__(self, bus: Bus, shelves: Shelves) -> None:
+    def __init__(self, bus: Bus, shelves: Indexer) -> None:
         self.sources = {
             name: each for name, each in bus.settings.knowledge.all_sources().items() if each.kind != "tools"
         }
@@ -35,7 +35,7 @@ class Searcher:
         self._cache: OrderedDict[tuple[str, str, int], list[Passage]] = OrderedDict()
         self._cached_version = 0
 
-    async def search(self, request: SearchKnowledge, query: Query, user: str) -> Findings:
+    async def search(self, request: SearchKnowledge, query: KnowledgeQuery, user: str) -> Findings:
         hits: list[Passage] = []
         reports: dict[str, SourceReport] = {}
 
@@ -71,7 +71,7 @@ class Searcher:
         hits.sort(key=lambda each: (-each.score, each.id))
         if self._bus.settings.knowledge.rerank and not has_cjk(query.text) and len(hits) > 1:
             reports["reranker"] = await self._rerank(query.text, hits)
-        best = merged(
+        best = merge(
             hits[: 2 * request.k + 20] + [each for each in hits if "/" not in each.source],
             self.sources,
             request.for_prompt,
@@ -84,7 +84,7 @@ class Searcher:
         )
 
     async def _on_shelf(
-        self, shelf: str, source: Source, query: Query, k: int
+        self, shelf: str, source: Source, query: KnowledgeQuery, k: int
     ) -> tuple[list[Passage], bool, str | None]:
         """Return the hits, whether they were cached, and why they may be weaker than usual."""
         key, version = (shelf, query.text, max(_CANDIDATES, k + 10)), self._shelves.db.version
@@ -94,7 +94,7 @@ class Searcher:
             self._cache.move_to_end(key)
             return self._cache[key], True, None
         evidence, has_vectors = await self._evidence(shelf, query, key[2])
-        found = ranked(await sql.passages(self._shelves.db, evidence), evidence, source, query) if evidence else []
+        found = rank(await sql.passages(self._shelves.db, evidence), evidence, source, query) if evidence else []
         if (
             has_vectors
             and not self._shelves.db.is_shared
@@ -113,10 +113,10 @@ class Searcher:
         self._cache.clear()
         self._cached_version = self._shelves.db.version
 
-    async def _evidence(self, shelf: str, query: Query, count: int) -> tuple[dict[int, Evidence], bool]:
+    async def _evidence(self, shelf: str, query: KnowledgeQuery, count: int) -> tuple[dict[int, Evidence], bool]:
         shelves = self._shelves
-        words = await Search.begin(shelves.words, shelf, query.terms, None, count)
-        meanings = await Search.begin(shelves.meanings, shelf, (), query.text) if words else None
+        words = await IndexLookup.begin(shelves.words, shelf, query.terms, None, count)
+        meanings = await IndexLookup.begin(shelves.meanings, shelf, (), query.text) if words else None
         if words is None or meanings is None:
             return {}, True
         numbers = {
@@ -135,7 +135,7 @@ class Searcher:
             for n, match in sorted(matches.items())
         }, meanings.vector is not None
 
-    async def _cosines(self, meanings: Search, chunks: set[int]) -> dict[int, float]:
+    async def _cosines(self, meanings: IndexLookup, chunks: set[int]) -> dict[int, float]:
         """Half comes from a chunk's nearest piece, and half from all of them together."""
         assert meanings.vector is not None
         pieces = await sql.pieces_in(self._shelves.db, chunks)

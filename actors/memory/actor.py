@@ -16,7 +16,7 @@ from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
-from mnemobus.actors.memory.profile import draw_profile
+from mnemobus.actors.memory.profile import build_profile
 from mnemobus.actors.memory.recall.citations import cite
 from mnemobus.actors.memory.recall.pipeline import Recaller
 from mnemobus.actors.memory.search.pipeline import Asker, Retriever
@@ -245,7 +245,7 @@ class Memory(StoreActor[sql.Entry]):
             [each.record for each in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
             for where in filters
         ]
-        return await anyio.to_thread.run_sync(draw_profile, said, kept)
+        return await anyio.to_thread.run_sync(build_profile, said, kept)
 
     @on
     async def recall_profile(self, query: RecallProfile) -> tuple[Citation, ...]:

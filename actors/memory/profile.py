@@ -18,7 +18,7 @@ _TOPICS = 8
 _PARTS_OF_DAY = ("at night", "in the morning", "in the afternoon", "in the evening")
 
 
-def draw_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
+def build_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
     """`said` has the user's latest messages, and `kept` their facts and the like. Both are latest first."""
     current = [record for record in kept if not record.replaced_by]
     chosen = {record.key: Trait(value=record.text, sources=(record.id,), stated=True) for record in current[::-1]}

@@ -36,7 +36,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     """For a fact, a hash that its repetitions share."""
 
 
-class Stored(msgspec.Struct, frozen=True):
+class StoredRecord(msgspec.Struct, frozen=True):
     n: int
     position: int | None
     """Its place among its session's messages."""
@@ -45,7 +45,7 @@ class Stored(msgspec.Struct, frozen=True):
     """The entry's own."""
 
 
-def _stored(row: Row) -> Stored:
+def _stored(row: Row) -> StoredRecord:
     n, id_, kind, text, moment, offset, origin, role, speaker, session, project, key, category = row[:13]
     sources, replaced_by, position, searchable, informs, about_start, about_end, digest, event, turn = row[13:]
     zone = timezone(timedelta(minutes=offset)) if offset else UTC
@@ -58,7 +58,7 @@ def _stored(row: Row) -> Stored:
         record=record, event=event, turn=turn, searchable=bool(searchable), informs=bool(informs), digest=digest,
         about=(about_start, about_end) if about_start else None,
     )  # fmt: skip
-    return Stored(n, position, entry, record)
+    return StoredRecord(n, position, entry, record)
 
 
 def _row(entry: Entry, position: int | None) -> Row:
@@ -72,20 +72,20 @@ def _row(entry: Entry, position: int | None) -> Row:
     )  # fmt: skip
 
 
-async def select(db: Connection, user: str, clause: str, *parameters: object) -> list[Stored]:
+async def select(db: Connection, user: str, clause: str, *parameters: object) -> list[StoredRecord]:
     rows = await db.run(f"SELECT {_COLUMNS} FROM records WHERE owner = ? AND {clause}", user, *parameters)
     return [_stored(row) for row in rows]
 
 
-async def by_numbers(db: Connection, numbers: Collection[int]) -> list[Stored]:
+async def by_numbers(db: Connection, numbers: Collection[int]) -> list[StoredRecord]:
     return [_stored(row) for row in await db.run(f"SELECT {_COLUMNS} FROM records WHERE n {db.in_list}", list(numbers))]
 
 
-async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
+async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[StoredRecord]:
     return await select(db, user, f"id {db.in_list}", list(ids))
 
 
-async def page(db: Connection, user: str, after: int, count: int) -> list[Stored]:
+async def page(db: Connection, user: str, after: int, count: int) -> list[StoredRecord]:
     rows = await db.run(
         f"SELECT {_COLUMNS} FROM records WHERE {db.unindexed_owner} = ? AND n > ? ORDER BY n LIMIT ?",
         user,
@@ -95,7 +95,7 @@ async def page(db: Connection, user: str, after: int, count: int) -> list[Stored
     return [_stored(row) for row in rows]
 
 
-async def around(db: Connection, numbers: Collection[int], known: Collection[int], reach: int) -> list[Stored]:
+async def around(db: Connection, numbers: Collection[int], known: Collection[int], reach: int) -> list[StoredRecord]:
     """Return the messages within `reach` places of these in their sessions, less those known."""
     rows = await db.run(
         f"""SELECT DISTINCT {_QUALIFIED} FROM records AS centre CROSS JOIN records
@@ -107,7 +107,7 @@ async def around(db: Connection, numbers: Collection[int], known: Collection[int
     return [_stored(row) for row in rows]
 
 
-async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> list[Stored]:
+async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> list[StoredRecord]:
     """Add entries whose ids are new. Messages go to the end of their sessions."""
     spoken = [entry.record for entry in entries if entry.record.session is not None and entry.record.role is not None]
     last = {row.session: row.position for row in await sessions(writer, user, {str(each.session) for each in spoken})}
@@ -239,7 +239,9 @@ async def numbers_passing(db: Connection, numbers: Collection[int], allowed: Con
     return set(rows)
 
 
-async def listed(db: Connection, user: str, allowed: Condition | None, before: str | None, limit: int) -> list[Stored]:
+async def listed(
+    db: Connection, user: str, allowed: Condition | None, before: str | None, limit: int
+) -> list[StoredRecord]:
     clauses, parameters = [allowed.sql if allowed else "1 = 1"], list(allowed.parameters if allowed else ())
     if before is not None:
         clauses.append("(time, n) < (SELECT time, n FROM records WHERE owner = ? AND id = ?)")
@@ -247,26 +249,26 @@ async def listed(db: Connection, user: str, allowed: Condition | None, before: s
     return await select(db, user, f"{' AND '.join(clauses)} ORDER BY time DESC, n DESC LIMIT ?", *parameters, limit)
 
 
-async def stated_profile(db: Connection, user: str, limit: int) -> list[Stored]:
+async def stated_profile(db: Connection, user: str, limit: int) -> list[StoredRecord]:
     standing = "replaced_by IS NULL AND searchable = 1"
     traits = await select(db, user, f"key > ? AND key < ? AND {standing}", PROFILE_KEY, f"{PROFILE_KEY}~")
     latest = f"kind <> 'message' AND kind = 'preference' AND {standing} ORDER BY time DESC LIMIT ?"
     return [*traits, *await select(db, user, latest, limit)]
 
 
-async def messages_after(db: Connection, user: str, session: str, position: int, limit: int) -> list[Stored]:
+async def messages_after(db: Connection, user: str, session: str, position: int, limit: int) -> list[StoredRecord]:
     return await select(db, user, "session = ? AND position > ? ORDER BY position LIMIT ?", session, position, limit)
 
 
-async def last_messages(db: Connection, user: str, session: str, limit: int) -> list[Stored]:
+async def last_messages(db: Connection, user: str, session: str, limit: int) -> list[StoredRecord]:
     return (await select(db, user, "session = ? AND position > 0 ORDER BY position DESC LIMIT ?", session, limit))[::-1]
 
 
-async def predecessors(db: Connection, user: str, ids: Collection[str]) -> list[Stored]:
+async def predecessors(db: Connection, user: str, ids: Collection[str]) -> list[StoredRecord]:
     return await select(db, user, f"replaced_by {db.in_list}", list(ids))
 
 
-async def task_parts(db: Connection, user: str, task_ids: Collection[str]) -> list[Stored]:
+async def task_parts(db: Connection, user: str, task_ids: Collection[str]) -> list[StoredRecord]:
     """Return the tasks' own records and those of their parts."""
     derived = f"SELECT id FROM links WHERE owner = ? AND source {db.in_list} UNION {db.select_list}"
     return await select(db, user, f"kind = 'task' AND id IN ({derived})", user, list(task_ids), list(task_ids))
@@ -332,7 +334,7 @@ async def recount_sessions(writer: Connection, user: str, names: Collection[str]
     await writer.run("DELETE FROM sessions WHERE owner = ? AND messages = 0", user)
 
 
-async def summarised_before(db: Connection, moment: float, after: int, limit: int) -> list[tuple[str, Stored]]:
+async def summarised_before(db: Connection, moment: float, after: int, limit: int) -> list[tuple[str, StoredRecord]]:
     """Return old messages of any user that a summary covers, each with its owner."""
     rows = await db.run(
         f"""SELECT records.owner, {_QUALIFIED} FROM records CROSS JOIN sessions

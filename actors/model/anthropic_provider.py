@@ -5,7 +5,7 @@ from typing import Any
 import anthropic
 import msgspec
 
-from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, Refused
+from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnText, Provider, RequestRejected
 from mnemobus.bus import MnemobusError
 from mnemobus.schemas.model import Complete, Completion, Dialect, Thinking, ToolCall
 from mnemobus.schemas.settings import ModelSettings
@@ -47,7 +47,7 @@ class AnthropicProvider(Provider):
                 extra_body=prompt | self._options(request),
             )
         except anthropic.APIStatusError as error:
-            raise Refused(error.status_code, error.message) from error
+            raise RequestRejected(error.status_code, error.message) from error
         try:
             async with stream:
                 if "json" in stream.response.headers.get("content-type", ""):

@@ -15,7 +15,7 @@ _USUAL = {"n": 1, "tool_choice": "auto", "response_format": {"type": "text"}, "s
 """Any other value of these would change the reply, so it is refused and not dropped."""
 
 
-def translated(request: dict[str, Any]) -> Complete:
+def translate_request(request: dict[str, Any]) -> Complete:
     """Raises InputError for what has no translation."""
     for name, usual in _USUAL.items():
         if request.get(name) not in (None, usual):
@@ -60,7 +60,7 @@ def _message(message: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class Reply:
+class ReplyBuilder:
     def __init__(self, model: str) -> None:
         self.has_streamed = False
         self._head = {"id": f"chatcmpl-{new_id()}", "created": int(time.time()), "model": model}

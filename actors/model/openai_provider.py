@@ -6,7 +6,7 @@ from typing import Any
 import openai
 
 from mnemobus.actors.lib.language.secrets import MASK
-from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnChunk, OnText, Provider, Refused
+from mnemobus.actors.model.provider import NO_KEY, Interrupted, OnChunk, OnText, Provider, RequestRejected
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.gateway import RelayOutcome
@@ -51,7 +51,7 @@ class OpenAIProvider(Provider):
                 model=self.settings.name, messages=[], stream=True, extra_body=prompt | self._options(request)
             )
         except openai.APIStatusError as error:
-            raise Refused(error.status_code, error.message) from error
+            raise RequestRejected(error.status_code, error.message) from error
         try:
             async with stream:
                 if "json" in stream.response.headers.get("content-type", ""):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from mnemobus.actors.lib.language.secrets import MASK, mask_secrets
 from mnemobus.actors.lib.provider_formats import as_sent, checksum_of
 from mnemobus.actors.lib.text.loose_json import dig
-from mnemobus.actors.model.chat_completions import Reply, translated
+from mnemobus.actors.model.chat_completions import ReplyBuilder, translate_request
 from mnemobus.bus import MnemobusError, ModelError
 from mnemobus.bus.errors import PromptTooLongError
 from mnemobus.schemas.gateway import RelayOutcome
@@ -33,7 +33,7 @@ _TOO_LONG = re.compile(
 )
 
 
-class Refused(Exception):
+class RequestRejected(Exception):
     """The server answered with an error status."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -77,7 +77,7 @@ class Provider(ABC):
             try:
                 completion = await self.send(request, prompt, new_stream())
                 return replace(completion, dialect=replace(dialect, checksum=checksum_of(prompt)))
-            except Refused as refusal:
+            except RequestRejected as refusal:
                 status, said = refusal.status, str(refusal)
                 if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
                     raise self._error(
@@ -103,7 +103,7 @@ class Provider(ABC):
 
     async def relay(self, request: dict[str, Any], on_chunk: OnChunk) -> RelayOutcome:
         """Answer a chat completions request. This translates it; a provider that speaks it passes it on."""
-        reply = Reply(self.settings.name)
+        reply = ReplyBuilder(self.settings.name)
 
         def new_stream() -> OnText:
             if reply.has_streamed:
@@ -115,7 +115,7 @@ class Provider(ABC):
 
             return stream
 
-        completion = await self.complete(translated(request), new_stream)
+        completion = await self.complete(translate_request(request), new_stream)
         if not request.get("stream"):
             return RelayOutcome(body=reply.whole(completion))
         for chunk in reply.ending(completion, with_usage=bool(dig(request, "stream_options", "include_usage"))):

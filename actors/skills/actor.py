@@ -15,11 +15,11 @@ from mnemobus.actors.skills.migrations import MIGRATIONS
 from mnemobus.actors.skills.planning.dependencies import links_of, providers_of
 from mnemobus.actors.skills.planning.pipeline import Desk, read
 from mnemobus.actors.skills.planning.selection import texts_to_score
-from mnemobus.actors.skills.planning.user_routers import Learning
+from mnemobus.actors.skills.planning.user_routers import UserRouters
 from mnemobus.actors.skills.registry.catalogue import Registry, tool_for, tool_name
 from mnemobus.actors.skills.registry.promoted import Promoted
 from mnemobus.actors.skills.running.chains import run_chain
-from mnemobus.actors.skills.running.runner import Runner
+from mnemobus.actors.skills.running.runner import SkillRunner
 from mnemobus.actors.skills.workers.pool import Workers
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.base import DEFAULT_USER
@@ -37,7 +37,7 @@ from mnemobus.schemas.plans import (
 from mnemobus.schemas.skills import Catalogue, DefineSkill, ListSkills, RemoveSkill, RunSkill, SkillInfo, SkillsOffered
 
 if TYPE_CHECKING:
-    from mnemobus.actors.skills.registry.mcp_servers import Server
+    from mnemobus.actors.skills.registry.mcp_servers import McpConnection
 
 _KEPT_CHARACTERS = 4000
 
@@ -58,15 +58,15 @@ class Skills(StoreActor[sql.Entry]):
         self._registry = Registry(settings, workers, self.spawn)
         for offer in await sql.offers(self.db):
             self._registry.offer(offer)
-        self._servers: dict[str, Server] = {}
+        self._servers: dict[str, McpConnection] = {}
         for name, listed in self.bus.settings.mcp.servers.items():
             # The SDK is slow to load, and most starts have no use for it.
             from mnemobus.actors.skills.registry import mcp_servers
 
-            self._servers[name] = mcp_servers.Server(name, listed, self._registry)
+            self._servers[name] = mcp_servers.McpConnection(name, listed, self._registry)
             self.spawn(self._servers[name].keep_connected)
-        self._runner = Runner(self.bus, self.db, self._registry, workers, self._servers)
-        self._learning = Learning(self.db, EmbeddingClient(self.bus), settings.threshold)
+        self._runner = SkillRunner(self.bus, self.db, self._registry, workers, self._servers)
+        self._learning = UserRouters(self.db, EmbeddingClient(self.bus), settings.threshold)
         self._promoted = Promoted(self.db, self._registry)
         self._desk = Desk(self.db, self._learning)
         self.spawn(workers.retire_idle)

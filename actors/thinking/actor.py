@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.thinking.excerpts import trimmed
+from mnemobus.actors.thinking.excerpts import trim_passage
 from mnemobus.actors.thinking.model_reply import thought_from
 from mnemobus.actors.thinking.plan_steps import claim_of, follow, nearest
 from mnemobus.actors.thinking.replies import acknowledge, bearing_on, quote
@@ -89,7 +89,7 @@ class ThinkingOrchestrator(Actor):
         except UnavailableError:
             return ()
         return tuple(
-            Citation(id=each.id, source=each.place, text=trimmed(each.text, question))
+            Citation(id=each.id, source=each.place, text=trim_passage(each.text, question))
             for each in found.hits
             if each.relevance >= _ANSWERS
         )

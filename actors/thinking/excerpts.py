@@ -9,7 +9,7 @@ _BEFORE, _AFTER = 1, 2
 """An answer more often follows the question's words than leads them."""
 
 
-def trimmed(text: str, question: str) -> str:
+def trim_passage(text: str, question: str) -> str:
     """Return, word for word, the fewest sentences that have every word shared with the question, and their neighbours.
 
     A passage that is short, or that shares at most half of the question's words, stays whole.

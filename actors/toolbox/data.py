@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from mnemobus.actors.lib.text.word_lists import phrases
 from mnemobus.actors.skills import DateRange, Hint, RequestText, SkillContext, SkillError, skill
-from mnemobus.actors.toolbox.tables.result import Analysis, Request
+from mnemobus.actors.toolbox.tables.result import Analysis, AnalysisRequest
 
 _TABLE = Hint(description="The table.", finds=("csv", "tsv", "xlsx", "xlsm", "xls", "json", "jsonl", "ndjson"))
 
@@ -101,7 +101,9 @@ def data_analyzer(
         context.time_zone,
     )
     table = read_dated(path, sheet, conventions)
-    return analyse(table, Request(question, period, compare_with, top, measure, group_by, date_column), context.today)
+    return analyse(
+        table, AnalysisRequest(question, period, compare_with, top, measure, group_by, date_column), context.today
+    )
 
 
 @skill(

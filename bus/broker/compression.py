@@ -7,9 +7,9 @@ _LARGEST = 1 << 18
 """Every peer waits while the broker compresses."""
 
 
-def squeezed(encoded: bytes) -> bytes:
+def compress(encoded: bytes) -> bytes:
     return zlib.compress(encoded, 1) if _SMALLEST <= len(encoded) <= _LARGEST else encoded
 
 
-def expanded(stored: bytes) -> bytes:
+def decompress(stored: bytes) -> bytes:
     return stored if stored.startswith(b"{") else zlib.decompress(stored)

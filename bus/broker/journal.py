@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from mnemobus.bus import refusals
-from mnemobus.bus.broker.compression import expanded, squeezed
+from mnemobus.bus.broker.compression import compress, decompress
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import BATCH_BYTES, BATCH_EVENTS, Ack, Packet, decode_packet, encode, matches
 from mnemobus.bus.sqlite import open_database, transaction
@@ -53,7 +53,7 @@ class Subscriber:
 
 
 def envelope_of(stored: bytes) -> Envelope:
-    return decode_packet(expanded(stored)).envelope
+    return decode_packet(decompress(stored)).envelope
 
 
 class Journal:
@@ -115,7 +115,7 @@ class Journal:
                 encoded = encode(packet)
                 entries.append((self.head, packet, encoded))
                 # The driver binds None and bytes through its slow path for adapters.
-                stored = bytearray(squeezed(encoded))
+                stored = bytearray(compress(encoded))
                 rows.append((self.head, packet.topic, envelope.id, envelope.answers or "", now, stored))
         self.db.executemany("INSERT INTO events VALUES (?, ?, NULL, ?, nullif(?, ''), ?, ?)", rows)
         return entries
@@ -203,7 +203,7 @@ class Journal:
         rows = self._pending("seq, topic, packet", name, topics, after, upto, "ORDER BY seq")
         for seq, topic, stored in rows:
             if topic not in exclude:
-                batch.append((seq, packet := expanded(stored)))
+                batch.append((seq, packet := decompress(stored)))
                 size += len(packet)
                 if len(batch) >= limit or size >= BATCH_BYTES:
                     rows.close()
@@ -246,11 +246,11 @@ class Journal:
         row = self.db.execute("SELECT packet FROM events WHERE id = ?", (event_id,)).fetchone()
         if row is None:
             raise refusals.no_event(event_id)
-        return expanded(row[0])
+        return decompress(row[0])
 
     def answers_to(self, event_id: str) -> list[bytes]:
         rows = self.db.execute("SELECT packet FROM events WHERE answers = ? ORDER BY seq", (event_id,))
-        return [expanded(row[0]) for row in rows]
+        return [decompress(row[0]) for row in rows]
 
     def dead_letters(self) -> list[DeadLetter]:
         rows = self.db.execute(

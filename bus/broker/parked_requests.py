@@ -32,7 +32,7 @@ class _Barrier:
     upto: int
 
 
-class Waiting:
+class ParkedRequests:
     def __init__(self, journal: Journal, peers: Peers) -> None:
         self._journal = journal
         self._peers = peers

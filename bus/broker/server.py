@@ -18,7 +18,7 @@ from mnemobus.bus import logs, refusals
 from mnemobus.bus import protocol as wire
 from mnemobus.bus.broker import reports, retention
 from mnemobus.bus.broker.journal import Entry, Journal
-from mnemobus.bus.broker.parked_requests import Waiting
+from mnemobus.bus.broker.parked_requests import ParkedRequests
 from mnemobus.bus.broker.peers import Lease, Peer, Peers, Request
 from mnemobus.bus.broker.queries import Queries
 from mnemobus.bus.broker.sockets import Sockets
@@ -73,7 +73,7 @@ class Broker:
         self._inode = journal.path.stat().st_ino
         self._peers = Peers(sockets)
         self._queries = Queries(journal, self._peers)
-        self._waiting = Waiting(journal, self._peers)
+        self._waiting = ParkedRequests(journal, self._peers)
         self._tombstones = Tombstones(journal)
         self._commits: list[tuple[Request, wire.Commit]] = []
         self._deaths: Counter[str] = Counter()

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from mnemobus.bus.broker.compression import expanded, squeezed
+from mnemobus.bus.broker.compression import compress, decompress
 from mnemobus.bus.broker.journal import Journal
 from mnemobus.bus.erasure import clean_packet
 from mnemobus.bus.protocol import Ack, Packet, decode_packet, encode
@@ -50,12 +50,12 @@ class Tombstones:
             "SELECT seq, packet FROM events WHERE seq > ? ORDER BY seq LIMIT ?", (after, _PAGE_ROWS)
         ).fetchall():
             for after, stored in rows:
-                encoded = expanded(stored)
+                encoded = decompress(stored)
                 if len(needles) <= _FEW_IDS and not any(needle in encoded for needle in needles):
                     continue
                 packet = decode_packet(encoded)
                 if packet.envelope.user == user and (cleaned := self.clean(packet)) is not packet:
-                    db.execute("UPDATE events SET packet = ? WHERE seq = ?", (squeezed(encode(cleaned)), after))
+                    db.execute("UPDATE events SET packet = ? WHERE seq = ?", (compress(encode(cleaned)), after))
                     db.execute("UPDATE dead SET error = ? WHERE seq = ?", (_FORGOTTEN, after))
                     needles += [encode(packet.envelope.id)] * cleaned.envelope.forgotten
         self._journal.set_meta("wipe", "due")

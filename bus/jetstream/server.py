@@ -29,7 +29,7 @@ UNHEARD = (nats.errors.Error, TimeoutError, OSError)
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredMessage:
     subject: str
     seq: int
     data: bytes
@@ -120,10 +120,10 @@ class Server:
         answer = await self._persist(subject, data, headers or None)
         return None if answer is None or answer.get("duplicate") else int(answer["seq"])
 
-    async def last(self, stream: str, subject: str) -> Stored | None:
+    async def last(self, stream: str, subject: str) -> StoredMessage | None:
         return await self._get(stream, {"last_by_subj": subject})
 
-    async def each(self, stream: str, subjects: str, start: int = 1) -> AsyncIterator[Stored]:
+    async def each(self, stream: str, subjects: str, start: int = 1) -> AsyncIterator[StoredMessage]:
         while found := await self._get(stream, {"seq": start, "next_by_subj": subjects}):
             yield found
             start = found.seq + 1
@@ -138,10 +138,10 @@ class Server:
         except UNHEARD:
             return
 
-    async def _get(self, stream: str, request: Mapping[str, Any]) -> Stored | None:
+    async def _get(self, stream: str, request: Mapping[str, Any]) -> StoredMessage | None:
         # From the leader: a replica that answered directly could be behind.
         found = (await self.call(f"STREAM.MSG.GET.{stream}", request) or {}).get("message")
-        return found and Stored(found["subject"], found["seq"], b64decode(found.get("data", "")), found["time"])
+        return found and StoredMessage(found["subject"], found["seq"], b64decode(found.get("data", "")), found["time"])
 
     async def _persist(self, subject: str, data: bytes, headers: dict[str, str] | None) -> dict[str, Any] | None:
         began = self._loop.time()

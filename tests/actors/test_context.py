@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.context.prompt.assembly import Gathered, Limits, assemble
+from mnemobus.actors.context.prompt.assembly import Limits, Retrieved, assemble
 from mnemobus.actors.context.prompt.budget import presets_with
 from mnemobus.actors.context.prompt.token_counter import ceiling, counter_for, request_cost
-from mnemobus.actors.lib.language.query_rewrite import completed
+from mnemobus.actors.lib.language.query_rewrite import standalone_query
 from mnemobus.bus import ConfigError, InputError
 from mnemobus.schemas import AddKnowledge, AddMemory, Citation, ExplainTurn, HistoryRecord, Settings, SkillRun
 from mnemobus.schemas.context import LayerReady, TeachRequestType
@@ -28,7 +28,7 @@ METHODS = Settings().context.compression
 
 def gathered(kind="default", question="What is the refund period?", **parts):
     asked = PromptMessage(role="user", content=question)
-    return Gathered(kind, 1.0, PRESETS[kind], "t@1", "You are a test.", asked, question, **parts)
+    return Retrieved(kind, 1.0, PRESETS[kind], "t@1", "You are a test.", asked, question, **parts)
 
 
 def cited(prefix, texts):
@@ -299,7 +299,9 @@ def test_steps_that_do_not_fit_are_named_and_a_follow_ups_own_number_comes_first
     )
 
     assert "t ok ×30" in assemble(gathered(), [step], Limits(1000, 999, ceiling, METHODS)).messages[-1].content
-    assert completed("What about #67890?", records(["Where is order #12345?"])).startswith("What about #67890? Where")
+    assert standalone_query("What about #67890?", records(["Where is order #12345?"])).startswith(
+        "What about #67890? Where"
+    )
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 import typst
 
 from mnemobus.actors.knowledge.ingest.chunker import chunks_of, pieces_of
-from mnemobus.actors.knowledge.ingest.file_reader import read_parts
+from mnemobus.actors.knowledge.ingest.file_reader import read_pages
 from mnemobus.bus import ConfigError
 from mnemobus.schemas import AddKnowledge, ExportData, Forget, ImportData, SearchKnowledge, Selection, Settings
 from mnemobus.schemas.knowledge import FindChunks, ListKnowledge, RemoveKnowledge, SyncKnowledge
@@ -96,7 +96,7 @@ def test_chunks_keep_to_their_size_overlap_and_lose_nothing(name, kind):
         f"{'Ada' if n % 2 else 'Bo'}: this is line {n}." if kind == "conversation" else f"This is line {n}."
         for n in range(400)
     ]
-    chunks = list(chunks_of(name, read_parts(name, "\n".join(lines).encode()), SIZES))
+    chunks = list(chunks_of(name, read_pages(name, "\n".join(lines).encode()), SIZES))
 
     assert 0.9 * SIZES[kind].size < max(len(each.text) for each in chunks) <= SIZES[kind].size
     assert 0 < chunks[0].start + len(chunks[0].text) - chunks[1].start <= SIZES[kind].overlap

@@ -8,7 +8,7 @@ import pytest
 
 from mnemobus.actors.context.prompt.window import fit_window
 from mnemobus.actors.embedder.files import locate
-from mnemobus.actors.memory.profile import draw_profile
+from mnemobus.actors.memory.profile import build_profile
 from mnemobus.schemas import AddMemory, Forget, HistoryRecord, Record, RecordFilter, SearchMemory, SearchTasks, Settings
 from mnemobus.schemas.memory import ListRecords, ShowIndex
 from mnemobus.schemas.sessions import ShowConversation
@@ -229,7 +229,7 @@ def said(*texts, hour=21):
 
 
 def test_a_profile_is_drawn_from_what_was_said_and_names_its_sources():
-    expert = draw_profile(
+    expert = build_profile(
         said(
             *[
                 "Is p99 up on the Kafka consumer?",
@@ -242,7 +242,7 @@ def test_a_profile_is_drawn_from_what_was_said_and_names_its_sources():
         ),
         [],
     )
-    novice = draw_profile(
+    novice = build_profile(
         said("请问什么是变量？", "请问递归是什么意思", "麻烦你再讲讲递归", "谢谢", "我看不懂递归的例子", hour=9), []
     )
 
@@ -259,8 +259,8 @@ def test_a_profile_is_drawn_from_what_was_said_and_names_its_sources():
 
 
 def test_what_the_user_says_of_themselves_outweighs_inference_and_too_little_infers_nothing():
-    stated = draw_profile(said("I'm a senior backend engineer", "回答请简洁一点", *["what is a list?"] * 5), [])
-    sparse = draw_profile(
+    stated = build_profile(said("I'm a senior backend engineer", "回答请简洁一点", *["what is a list?"] * 5), [])
+    sparse = build_profile(
         said("hello"), [msgspec.structs.replace(said("I like tea")[0], kind="preference", replaced_by="x")]
     )
 

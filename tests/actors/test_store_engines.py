@@ -11,7 +11,7 @@ from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex, index_tables
-from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.bus import ConfigError
 from mnemobus.bus.home import Home
@@ -51,7 +51,7 @@ async def test_words_are_found_in_both_languages_within_one_user_and_stay_text(h
     async with indexed(home, ada=texts, bo=texts) as index:
 
         async def found(query):
-            search = await Search.begin(index, "ada", terms(query), None)
+            search = await IndexLookup.begin(index, "ada", terms(query), None)
             return sorted(await search.candidates(5))
 
         assert [await found(each) for each in ("深色", "deploying", "e_4012", texts[2], "zebra")] == [
@@ -76,7 +76,7 @@ async def test_a_filtered_search_by_meaning_still_returns_k_hits(home):
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     async with indexed(home, ada=["x"] * 3500, bo=["x"] * 100) as index:
         await index.store_vectors(range(1, 3601), Embedded("model", vectors))
-        mine, theirs = [await Search.begin(index, user, [], vectors[0]) for user in ("ada", "bo")]
+        mine, theirs = [await IndexLookup.begin(index, user, [], vectors[0]) for user in ("ada", "bo")]
         order = [int(place) + 1 for place in np.argsort(-(vectors @ vectors[0]))]
         far = [n for n in order if n <= 3500][300:]
 

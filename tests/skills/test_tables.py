@@ -11,7 +11,7 @@ from mnemobus.actors.toolbox.reports import excel, markdown, pdf
 from mnemobus.actors.toolbox.reports.layout import lay_out
 from mnemobus.actors.toolbox.tables.aggregate import analyse
 from mnemobus.actors.toolbox.tables.date_layouts import read_dated
-from mnemobus.actors.toolbox.tables.result import Request
+from mnemobus.actors.toolbox.tables.result import AnalysisRequest
 from mnemobus.actors.toolbox.tables.table import Conventions
 from tests.support.installation import DATA
 from tests.support.needs import require
@@ -44,7 +44,7 @@ def analysed(tmp_path):
     def read(content, question="", period=(TODAY, TODAY), name="t.csv", **conventions):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         table = read_dated(tmp_path / name, None, Conventions(**conventions))
-        return analyse(table, Request(question, period and DateRange(*period)), TODAY)
+        return analyse(table, AnalysisRequest(question, period and DateRange(*period)), TODAY)
 
     return read
 

@@ -4,7 +4,7 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
-from mnemobus.bus.broker.compression import expanded
+from mnemobus.bus.broker.compression import decompress
 from mnemobus.bus.sqlite import driver
 
 
@@ -28,7 +28,7 @@ def _compressed_in(path):
     if path.name == "journal.db":
         with closing(driver.connect(f"{path.as_uri()}?mode=ro", uri=True)) as journal:
             rows = journal.execute("SELECT packet FROM events").fetchall()
-        yield from (expanded(stored) for (stored,) in rows)
+        yield from (decompress(stored) for (stored,) in rows)
     raw = subprocess.run(["cat", path], capture_output=True).stdout
     for start in re.finditer(rb"\x78\x01", raw):
         stream, text = zlib.decompressobj(), b""

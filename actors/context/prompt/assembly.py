@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from mnemobus.actors.context.prompt import fences
 from mnemobus.actors.context.prompt.budget import LAYERS, Preset, allocate, shares_of
-from mnemobus.actors.context.prompt.compression import compressed
+from mnemobus.actors.context.prompt.compression import compress_passages
 from mnemobus.actors.context.prompt.token_counter import (
     MESSAGE_OVERHEAD,
     REQUEST_OVERHEAD,
@@ -38,7 +38,7 @@ _LONGEST_KEPT = 12_000
 
 
 @dataclass
-class Gathered:
+class Retrieved:
     """Everything that could go in, best first, with its secrets masked."""
 
     request_type: RequestType
@@ -73,7 +73,7 @@ class Limits:
     compression: Sequence[Compression]
 
 
-def assemble(gathered: Gathered, steps: Sequence[Step], limits: Limits) -> Prompt:
+def assemble(gathered: Retrieved, steps: Sequence[Step], limits: Limits) -> Prompt:
     """Raises InputError if the instructions and the question alone do not fit."""
 
     def count(text: str) -> int:
@@ -106,7 +106,7 @@ def assemble(gathered: Gathered, steps: Sequence[Step], limits: Limits) -> Promp
 
 
 class _Layout:
-    def __init__(self, gathered: Gathered, limits: Limits, count: Count, reserved: int, slack: int) -> None:
+    def __init__(self, gathered: Retrieved, limits: Limits, count: Count, reserved: int, slack: int) -> None:
         self._all = gathered
         self._limits = limits
         self._count = count
@@ -268,7 +268,7 @@ class _Layout:
         return kept
 
     def _fitted(self, layer: Layer, passages: Sequence[Citation], budget: int) -> list[Citation]:
-        kept, steps = compressed(
+        kept, steps = compress_passages(
             passages, self._all.query, max(0, budget - self._fence), self._item_cost, self._limits.compression
         )
         self._squeezes += [

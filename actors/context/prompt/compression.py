@@ -19,7 +19,7 @@ _HOPELESS = 3
 _LEAST_CUT = 80
 
 
-def compressed(
+def compress_passages(
     passages: Sequence[Citation], query: str, budget: int, cost: Cost, methods: Sequence[Compression]
 ) -> tuple[list[Citation], list[tuple[Compression, int, int]]]:
     """Return what fits, best first, and the tokens before and after each method that was needed."""

@@ -45,7 +45,7 @@ def ids_of(messages: Sequence[dict[str, Any]]) -> list[str | None]:
     return ids
 
 
-class Chat:
+class ChatRequest:
     def __init__(self, request: Any, session: str | None) -> None:
         messages = dig(request, "messages")
         if not (
@@ -122,7 +122,7 @@ class Chat:
 
 
 @dataclass
-class Reply:
+class ReplyCollector:
     """Follows the first choice of a completion, whole or in chunks."""
 
     text: str = ""

@@ -6,8 +6,8 @@ import anyio
 import msgspec
 from starlette.types import Receive, Scope, Send
 
-from mnemobus.actors.frontends.web.chats import Chat
-from mnemobus.actors.frontends.web.gateway import Passage
+from mnemobus.actors.frontends.web.chats import ChatRequest
+from mnemobus.actors.frontends.web.gateway import GatewayTurn
 from mnemobus.actors.frontends.web.guard import Refusal, as_json, error_body, error_response
 from mnemobus.bus import Bus, InputError, MnemobusError
 from mnemobus.schemas.gateway import GATEWAY
@@ -21,7 +21,7 @@ class Completions:
     def __init__(self, bus: Bus, request: Any, session: str | None) -> None:
         if session and len(session) > _LONGEST_SESSION:
             raise InputError(f"X-Mnemobus-Session is over {_LONGEST_SESSION} characters. Shorten it.")
-        self._passage = Passage(bus.acting_as(bus.user, GATEWAY), Chat(request, session))
+        self._passage = GatewayTurn(bus.acting_as(bus.user, GATEWAY), ChatRequest(request, session))
         self._is_streaming = False
         if bus.settings.model.provider == "none":
             message = "No language model is configured to pass the request to. Set model.provider and model.name."

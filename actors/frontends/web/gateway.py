@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from mnemobus.actors.client.retrieved_context import supplement
-from mnemobus.actors.frontends.web.chats import Chat, Reply
+from mnemobus.actors.frontends.web.chats import ChatRequest, ReplyCollector
 from mnemobus.actors.lib.provider_formats import checksum_of
 from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus import Bus, MnemobusError, ModelError, UnavailableError
@@ -28,14 +28,14 @@ from mnemobus.schemas.memory import ImportMessages
 OnChunk = Callable[[dict[str, Any]], Awaitable[None]]
 
 
-class Passage:
+class GatewayTurn:
     """One request's way through."""
 
-    def __init__(self, bus: Bus, chat: Chat) -> None:
+    def __init__(self, bus: Bus, chat: ChatRequest) -> None:
         self.turn = ""
         self._bus = bus
         self._chat = chat
-        self._reply = Reply()
+        self._reply = ReplyCollector()
         self._sources: tuple[str, ...] = ()
 
     async def run(self, on_chunk: OnChunk) -> RelayOutcome:

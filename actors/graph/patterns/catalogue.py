@@ -29,7 +29,7 @@ _REST = 20
 """Background mining rests this many times as long as it has worked."""
 
 
-class Habits:
+class PatternCatalogue:
     def __init__(self, bus: Bus, db: Database) -> None:
         self._bus = bus
         self._db = db

@@ -20,7 +20,7 @@ Projection = tuple["array[int]", "array[int]"]
 
 
 @dataclass(frozen=True)
-class Found:
+class MinedPattern:
     steps: tuple[str, ...]
     support: int
     unsuccessful: int
@@ -28,7 +28,7 @@ class Found:
 
 def mine(
     successful: Iterable[Sequence[str]], unsuccessful: Iterable[Sequence[str]], min_support: int, limit: int
-) -> tuple[list[Found], bool]:
+) -> tuple[list[MinedPattern], bool]:
     """Return patterns of two steps or more, and whether that is all of them."""
     letters: dict[str, str] = {}
 
@@ -38,7 +38,7 @@ def mine(
     miner = _Miner(spelled(successful), spelled(unsuccessful), min_support)
     found, is_complete = miner.search(limit)
     tools = list(letters)
-    patterns = [Found(tuple(tools[ord(each)] for each in word), *counts) for word, *counts in found]
+    patterns = [MinedPattern(tuple(tools[ord(each)] for each in word), *counts) for word, *counts in found]
     return sorted(patterns, key=lambda each: (-each.support, -len(each.steps), each.steps)), is_complete
 
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
-from mnemobus.actors.knowledge.ingest.file_reader import Part
+from mnemobus.actors.knowledge.ingest.file_reader import Page
 from mnemobus.actors.knowledge.sql import Chunk
 from mnemobus.actors.lib.text.terms import CJK
 from mnemobus.bus.ids import derived_id
@@ -27,7 +27,7 @@ def _splitter(is_markdown: bool, size: int, overlap: int) -> MarkdownSplitter | 
     return (MarkdownSplitter if is_markdown else TextSplitter)(size, min(overlap, size - 1))
 
 
-def chunks_of(path: str, parts: Sequence[Part], sizes: Mapping[TextKind, Chunking] | None) -> Iterator[Chunk]:
+def chunks_of(path: str, parts: Sequence[Page], sizes: Mapping[TextKind, Chunking] | None) -> Iterator[Chunk]:
     """With no `sizes`, each section stays whole, as an entry of an FAQ should."""
     for part in parts:
         size, overlap = (sizes[part.kind].size, sizes[part.kind].overlap) if sizes else (_WHOLE_CHARACTERS, 0)
@@ -46,7 +46,7 @@ def chunks_of(path: str, parts: Sequence[Part], sizes: Mapping[TextKind, Chunkin
                 )
 
 
-def _sections(part: Part, least: int) -> Iterator[tuple[int, int, str]]:
+def _sections(part: Page, least: int) -> Iterator[tuple[int, int, str]]:
     """Yield each section's span and the headings above it. One that is very short runs on into the next."""
     trail: dict[int, str] = {}
     start, heading, has_body, after = 0, "", False, 0

@@ -30,7 +30,7 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class Part:
+class Page:
     """A whole file, or one page of it."""
 
     text: str
@@ -41,7 +41,7 @@ class Part:
     """For each line of the text, its line in the file. None where the format has no lines."""
 
 
-def read_parts(name: str, data: bytes) -> list[Part]:
+def read_pages(name: str, data: bytes) -> list[Page]:
     suffix = PurePath(name).suffix.lower()
     parts = list(_pdf(data) if suffix == ".pdf" else _docx(data) if suffix == ".docx" else _text(name, suffix, data))
     if not any(part.text.strip() for part in parts):
@@ -49,7 +49,7 @@ def read_parts(name: str, data: bytes) -> list[Part]:
     return parts
 
 
-def _text(name: str, suffix: str, data: bytes) -> Iterator[Part]:
+def _text(name: str, suffix: str, data: bytes) -> Iterator[Page]:
     text = decode_text(data)
     if text is None:
         raise Unreadable("it is a binary file")
@@ -58,9 +58,9 @@ def _text(name: str, suffix: str, data: bytes) -> Iterator[Part]:
     text = unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text).replace("\0", ""))
     if suffix in (".html", ".htm", ".xhtml"):
         lines = lines_of_html(text)
-        yield Part("\n".join(line for line, _ in lines), "documentation", True, lines=[number for _, number in lines])
+        yield Page("\n".join(line for line, _ in lines), "documentation", True, lines=[number for _, number in lines])
     else:
-        yield Part(text, _kind_of(name, suffix, text), suffix in _MARKDOWN, lines=list(range(1, text.count("\n") + 2)))
+        yield Page(text, _kind_of(name, suffix, text), suffix in _MARKDOWN, lines=list(range(1, text.count("\n") + 2)))
 
 
 def _kind_of(name: str, suffix: str, text: str) -> TextKind:
@@ -74,7 +74,7 @@ def _kind_of(name: str, suffix: str, text: str) -> TextKind:
     return "documentation" if suffix in (*_MARKDOWN, ".rst", ".adoc", ".tex", ".org") else "other"
 
 
-def _pdf(data: bytes) -> Iterator[Part]:
+def _pdf(data: bytes) -> Iterator[Page]:
     import pypdfium2
 
     try:
@@ -85,10 +85,10 @@ def _pdf(data: bytes) -> Iterator[Part]:
         # Typesetters use ligatures, and look-alike radicals for Chinese, and break lines in mid-word.
         text = re.sub("[\u2e80-\u2fdf\ufb00-\ufb06]", lambda match: unicodedata.normalize("NFKC", match[0]), text)
         text = re.sub(rf"(?<=[{CJK}])\n(?=[{CJK}])|[\x02\ufffe]\n?", "", text.replace("\r\n", "\n"))
-        yield Part(text, "documentation", page=number)
+        yield Page(text, "documentation", page=number)
 
 
-def _docx(data: bytes) -> Iterator[Part]:
+def _docx(data: bytes) -> Iterator[Page]:
     import docx
     from docx.table import Table
 
@@ -104,4 +104,4 @@ def _docx(data: bytes) -> Iterator[Part]:
                 blocks.append(f"{'#' * int(level[1] or 1)} {item.text}" if level else item.text)
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise Unreadable("it is damaged, or needs a password") from error
-    yield Part("\n\n".join(blocks), "documentation", True)
+    yield Page("\n\n".join(blocks), "documentation", True)

@@ -19,7 +19,7 @@ def id_of(file: sql.File | sql.Root) -> str:
     return derived_id(type(file).__name__, file.collection, file.path)
 
 
-class Shelves:
+class Indexer:
     def __init__(self, db: Database, embedder: EmbeddingClient) -> None:
         self.db = db
         self.words = HybridIndex(db, "chunks", embedder, "words")

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from mnemobus.actors.knowledge import sql
 from mnemobus.actors.knowledge.ingest.chunker import chunks_of
-from mnemobus.actors.knowledge.ingest.file_reader import NEED_A_PARSER, Unreadable, read_parts
-from mnemobus.actors.knowledge.ingest.indexer import Shelves
+from mnemobus.actors.knowledge.ingest.file_reader import NEED_A_PARSER, Unreadable, read_pages
+from mnemobus.actors.knowledge.ingest.indexer import Indexer
 from mnemobus.actors.lib.project_files import is_secret, walk
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.knowledge import KnowledgeChanges, Skipped
@@ -31,7 +31,7 @@ def is_under(path: str, folders: Collection[str]) -> bool:
 
 
 class Syncer:
-    def __init__(self, shelves: Shelves, settings: KnowledgeSettings) -> None:
+    def __init__(self, shelves: Indexer, settings: KnowledgeSettings) -> None:
         self._shelves = shelves
         self._settings = settings
         self._sizes: dict[TextKind, Chunking] = {
@@ -149,7 +149,7 @@ class Syncer:
 def read_file(file: sql.File, sizes: dict[TextKind, Chunking] | None) -> sql.File:
     try:
         data = Path(file.path).read_bytes()
-        chunks = tuple(chunks_of(file.path, read_parts(file.path, data), sizes))
+        chunks = tuple(chunks_of(file.path, read_pages(file.path, data), sizes))
     except OSError as error:
         return replace(file, problem=f"it cannot be read ({error.strerror})")
     except Unreadable as reason:

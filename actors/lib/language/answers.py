@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from mnemobus.actors.lib.language.contrasts import has_word, opposite_words, relatives_in, sibling_phrases
-from mnemobus.actors.lib.language.questions import Question
+from mnemobus.actors.lib.language.questions import ParsedQuestion
 from mnemobus.actors.lib.language.values import values_in
 from mnemobus.actors.lib.language.words import Word
 from mnemobus.actors.lib.text.terms import has_cjk
@@ -36,12 +36,12 @@ class AnswerText:
     """It was said at a known time in the past, which may itself answer a "when"."""
 
 
-def missing_concepts(question: Question, passage: AnswerText) -> list[Word]:
+def missing_concepts(question: ParsedQuestion, passage: AnswerText) -> list[Word]:
     whole = f"{passage.context}\n{passage.text}"
     return [concept for concept in question.concepts if not has_word(whole, concept)]
 
 
-def contradiction(question: Question, passage: AnswerText) -> str | None:
+def contradiction(question: ParsedQuestion, passage: AnswerText) -> str | None:
     """Return why the passage cannot be the answer however alike it reads, if there is such a reason."""
     whole = f"{passage.context}\n{passage.text}"
     for tie, word in relatives_in(question.text).items():
@@ -58,7 +58,7 @@ def contradiction(question: Question, passage: AnswerText) -> str | None:
     return None if has_shape(question, passage) else missing_shape(question)
 
 
-def has_shape(question: Question, passage: AnswerText) -> bool:
+def has_shape(question: ParsedQuestion, passage: AnswerText) -> bool:
     if question.shape is None or (passage.is_dated and question.shape in ("time", "day")):
         return True
     asked = question.text.lower()
@@ -68,6 +68,6 @@ def has_shape(question: Question, passage: AnswerText) -> bool:
     return any(question.shape in _REPEATABLE_SHAPES or value.lower() not in asked for value in found)
 
 
-def missing_shape(question: Question) -> str:
+def missing_shape(question: ParsedQuestion) -> str:
     shape = question.shape or ""
     return "has no password or code" if shape == "secret" else f"gives no {_SHAPE_NAMES.get(shape, shape)}"

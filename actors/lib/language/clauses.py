@@ -75,7 +75,7 @@ def verbs_of(descriptions: tuple[str, ...]) -> frozenset[str]:
     return _VERBS | chinese | {word.removesuffix("s") for word in firsts}
 
 
-def masked(text: str, entities: Sequence[Entity]) -> str:
+def mask_entities(text: str, entities: Sequence[Entity]) -> str:
     """Hide what is quoted or named, so that the words in it neither split a sentence nor forbid anything."""
     for entity in entities:
         if entity.type in ("quote", "path", "email", "url") or (

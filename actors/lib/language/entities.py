@@ -9,7 +9,7 @@ from mnemobus.actors.lib.language.dates import find_dates, number_named
 from mnemobus.actors.lib.text.terms import CJK
 from mnemobus.schemas.plans import Entity, EntityType
 
-Found = tuple[int, int, Any]
+Span = tuple[int, int, Any]
 
 _URL = re.compile(r"https?://[!#-&(-;=?-~]+(?<![.,;:!?)])")
 _EMAIL = re.compile(
@@ -73,7 +73,7 @@ def find_entities(text: str, today: date, exists: Callable[[str], bool] = lambda
     entities: list[Entity] = []
     left = text
 
-    def take(kind: EntityType, found: Sequence[Found]) -> None:
+    def take(kind: EntityType, found: Sequence[Span]) -> None:
         nonlocal left
         for start, end, value in found:
             if _HIDDEN not in left[start:end]:
@@ -124,7 +124,7 @@ def _kind_of_quoted(inner: str, exists: Callable[[str], bool]) -> EntityType:
     return "path" if looks_like_path or (re.search(r"[ /]", inner) and exists(inner)) else "quote"
 
 
-def _files(text: str, exists: Callable[[str], bool]) -> Iterator[Found]:
+def _files(text: str, exists: Callable[[str], bool]) -> Iterator[Span]:
     floor = 0
     for ending in _ENDING.finditer(text):
         end = ending.end()
@@ -151,7 +151,7 @@ def _may_begin(text: str, at: int) -> bool:
     return not text[at].isspace() and not (at and re.match(r"[A-Za-z0-9_./~-]", text[at - 1]))
 
 
-def _folders(text: str, exists: Callable[[str], bool]) -> Iterator[Found]:
+def _folders(text: str, exists: Callable[[str], bool]) -> Iterator[Span]:
     for match in _FOLDER.finditer(text):
         yield *match.span(), match[0]
     for match in _WORD.finditer(text):
@@ -171,7 +171,7 @@ def _folders(text: str, exists: Callable[[str], bool]) -> Iterator[Found]:
                 yield start, last, text[start:last]
 
 
-def _dates(text: str, today: date) -> list[Found]:
+def _dates(text: str, today: date) -> list[Span]:
     spans = [(*span.position, span.start, span.end) for span in find_dates(text, today)]
     for pattern in (_YEAR_MONTH, _BARE_MONTH, _BARE_YEAR):
         for match in pattern.finditer(text):
@@ -222,7 +222,7 @@ def _continues(text: str, earlier: int, gap: int, start: int) -> bool:
     )
 
 
-def _numbers(text: str) -> Iterator[Found]:
+def _numbers(text: str) -> Iterator[Span]:
     for match in _NUMBER.finditer(text):
         if match["word"]:
             yield *match.span(), _SPELLED.index(match[0].lower()) + 1

@@ -22,7 +22,7 @@ _TURNS = 3
 _BORROWED_CHARACTERS = 200
 
 
-def completed(text: str, history: Sequence[HistoryRecord]) -> str:
+def standalone_query(text: str, history: Sequence[HistoryRecord]) -> str:
     earlier = [each.content for each in history if each.role == "user"][-_TURNS:]
     parts = [text]
     if _GOES_ON.fullmatch(text[:100]):

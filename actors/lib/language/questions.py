@@ -45,7 +45,7 @@ _FILLER = _SAYING | word_set(
 
 
 @dataclass(frozen=True)
-class Question:
+class ParsedQuestion:
     text: str
     concepts: tuple[Word, ...]
     """The words that say what it is about."""
@@ -56,14 +56,14 @@ class Question:
     """As in "tea or coffee?", where an answer need name only one."""
 
 
-def read_question(text: str) -> Question:
+def parse_question(text: str) -> ParsedQuestion:
     shape, asked = next(((shape, match) for shape, asks in _ASKS_FOR if (match := asks.search(text))), (None, None))
     start, end = asked.span() if asked else (0, 0)
     # Blanked before the text is split, or the segmenter would fuse 猫 with the 叫 of 叫什么.
     about = content_words(text[:start] + " " * (end - start) + text[end:])
     telling = [word for word in about if word.text.lower() not in _FILLER]
     concepts = {word.key: word for word in telling or [word for word in about if word.text.lower() not in _SAYING]}
-    return Question(text, tuple(concepts.values()), shape, bool(_PAST.search(text)), bool(_CHOICE.search(text)))
+    return ParsedQuestion(text, tuple(concepts.values()), shape, bool(_PAST.search(text)), bool(_CHOICE.search(text)))
 
 
 ASKS_WHEN = re.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from mnemobus.actors.lib.language.answers import AnswerText, contradiction, has_shape, missing_concepts, missing_shape
-from mnemobus.actors.lib.language.questions import Question
+from mnemobus.actors.lib.language.questions import ParsedQuestion
 from mnemobus.actors.lib.language.words import Word
 
 _WEIGHTS = {"bias": -5.5, "meaning": 1.25, "matched": 2.9, "pull": 5.5, "behind": -1.3, "shaped": 0.65}
@@ -13,7 +13,7 @@ _MEANING_IN_DIALOGUE = 2.0
 _MEANING_OF_A_LONE_WORD = 1.5
 
 
-def objection_to(question: Question, passage: AnswerText, pulls: Mapping[Word, float]) -> str | None:
+def objection_to(question: ParsedQuestion, passage: AnswerText, pulls: Mapping[Word, float]) -> str | None:
     """Return why the passage is no answer, or None if it is one.
 
     `pulls` says, for a missing concept, how much nearer the passage the question is with it than
@@ -37,7 +37,7 @@ def objection_to(question: Question, passage: AnswerText, pulls: Mapping[Word, f
     return "too unlike the question"
 
 
-def evidence(question: Question, passage: AnswerText, pulls: Mapping[Word, float]) -> dict[str, float]:
+def evidence(question: ParsedQuestion, passage: AnswerText, pulls: Mapping[Word, float]) -> dict[str, float]:
     missing = missing_concepts(question, passage)
     return {
         "bias": 1.0,
@@ -49,7 +49,7 @@ def evidence(question: Question, passage: AnswerText, pulls: Mapping[Word, float
     }
 
 
-def objection_in_dialogue(question: Question, passage: AnswerText) -> str | None:
+def objection_in_dialogue(question: ParsedQuestion, passage: AnswerText) -> str | None:
     """For the words of a person whom the question names. Such talk answers in passing, so less is asked."""
     if question.shape in _RIGID_SHAPES and not has_shape(question, passage):
         return missing_shape(question)

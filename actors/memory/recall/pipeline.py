@@ -7,14 +7,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.answers import AnswerText, missing_concepts
-from mnemobus.actors.lib.language.questions import Question, read_question
+from mnemobus.actors.lib.language.questions import ParsedQuestion, parse_question
 from mnemobus.actors.lib.language.words import Word
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.text.terms import has_cjk, terms
 from mnemobus.actors.memory.recall.citations import cite, excerpt
 from mnemobus.actors.memory.recall.judge import objection_in_dialogue, objection_to
 from mnemobus.actors.memory.search.pipeline import Asker, Found, Retriever
-from mnemobus.actors.memory.search.ranker import Candidate
+from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.tasks import Tasks, task_id_of
 from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.memory import Recall, Recollection
@@ -65,10 +65,10 @@ class Recaller:
             hits,
         )
 
-    async def _judge(self, found: Found, candidates: Sequence[Candidate]) -> list[str | None]:
+    async def _judge(self, found: Found, candidates: Sequence[MemoryCandidate]) -> list[str | None]:
         query = found.query
         is_on_day = any(each.is_on_day for each in candidates)
-        question = read_question(query.subject if is_on_day else query.nameless)
+        question = parse_question(query.subject if is_on_day else query.nameless)
         if not query.speakers and (stranger := _stranger(question, found.frequencies, candidates)):
             return [f"nothing in memory mentions {stranger}"] * len(candidates)
         passages = [_passage(each, candidates[0].score, query.text) for each in candidates]
@@ -92,7 +92,7 @@ class Recaller:
         ]
 
     async def _pulls(
-        self, question: Question, candidates: Sequence[Candidate], passages: Sequence[AnswerText]
+        self, question: ParsedQuestion, candidates: Sequence[MemoryCandidate], passages: Sequence[AnswerText]
     ) -> list[dict[Word, float]]:
         near = [passage for passage in passages[:4] if passage.behind < _FAR_BEHIND and passage.meaning is not None]
         missing = list(dict.fromkeys(word for each in near for word in missing_concepts(question, each)))[:_MAX_PULLS]
@@ -113,7 +113,7 @@ class Recaller:
             for each in candidates
         ]
 
-    async def _citations(self, user: str, kept: Sequence[Candidate], question: str) -> tuple[Citation, ...]:
+    async def _citations(self, user: str, kept: Sequence[MemoryCandidate], question: str) -> tuple[Citation, ...]:
         """A part of a task is cited as the whole task: a title without its result is little use."""
         records = [each.stored.record for each in kept]
         task_ids = [task_id_of(record) for record in records if record.kind == "task"]
@@ -129,7 +129,7 @@ class Recaller:
         return tuple(citations.values())
 
 
-def _passage(candidate: Candidate, best_score: float, question: str) -> AnswerText:
+def _passage(candidate: MemoryCandidate, best_score: float, question: str) -> AnswerText:
     record, prompt = candidate.stored.record, candidate.prompt
     labels = " ".join(filter(None, (record.key, record.category) if record.kind != "task" else ()))
     return AnswerText(
@@ -141,7 +141,9 @@ def _passage(candidate: Candidate, best_score: float, question: str) -> AnswerTe
     )
 
 
-def _stranger(question: Question, frequencies: Mapping[str, int], candidates: Sequence[Candidate]) -> str | None:
+def _stranger(
+    question: ParsedQuestion, frequencies: Mapping[str, int], candidates: Sequence[MemoryCandidate]
+) -> str | None:
     """Return a name in the question that no record has. In the other language it could be spelled any way."""
     if has_cjk(question.text) or any(has_cjk(each.stored.record.text) for each in candidates[:3]):
         return None
@@ -150,7 +152,7 @@ def _stranger(question: Question, frequencies: Mapping[str, int], candidates: Se
 
 
 def _after_corrections(
-    candidate: Candidate, objection: str | None, answers: Sequence[Candidate], question: Question
+    candidate: MemoryCandidate, objection: str | None, answers: Sequence[MemoryCandidate], question: ParsedQuestion
 ) -> str | None:
     if question.is_about_the_past:
         return objection
@@ -163,7 +165,7 @@ def _after_corrections(
     return None if any(each in answers for each in earlier) else objection
 
 
-def _loosely(candidates: Sequence[Candidate]) -> list[str | None]:
+def _loosely(candidates: Sequence[MemoryCandidate]) -> list[str | None]:
     """A pattern is mostly the names of tools, so it comes along with the requests that it was learnt from."""
     alike = {each.stored.record.id for each in candidates if _too_unlike(each) is None}
     return [
@@ -174,12 +176,12 @@ def _loosely(candidates: Sequence[Candidate]) -> list[str | None]:
     ]
 
 
-def _too_unlike(candidate: Candidate) -> str | None:
+def _too_unlike(candidate: MemoryCandidate) -> str | None:
     is_like = candidate.match.meaning > _LOOSE_MEANING or candidate.coverage > _LOOSE_COVERAGE
     return None if is_like or candidate.is_on_day or candidate.follows else "too unlike the question"
 
 
-def _shown(candidate: Candidate, question: str, reason: str | None) -> dict[str, Any]:
+def _shown(candidate: MemoryCandidate, question: str, reason: str | None) -> dict[str, Any]:
     return {
         "id": candidate.stored.record.id,
         "text": excerpt(candidate.stored.record.text, question, _SHOWN_CHARACTERS),

@@ -7,12 +7,12 @@ from datetime import datetime
 from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.scores import Fusion, fuse
-from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import has_cjk, terms
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.search.query_parser import Query, understand
-from mnemobus.actors.memory.search.ranker import TELLING_LAG_DAYS, Asking, Candidate, rank
-from mnemobus.actors.memory.search.superseded import COMPARED, later_first
+from mnemobus.actors.memory.search.query_parser import MemoryQuery, parse_query
+from mnemobus.actors.memory.search.ranker import TELLING_LAG_DAYS, Asking, MemoryCandidate, rank
+from mnemobus.actors.memory.search.superseded import COMPARED, latest_first
 from mnemobus.actors.memory.sql import is_statement
 from mnemobus.bus import MnemobusError
 from mnemobus.schemas.memory import RecordFilter
@@ -38,8 +38,8 @@ class Asker:
 
 @dataclass(frozen=True)
 class Found:
-    query: Query
-    ranked: list[Candidate] = field(default_factory=list)
+    query: MemoryQuery
+    ranked: list[MemoryCandidate] = field(default_factory=list)
     frequencies: dict[str, int] = field(default_factory=dict)
     """How many of the user's records have each query term."""
     notice: str | None = None
@@ -60,13 +60,13 @@ class Retriever:
         Summaries only repeat messages, so they are left out unless they are asked for.
         """
         user = asker.user
-        query = understand(text[:_LONGEST_QUERY], await sql.speakers(self._db, user), asker.now.date())
+        query = parse_query(text[:_LONGEST_QUERY], await sql.speakers(self._db, user), asker.now.date())
         allowed = sql.passing(where) if where else None
         dated = await sql.said_on_or_about(self._db, user, query.days, TELLING_LAG_DAYS, allowed) if query.days else []
         # A date that picks out nothing is matched as words.
         words = terms(query.subject if dated else query.nameless) or terms(query.text)
         size = max(_CANDIDATES, count + 10)
-        search = await Search.begin(self._index, user, words, query.as_spoken, 0 if allowed else size)
+        search = await IndexLookup.begin(self._index, user, words, query.as_spoken, 0 if allowed else size)
         if search is None:
             return Found(query)
         numbers = await search.candidates(size, allowed)
@@ -92,14 +92,14 @@ class Retriever:
             ranked = await self._passing(ranked, allowed)
         return Found(query, ranked, search.frequencies, await self._notice(search) or unranked)
 
-    async def _scored(self, search: Search, rows: Collection[sql.Stored]) -> list[Candidate]:
+    async def _scored(self, search: IndexLookup, rows: Collection[sql.StoredRecord]) -> list[MemoryCandidate]:
         matches = await search.score([stored.n for stored in rows]) if rows else {}
         fuse(list(matches.values()), self._fusion)
-        return [Candidate(stored, matches[stored.n]) for stored in rows if stored.n in matches]
+        return [MemoryCandidate(stored, matches[stored.n]) for stored in rows if stored.n in matches]
 
     async def _with_corrections(
-        self, search: Search, user: str, query: Query, ranked: list[Candidate], count: int
-    ) -> list[Candidate]:
+        self, search: IndexLookup, user: str, query: MemoryQuery, ranked: list[MemoryCandidate], count: int
+    ) -> list[MemoryCandidate]:
         """Bring in the leading hits' successors: "I moved" may share no word with the question."""
         have, leading = {each.stored.record.id for each in ranked}, ranked[: count + 10]
         while wanted := {each.stored.record.replaced_by or "" for each in leading} - have - {""}:
@@ -109,9 +109,9 @@ class Retriever:
         statements = [each.stored.n for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
         if len(statements) < 2 and not any(each.stored.record.replaced_by for each in ranked):
             return ranked
-        return later_first(query.text, ranked, await self._index.vectors(statements))
+        return latest_first(query.text, ranked, await self._index.vectors(statements))
 
-    async def _reranked(self, text: str, ranked: list[Candidate]) -> tuple[list[Candidate], str | None]:
+    async def _reranked(self, text: str, ranked: list[MemoryCandidate]) -> tuple[list[MemoryCandidate], str | None]:
         head = [each for each in ranked[:_RERANKED] if not has_cjk(each.stored.record.text[:200])]
         if self._rerank is None or has_cjk(text) or len(head) < 2:
             return ranked, None
@@ -125,12 +125,12 @@ class Retriever:
             candidate.score += _RERANKER_WEIGHT * (logit - mean)
         return sorted(ranked, key=lambda each: each.score, reverse=True), None
 
-    async def _passing(self, ranked: Sequence[Candidate], allowed: Condition) -> list[Candidate]:
+    async def _passing(self, ranked: Sequence[MemoryCandidate], allowed: Condition) -> list[MemoryCandidate]:
         # Neighbours and corrections came in from outside the filter, to lend their context.
         passing = await sql.numbers_passing(self._db, [each.stored.n for each in ranked], allowed)
         return [each for each in ranked if each.stored.n in passing]
 
-    async def _notice(self, search: Search) -> str | None:
+    async def _notice(self, search: IndexLookup) -> str | None:
         if search.vector is None:
             return f"Searched by keywords only. {self._index.embedder.problem}"
         if self._index.is_filling:
@@ -140,7 +140,7 @@ class Retriever:
         return None
 
 
-def with_context(candidate: Candidate) -> str:
+def with_context(candidate: MemoryCandidate) -> str:
     """Return a record as a reranker should read it: with who said it, and what it replies to."""
     records = [each.record for each in (candidate.prompt, candidate.stored) if each is not None]
     *before, own = [f"{record.speaker}: {record.text}" if record.speaker else record.text for record in records]

@@ -15,7 +15,7 @@ _MAX_SPANS = 3
 
 
 @dataclass(frozen=True)
-class Query:
+class MemoryQuery:
     text: str
     subject: str
     """The text without the speakers' names and the dates."""
@@ -28,7 +28,7 @@ class Query:
     asks_when: bool
 
 
-def understand(text: str, known_speakers: Sequence[str], today: date) -> Query:
+def parse_query(text: str, known_speakers: Sequence[str], today: date) -> MemoryQuery:
     named, nameless, as_spoken = set(), text, text
     lowered = text.lower()
     for speaker in known_speakers:
@@ -45,7 +45,7 @@ def understand(text: str, known_speakers: Sequence[str], today: date) -> Query:
     for span in reversed(spans):
         subject = f"{subject[: span.position[0]]} {subject[span.position[1] :]}"
     days = tuple(each for span in spans for each in _possible_days(span))
-    return Query(text, subject, nameless, as_spoken, frozenset(named), days, bool(ASKS_WHEN.search(text)))
+    return MemoryQuery(text, subject, nameless, as_spoken, frozenset(named), days, bool(ASKS_WHEN.search(text)))
 
 
 def _name_pattern(speaker: str) -> re.Pattern[str]:

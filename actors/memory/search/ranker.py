@@ -13,8 +13,8 @@ from functools import cache
 from mnemobus.actors.lib.language.dates import find_dates
 from mnemobus.actors.lib.store.index.scores import Match
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.memory.search.query_parser import Query
-from mnemobus.actors.memory.sql import Stored
+from mnemobus.actors.memory.search.query_parser import MemoryQuery
+from mnemobus.actors.memory.sql import StoredRecord
 
 HALF_LIFE = timedelta(days=30)
 TELLING_LAG_DAYS = 7
@@ -42,8 +42,8 @@ _FULL_LENGTH = 3.0
 
 
 @dataclass(slots=True, eq=False)
-class Candidate:
-    stored: Stored
+class MemoryCandidate:
+    stored: StoredRecord
     match: Match
     score: float = 0.0
     coverage: float = 0.0
@@ -52,10 +52,10 @@ class Candidate:
     relevance: float = 0.0
     voice: str | None = None
     is_on_day: bool = False
-    prompt: Stored | None = None
+    prompt: StoredRecord | None = None
     """What someone else said just before it."""
-    outdated_by: "Candidate | None" = None
-    follows: "list[Candidate]" = field(default_factory=list)
+    outdated_by: "MemoryCandidate | None" = None
+    follows: "list[MemoryCandidate]" = field(default_factory=list)
     """The records that it corrects, or may."""
 
 
@@ -63,7 +63,7 @@ class Candidate:
 class Asking:
     """The query, and where and when it is asked."""
 
-    query: Query
+    query: MemoryQuery
     weights: Mapping[str, float]
     identifiers: frozenset[str]
     """Query terms such as a ticket's number, which nothing else can stand in for."""
@@ -71,11 +71,11 @@ class Asking:
     project: str | None
 
 
-def rank(candidates: Sequence[Candidate], asking: Asking) -> list[Candidate]:
+def rank(candidates: Sequence[MemoryCandidate], asking: Asking) -> list[MemoryCandidate]:
     """Set every score, and return the candidates best first."""
     share = cache(lambda matched: sum(asking.weights[term] for term in matched))
     is_chinese = has_cjk(asking.query.text)
-    sessions: defaultdict[str | None, dict[int, Candidate]] = defaultdict(dict)
+    sessions: defaultdict[str | None, dict[int, MemoryCandidate]] = defaultdict(dict)
     for candidate in candidates:
         record = candidate.stored.record
         candidate.coverage = share(candidate.match.matched)
@@ -103,7 +103,7 @@ def _implied_share(match: Match) -> float:
     return min(max(min((match.meaning - 1) / 3, 3 * (match.cosine or 0) - 1), 0.0), 1.0)
 
 
-def _alone(candidate: Candidate) -> float:
+def _alone(candidate: MemoryCandidate) -> float:
     """Score a record as if it were a whole conversation, so that it compares with turns of one."""
     share = max(candidate.coverage, candidate.implied)
     score = (_OWN + _BEST_OF_SESSION + 2 * _NEIGHBOUR) * candidate.relevance + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
@@ -112,7 +112,7 @@ def _alone(candidate: Candidate) -> float:
     return score + (0.0 if candidate.stored.entry.informs else _UNINFORMATIVE)
 
 
-def _in_dialogue(candidate: Candidate, near: Sequence[Candidate | None], share_nearby: float) -> float:
+def _in_dialogue(candidate: MemoryCandidate, near: Sequence[MemoryCandidate | None], share_nearby: float) -> float:
     """A turn often makes sense only with those around it: "Yes, last week" repeats no word of its subject."""
     record, (own_last, before, *after) = candidate.stored.record, near
     score = _OWN * candidate.relevance + _WORDS_NEARBY * max(share_nearby, candidate.implied)
@@ -127,7 +127,7 @@ def _in_dialogue(candidate: Candidate, near: Sequence[Candidate | None], share_n
     return score + (0.0 if candidate.stored.entry.informs or record.speaker else _UNINFORMATIVE)
 
 
-def _circumstances(candidate: Candidate, asking: Asking) -> float:
+def _circumstances(candidate: MemoryCandidate, asking: Asking) -> float:
     record, query = candidate.stored.record, asking.query
     names_a_day = candidate.stored.entry.about is not None
     candidate.is_on_day = bool(query.days) and _is_on_day(candidate.stored, query)
@@ -146,7 +146,7 @@ def _circumstances(candidate: Candidate, asking: Asking) -> float:
     return score + _BY_AGENT * (record.role == "agent" and not record.speaker)
 
 
-def _is_on_day(stored: Stored, query: Query) -> bool:
+def _is_on_day(stored: StoredRecord, query: MemoryQuery) -> bool:
     said = stored.record.time.date()
     lag = timedelta(TELLING_LAG_DAYS if stored.record.speaker else 0)
     if any(start <= said < end + lag for start, end in query.days):

@@ -5,26 +5,26 @@ from collections.abc import Mapping, Sequence
 from mnemobus.actors.lib.language.answers import AnswerText, contradiction
 from mnemobus.actors.lib.language.contrasts import has_word
 from mnemobus.actors.lib.language.corrections import POSSIBLE, claims_in, confidence, is_worth_weighing
-from mnemobus.actors.lib.language.questions import read_question
+from mnemobus.actors.lib.language.questions import parse_question
 from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.store.index.signatures import Vector
-from mnemobus.actors.memory.search.ranker import Candidate
+from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.sql import is_statement
 
 COMPARED = 6
 """Only the leading hits are compared with each other."""
 
 
-def later_first(query: str, ranked: Sequence[Candidate], vectors: Mapping[int, Vector]) -> list[Candidate]:
+def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping[int, Vector]) -> list[MemoryCandidate]:
     """`ranked` must hold the successors of its leading hits. Sets their scores, and returns it in the new order."""
-    question = read_question(query)
+    question = parse_question(query)
     by_id = {each.stored.record.id: each for each in ranked}
     leading = [each for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
 
-    def fits(candidate: Candidate) -> bool:
+    def fits(candidate: MemoryCandidate) -> bool:
         return contradiction(question, AnswerText(candidate.stored.record.text)) is None
 
-    def may_correct(old: Candidate, new: Candidate) -> bool:
+    def may_correct(old: MemoryCandidate, new: MemoryCandidate) -> bool:
         if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
             return False
         pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]

@@ -12,7 +12,7 @@ from mnemobus.actors.lib.language.summaries import as_text
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.search.ranker import Candidate
+from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.sql import Entry, SessionRow
 from mnemobus.actors.memory.summaries.digest import Digest, fold, summary_of, topics_of
 from mnemobus.actors.memory.write.writer import Writer
@@ -103,9 +103,9 @@ class Conversations:
         ]
 
 
-def rank_sessions(ranked: Sequence[Candidate], project: str | None) -> dict[str, float]:
+def rank_sessions(ranked: Sequence[MemoryCandidate], project: str | None) -> dict[str, float]:
     """Score conversations by their records' scores, best first. Several fair hits add up to a good one."""
-    by_session: defaultdict[str, list[Candidate]] = defaultdict(list)
+    by_session: defaultdict[str, list[MemoryCandidate]] = defaultdict(list)
     for candidate in ranked:
         if candidate.stored.record.session is not None:
             by_session[candidate.stored.record.session].append(candidate)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from mnemobus.actors.lib.language.key_phrases import best_phrases, phrases_in
 from mnemobus.actors.lib.language.summaries import Excerpt, excerpts_of, select
 from mnemobus.actors.lib.text.tokens import estimate_tokens
-from mnemobus.actors.memory.sql import Stored
+from mnemobus.actors.memory.sql import StoredRecord
 
 SUMMARY_SHARE = 0.3
 _SHORTEST_SUMMARY_TOKENS = 70
@@ -27,7 +27,7 @@ class Digest(Struct, frozen=True, kw_only=True):
     phrases: dict[str, float] = {}
 
 
-def fold(digest: Digest, messages: Sequence[Stored], cap_tokens: int) -> Digest:
+def fold(digest: Digest, messages: Sequence[StoredRecord], cap_tokens: int) -> Digest:
     """Return the digest with these messages, which follow its `position`, folded in."""
     excerpts, phrases, tokens = list(digest.excerpts), Counter(digest.phrases), digest.tokens
     spellings = {phrase.lower(): phrase for phrase in phrases}

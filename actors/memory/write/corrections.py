@@ -2,20 +2,20 @@
 
 from mnemobus.actors.lib.language.corrections import SURE, claims_in, confidence
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.store.index.search import Search
+from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.sql import Stored, is_statement
+from mnemobus.actors.memory.sql import StoredRecord, is_statement
 
 _CANDIDATES = 12
 
 
-async def link_correction(index: HybridIndex, user: str, later: Stored) -> None:
+async def link_correction(index: HybridIndex, user: str, later: StoredRecord) -> None:
     """Mark at most one record as replaced. It stays searchable, below its correction."""
     if not is_statement(later.entry) or later.record.key or await sql.predecessors(index.db, user, [later.record.id]):
         return
     vector = (await index.vectors([later.n])).get(later.n)
-    search = await Search.begin(index, user, terms(later.record.text), vector)
+    search = await IndexLookup.begin(index, user, terms(later.record.text), vector)
     if search is None:
         return
     matches = await search.score(await search.candidates(_CANDIDATES))

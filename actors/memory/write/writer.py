@@ -9,14 +9,14 @@ from mnemobus.actors.lib.store import tombstones
 from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.sql import Entry, SessionRow, Stored
+from mnemobus.actors.memory.sql import Entry, SessionRow, StoredRecord
 from mnemobus.actors.memory.write.corrections import link_correction
 
 
 @dataclass(frozen=True)
 class Written:
-    new: list[Stored]
-    known: list[Stored]
+    new: list[StoredRecord]
+    known: list[StoredRecord]
     """Those whose ids were held already, as they are held."""
 
 
@@ -35,7 +35,7 @@ class Writer:
         await self._index.embed([stored.n for stored in (*written.new, *written.known)])
         return written
 
-    async def add_fact(self, user: str, entry: Entry) -> Stored | None:
+    async def add_fact(self, user: str, entry: Entry) -> StoredRecord | None:
         """Add a fact unless it is held already. Returns the record that holds it; None if forgotten."""
         record = entry.record
         async with self._db.transaction() as writer:
@@ -80,7 +80,7 @@ class Writer:
             await sql.save_summary(writer, row, position, summary.record.id if summary else None, topics)
         await self._index.embed([each.n for each in new])
 
-    async def prune(self, doomed: Sequence[Stored]) -> None:
+    async def prune(self, doomed: Sequence[StoredRecord]) -> None:
         """Remove records for lack of value. Unlike forgetting, it leaves what was drawn from them."""
         if doomed:
             async with self._db.transaction() as writer:
@@ -126,12 +126,12 @@ class Writer:
         self._index.forget_signatures()
         return len(doomed)
 
-    async def _remove(self, writer: Connection, doomed: Sequence[Stored]) -> None:
+    async def _remove(self, writer: Connection, doomed: Sequence[StoredRecord]) -> None:
         if doomed:
             await self._index.remove(writer, [stored.n for stored in doomed])
             await sql.delete(writer, [stored.n for stored in doomed])
 
-    async def _pass_on_corrections(self, writer: Connection, user: str, doomed: Sequence[Stored]) -> None:
+    async def _pass_on_corrections(self, writer: Connection, user: str, doomed: Sequence[StoredRecord]) -> None:
         """What a forgotten record replaced is now replaced by that one's successor, or stands again."""
         successors = {stored.record.id: stored.record.replaced_by for stored in doomed}
         for older in await sql.predecessors(writer, user, successors):

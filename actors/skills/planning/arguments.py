@@ -13,8 +13,8 @@ from mnemobus.actors.lib.language.units import unit_at, unit_of_parameter
 from mnemobus.actors.lib.language.words import words
 from mnemobus.actors.skills.planning.data_files import files_meant
 from mnemobus.actors.skills.planning.dependencies import is_named_type, takes
-from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, fits, has_extension, parsed, value_for
-from mnemobus.actors.skills.planning.request_parser import Reading, entities_in
+from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, fits, has_extension, parse_value, value_for
+from mnemobus.actors.skills.planning.request_parser import ParsedRequest, entities_in
 from mnemobus.actors.skills.planning.selection import Pick
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, TEXT_OF, Entity
@@ -33,10 +33,10 @@ class Surroundings:
     """The turns and records that arguments were taken from."""
 
 
-class Filler:
+class ArgumentFiller:
     """One request's entities, each of which goes to the parameter that it fits best."""
 
-    def __init__(self, reading: Reading, skills: Mapping[str, SkillInfo], around: Surroundings) -> None:
+    def __init__(self, reading: ParsedRequest, skills: Mapping[str, SkillInfo], around: Surroundings) -> None:
         self.choices: dict[tuple[int, str], list[str]] = {}
         """For a step and parameter, the files that could be meant."""
         self._reading = reading
@@ -157,7 +157,7 @@ class Filler:
             return _MISSING
         inner = [entity for entity in reading.intent.entities if found.start(1) <= entity.start < found.end(1)]
         self._taken.update(entity.start for entity in inner)
-        return parsed(parameter, reading.text[found.start(1) : found.end(1)], inner)
+        return parse_value(parameter, reading.text[found.start(1) : found.end(1)], inner)
 
     def _led(self, pick: Pick, parameter: Parameter, only_entities: bool) -> Any:
         reading, (after, before) = self._reading, cues_of(self._skills[pick.skill], parameter)

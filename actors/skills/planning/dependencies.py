@@ -7,7 +7,7 @@ from itertools import pairwise
 from mnemobus.actors.skills.planning.selection import Pick
 from mnemobus.schemas.skills import Link, Parameter, SkillInfo
 
-Record = Mapping[tuple[str, str], tuple[int, int]]
+LinkCounts = Mapping[tuple[str, str], tuple[int, int]]
 """How often one skill's output went into another and worked, and how often it failed."""
 
 _DEEPEST_NEED = 6
@@ -22,7 +22,7 @@ def takes(parameter: Parameter, source: SkillInfo) -> bool:
     return parameter.type_name == source.output and not parameter.hint.writes and parameter.kind != "request"
 
 
-def links_of(name: str, skills: Mapping[str, SkillInfo], record: Record) -> Iterator[Link]:
+def links_of(name: str, skills: Mapping[str, SkillInfo], record: LinkCounts) -> Iterator[Link]:
     pairs = [pair for other in skills if other != name for pair in ((name, other), (other, name))]
     for source, target in sorted(pairs, key=lambda pair: -reliability(record, *pair)):
         if any(
@@ -38,7 +38,7 @@ def providers_of(info: SkillInfo, skills: Mapping[str, SkillInfo]) -> list[str]:
     return [name for name, other in skills.items() if any(takes(each, other) for each in needed)]
 
 
-def reliability(record: Record, source: str, target: str) -> float:
+def reliability(record: LinkCounts, source: str, target: str) -> float:
     worked, failed = record.get((source, target), (0, 0))
     return (worked + 1) / (worked + failed + 2)
 
@@ -65,10 +65,10 @@ def without_repeats(
     return kept
 
 
-def completed(
+def with_providers(
     picks: Sequence[Pick],
     skills: Mapping[str, SkillInfo],
-    record: Record,
+    record: LinkCounts,
     fit: Mapping[str, float],
     is_at_hand: Callable[[Pick, Parameter], bool],
 ) -> list[Pick]:
@@ -108,7 +108,7 @@ def completed(
     return chain
 
 
-def tally(runs: Sequence[Sequence[tuple[str, bool]]]) -> Record:
+def tally(runs: Sequence[Sequence[tuple[str, bool]]]) -> LinkCounts:
     """Count, over turns, the steps that worked and failed straight after another."""
     counts: dict[tuple[str, str], tuple[int, int]] = {}
     for steps in runs:

@@ -54,7 +54,7 @@ def value_for(parameter: Parameter, entity: Entity) -> Any:
     )
 
 
-def parsed(parameter: Parameter, text: str, entities: Sequence[Entity]) -> Any:
+def parse_value(parameter: Parameter, text: str, entities: Sequence[Entity]) -> Any:
     """Read a value that was given outright. One that does not fit is returned as text, for the check to name."""
     values = [value_for(parameter, entity) for entity in entities if fits(parameter, entity)]
     if parameter.kind == "boolean":

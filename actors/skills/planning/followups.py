@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from mnemobus.actors.lib.language.entities import with_entities_as
 from mnemobus.actors.lib.language.requests import LEADS_ANSWER, NARROWS, ONLY_FILLER, choice_meant
 from mnemobus.actors.lib.language.sentences import mood_of_message
-from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, parsed, value_for
-from mnemobus.actors.skills.planning.request_parser import Reading
+from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, parse_value, value_for
+from mnemobus.actors.skills.planning.request_parser import ParsedRequest
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep
 from mnemobus.schemas.skills import Parameter, SkillInfo
 
 
-def answered(
-    plan: Plan, reading: Reading, skills: Mapping[str, SkillInfo], is_request: bool
+def with_answer(
+    plan: Plan, reading: ParsedRequest, skills: Mapping[str, SkillInfo], is_request: bool
 ) -> list[PlannedStep] | None:
     """Return the steps with the answer filled in, or None if the message is about something else."""
     question, text = plan.question, reading.text.strip()
@@ -39,31 +39,31 @@ def answered(
         and [each.type for each in entities] == ["path"]
         and _is_bare(reading)
     ):
-        name, value = files[0].name, parsed(files[0], text, entities)
+        name, value = files[0].name, parse_value(files[0], text, entities)
     elif parameter.kind in ENTITY_FOR:
         has_one = any(each.type == ENTITY_FOR[parameter.kind] for each in entities)
         if not (has_one and (_is_bare(reading) or not is_request or parameter.kind == "email")) and (
             is_request or " " in text or not text.isascii()
         ):
             return None
-        value = parsed(parameter, text, entities)
+        value = parse_value(parameter, text, entities)
     elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(reading)):
         return None
     else:
         bare = text if parameter.hint.piped else LEADS_ANSWER.sub("", text)
-        value = parsed(parameter, bare, entities)
+        value = parse_value(parameter, bare, entities)
     return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
 
 
-def _is_bare(reading: Reading) -> bool:
+def _is_bare(reading: ParsedRequest) -> bool:
     return (
         len(reading.text) < 300
         and ONLY_FILLER.fullmatch(with_entities_as(reading.text, reading.intent.entities, lambda _: " ")) is not None
     )
 
 
-def revised(
-    runs: Sequence[SkillRun], reading: Reading, skills: Mapping[str, SkillInfo], picked: set[str]
+def revise_last_chain(
+    runs: Sequence[SkillRun], reading: ParsedRequest, skills: Mapping[str, SkillInfo], picked: set[str]
 ) -> list[PlannedStep] | None:
     """Repeat the last chain from the first step that the new entities change. Nothing is sent or changed again."""
     entities = reading.intent.entities

@@ -13,10 +13,10 @@ from mnemobus.actors.lib.language.requests import choice_meant
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.skills import sql
 from mnemobus.actors.skills.planning.arguments import Surroundings
-from mnemobus.actors.skills.planning.request_parser import Reading, read_request
-from mnemobus.actors.skills.planning.selection import Choice, texts_to_score
+from mnemobus.actors.skills.planning.request_parser import ParsedRequest, parse_request
+from mnemobus.actors.skills.planning.selection import SkillChoice, texts_to_score
 from mnemobus.actors.skills.planning.steps import Planner
-from mnemobus.actors.skills.planning.user_routers import Learning
+from mnemobus.actors.skills.planning.user_routers import UserRouters
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.plans import Plan, PlanSkills, Routing
@@ -26,7 +26,7 @@ _WORDS_ONLY = "Skills were matched by words alone, because the embedder gave no 
 
 
 class Desk:
-    def __init__(self, db: Database, learning: Learning) -> None:
+    def __init__(self, db: Database, learning: UserRouters) -> None:
         self._db = db
         self._learning = learning
 
@@ -57,7 +57,7 @@ class Desk:
             for name, info in skills.items()
             if info.steps
         }
-        choice: Choice = chooser.choose(reading, scored, {**marked_down, **experience.marked_down})
+        choice: SkillChoice = chooser.choose(reading, scored, {**marked_down, **experience.marked_down})
         covered = {step for pick in choice.picks for step in skills[pick.skill].steps}
         choice.picks = [pick for pick in choice.picks if pick.skill not in covered]
         calls = await sql.latest_calls(self._db, envelope.user, envelope.session) if envelope.session else []
@@ -69,7 +69,7 @@ class Desk:
         return plan if has_meaning or not plan.steps else replace(plan, notice=plan.notice or _WORDS_ONLY)
 
 
-def read(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> Reading:
+def read(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> ParsedRequest:
     folder = request.working_directory
 
     def exists(name: str) -> bool:
@@ -79,7 +79,7 @@ def read(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> Reading:
             return False
 
     today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-    return read_request(request.text, today, exists, verbs_of(tuple(_own_phrases(skills))), skills)
+    return parse_request(request.text, today, exists, verbs_of(tuple(_own_phrases(skills))), skills)
 
 
 def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:

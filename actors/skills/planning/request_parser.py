@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Container
 from dataclasses import dataclass, replace
 from datetime import date
 
-from mnemobus.actors.lib.language.clauses import Clause, dictated_from, gives_order, masked, split_clauses
+from mnemobus.actors.lib.language.clauses import Clause, dictated_from, gives_order, mask_entities, split_clauses
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.language.requests import ACTION
 from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
@@ -17,7 +17,7 @@ _READ_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
-class Part:
+class ParsedClause:
     """One clause of a request."""
 
     clause: Clause
@@ -27,23 +27,23 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedRequest:
     text: str
     intent: Intent
     hidden: str
     """The text, character for character, with what is quoted or named hidden."""
-    parts: tuple[Part, ...]
-    whole: Part
+    parts: tuple[ParsedClause, ...]
+    whole: ParsedClause
     """The request without the clauses that forbid something, if any others are left."""
     is_order: bool
 
 
-def read_request(
+def parse_request(
     text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Collection[str]
-) -> Reading:
+) -> ParsedRequest:
     head = text[:_READ_CHARACTERS]
     entities = find_entities(head, today, exists)
-    hidden = masked(head, entities)
+    hidden = mask_entities(head, entities)
     action = ACTION.search(hidden)
     template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
     intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
@@ -55,11 +55,11 @@ def read_request(
         framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skill_names else "some_name", framing)
         return framing + ' "text"' * (end < clause.end)
 
-    def part(clause: Clause) -> Part:
+    def part(clause: Clause) -> ParsedClause:
         own = hidden[clause.start : clause.end]
         # "Remember that I never drink coffee" forbids nothing.
         framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
-        return Part(clause, routed_form(clause), stance_of(framing, skill_names))
+        return ParsedClause(clause, routed_form(clause), stance_of(framing, skill_names))
 
     parts = tuple(map(part, split_clauses(hidden, verbs)))
     wanted = [each for each in parts if each.stance != "forbids"]
@@ -71,10 +71,15 @@ def read_request(
     parts = tuple(replace(each, stance="forbids") for each in parts) if is_taken_back(hidden) else parts
     is_order = any(gives_order(hidden[each.clause.start : each.clause.end], verbs) for each in parts)
     # The last clause may run on past what was read, as a long text to be saved does.
-    return Reading(
-        text, intent, hidden + text[_READ_CHARACTERS:], parts, Part(Clause(0, len(head)), routed, stance), is_order
+    return ParsedRequest(
+        text,
+        intent,
+        hidden + text[_READ_CHARACTERS:],
+        parts,
+        ParsedClause(Clause(0, len(head)), routed, stance),
+        is_order,
     )
 
 
-def entities_in(reading: Reading, clause: Clause) -> list[Entity]:
+def entities_in(reading: ParsedRequest, clause: Clause) -> list[Entity]:
     return [each for each in reading.intent.entities if clause.start <= each.start and each.end <= clause.end]

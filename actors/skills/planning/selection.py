@@ -11,7 +11,7 @@ from mnemobus.actors.lib.language.cues import any_of
 from mnemobus.actors.lib.language.requests import ENDS_STORY, RUN_VERB
 from mnemobus.actors.lib.language.stance import Stance, stance_of
 from mnemobus.actors.lib.text.overlap import Array
-from mnemobus.actors.skills.planning.request_parser import Part, Reading, entities_in
+from mnemobus.actors.skills.planning.request_parser import ParsedClause, ParsedRequest, entities_in
 from mnemobus.actors.skills.routing.examples import Chain, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores
 from mnemobus.schemas.conversation import Candidate
@@ -45,7 +45,7 @@ class Pick:
 
 
 @dataclass
-class Choice:
+class SkillChoice:
     picks: list[Pick]
     candidates: tuple[Candidate, ...]
     reason: str
@@ -55,7 +55,7 @@ class Choice:
     """Clauses that ask for something that no skill does."""
 
 
-class Chooser:
+class SkillSelector:
     def __init__(self, router: Router, skills: Mapping[str, SkillInfo], threshold: float) -> None:
         self.router = router
         self._skills = skills
@@ -87,7 +87,9 @@ class Chooser:
         }
         self._sizes = router.members.sum(axis=1)
 
-    def choose(self, reading: Reading, scored: Mapping[str, Scores], marked_down: Mapping[str, float]) -> Choice:
+    def choose(
+        self, reading: ParsedRequest, scored: Mapping[str, Scores], marked_down: Mapping[str, float]
+    ) -> SkillChoice:
         """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
         router, whole = self.router, reading.whole
         is_vague = not reading.is_order and all(
@@ -116,16 +118,16 @@ class Chooser:
         )
         if taught is not None and len(parts) in (0, len(reading.parts)):
             reason = "You taught this very request."
-            return Choice(
+            return SkillChoice(
                 [Pick(name, 1.0, self._clause_for(name, reading, scored), reason) for name in taught],
                 candidates,
                 reason,
             )
         if not re.search(r"\w", reading.hidden):
-            return Choice([], candidates, "It only names something, and says nothing of what to do.")
+            return SkillChoice([], candidates, "It only names something, and says nothing of what to do.")
         for opening, name in self._openings:
             if key_of(reading.text).startswith(opening):
-                return Choice(
+                return SkillChoice(
                     [Pick(name, 1.0, whole.clause, "It starts as an example does.")],
                     candidates,
                     f"The request matches {name}.",
@@ -162,7 +164,7 @@ class Chooser:
             penalty[number] = 0 if pattern.search(text) else _NO_KEYWORD
         return penalty
 
-    def _decoded(self, part: Part, evidence: Array, support: Array) -> Choice:
+    def _decoded(self, part: ParsedClause, evidence: Array, support: Array) -> SkillChoice:
         """Take the best of the single skills and the known chains."""
         router = self.router
         values = router.members @ evidence - _STEP_COST * self._sizes + support * (self._sizes > 1)
@@ -176,19 +178,19 @@ class Chooser:
         chain = router.chains[int(values.argmax())]
         first, *others = np.argsort(-evidence, kind="stable")[:2]
         if max(evidence[router.index[name]] for name in chain) < self._bar:
-            return Choice([], (), "No skill scores high enough.")
+            return SkillChoice([], (), "No skill scores high enough.")
         if refusal := self._refusal(part, chain):
-            return Choice([], (), refusal)
+            return SkillChoice([], (), refusal)
         if (
             len(chain) == 1
             and others
             and not (self._feeds(others[0], first) or self._feeds(first, others[0]))
             and evidence[others[0]] >= max(self._bar, evidence[first] - _TIE)
         ):
-            return Choice([], (), "Two skills fit about equally.", (router.names[first], router.names[others[0]]))
+            return SkillChoice([], (), "Two skills fit about equally.", (router.names[first], router.names[others[0]]))
         reason = "It scores highest." if len(chain) == 1 else "It is part of a known chain that fits."
         picks = [Pick(name, router.confidence(evidence[router.index[name]]), part.clause, reason) for name in chain]
-        return Choice(picks, (), "The request matches " + " then ".join(chain) + ".")
+        return SkillChoice(picks, (), "The request matches " + " then ".join(chain) + ".")
 
     def _feeds(self, source: int, target: int) -> bool:
         """A skill that needs another's output is no rival of it."""
@@ -197,10 +199,10 @@ class Chooser:
             each.required and each.kind == "structure" and each.type_name == output.output for each in wanted.parameters
         )
 
-    def _forbidden(self, reading: Reading, scored: Mapping[str, Scores]) -> set[str]:
+    def _forbidden(self, reading: ParsedRequest, scored: Mapping[str, Scores]) -> set[str]:
         """Return the skills with effects that a clause beside the request rules out."""
 
-        def kinds_in(parts: Iterable[Part]) -> set[str]:
+        def kinds_in(parts: Iterable[ParsedClause]) -> set[str]:
             return {
                 each.type
                 for part in parts
@@ -219,7 +221,7 @@ class Chooser:
         return {name for name in names if self._skills[name].effects in ("write", "external")}
 
     def _extended(
-        self, chain: list[Pick], reading: Reading, parts: list[Part], scored: Mapping[str, Scores]
+        self, chain: list[Pick], reading: ParsedRequest, parts: list[ParsedClause], scored: Mapping[str, Scores]
     ) -> list[Pick]:
         """A taught chain stands. A skill that it lacks joins it if a clause plainly asks for that."""
         router = self.router
@@ -234,8 +236,14 @@ class Chooser:
         return picks
 
     def _composed(
-        self, text: str, parts: list[Part], scored: Mapping[str, Scores], penalty: Array, whole: Choice, overall: Array
-    ) -> Choice:
+        self,
+        text: str,
+        parts: list[ParsedClause],
+        scored: Mapping[str, Scores],
+        penalty: Array,
+        whole: SkillChoice,
+        overall: Array,
+    ) -> SkillChoice:
         picks: list[Pick] = []
         unmatched: list[Clause] = []
         refusal = ""
@@ -261,7 +269,7 @@ class Chooser:
                 if part.stance in ("supposes", "asks how") or (
                     part.stance == "narrates" and self._runs_on(part, parts, text)
                 ):
-                    return Choice([], (), refusal)
+                    return SkillChoice([], (), refusal)
             elif not own.picks and not own.tied and part.stance == "request":
                 unmatched.append(part.clause)
             if len(own.picks) > 1:
@@ -281,7 +289,7 @@ class Chooser:
         if len(picks) > 1 and self._skills[picks[1].skill].effects == "read" and self._lacks_text(picks[0], text):
             picks[:2] = picks[1], picks[0]
         names = " then ".join(pick.skill for pick in picks)
-        return Choice(
+        return SkillChoice(
             picks, (), f"Its clauses match {names}." if picks else refusal or whole.reason, unmatched=unmatched
         )
 
@@ -293,12 +301,12 @@ class Chooser:
         )
 
     @staticmethod
-    def _runs_on(part: Part, parts: list[Part], text: str) -> bool:
+    def _runs_on(part: ParsedClause, parts: list[ParsedClause], text: str) -> bool:
         """In "I analyzed it and sent it", the second clause is story too. A new sentence, or a "so", ends that."""
         rest = text[part.clause.end :]
         return part is parts[0] and not ENDS_STORY.search(rest)
 
-    def _refusal(self, part: Part, chain: Chain) -> str | None:
+    def _refusal(self, part: ParsedClause, chain: Chain) -> str | None:
         if part.stance == "request":
             return None
         for name in chain:
@@ -324,10 +332,10 @@ class Chooser:
             self._stances[name] = {stance for stance in stances if stances.count(stance) >= least}
         return self._stances[name]
 
-    def _clause_for(self, name: str, reading: Reading, scored: Mapping[str, Scores]) -> Clause:
+    def _clause_for(self, name: str, reading: ParsedRequest, scored: Mapping[str, Scores]) -> Clause:
         parts = [part for part in reading.parts if part.routed in scored] or [reading.whole]
         return max(parts, key=lambda part: scored[part.routed].evidence[self.router.index[name]]).clause
 
 
-def texts_to_score(reading: Reading) -> list[str]:
+def texts_to_score(reading: ParsedRequest) -> list[str]:
     return list(dict.fromkeys(part.routed for part in (reading.whole, *reading.parts * (len(reading.parts) > 1))))

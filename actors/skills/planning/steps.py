@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from mnemobus.actors.lib.language.requests import CONJUNCTION, declines
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.skills.planning import dependencies, followups
-from mnemobus.actors.skills.planning.arguments import Filler, Surroundings
+from mnemobus.actors.skills.planning.arguments import ArgumentFiller, Surroundings
 from mnemobus.actors.skills.planning.clarifications import first_question, which_skill
-from mnemobus.actors.skills.planning.request_parser import Reading, entities_in
-from mnemobus.actors.skills.planning.selection import Choice, Pick
+from mnemobus.actors.skills.planning.request_parser import ParsedRequest, entities_in
+from mnemobus.actors.skills.planning.selection import Pick, SkillChoice
 from mnemobus.schemas.conversation import SkillRun
 from mnemobus.schemas.plans import Plan, PlannedStep, Routing
 from mnemobus.schemas.skills import SkillInfo
@@ -20,10 +20,10 @@ from mnemobus.schemas.skills import SkillInfo
 @dataclass(frozen=True)
 class Planner:
     skills: Mapping[str, SkillInfo]
-    record: dependencies.Record
+    record: dependencies.LinkCounts
     around: Surroundings
 
-    def plan(self, reading: Reading, choice: Choice) -> Plan:
+    def plan(self, reading: ParsedRequest, choice: SkillChoice) -> Plan:
         plan = Plan(
             steps=(),
             candidates=choice.candidates,
@@ -45,9 +45,9 @@ class Planner:
                 and bool(self.skills[first.skill].parameters)
             )
 
-        filler = Filler(reading, self.skills, self.around)
+        filler = ArgumentFiller(reading, self.skills, self.around)
         fit = {each.skill: each.score for each in choice.candidates}
-        picks = dependencies.completed(
+        picks = dependencies.with_providers(
             dependencies.without_repeats(choice.picks, self.skills, is_distinct),
             self.skills,
             self.record,
@@ -73,7 +73,7 @@ class Planner:
             sources=tuple(dict.fromkeys(self.around.used)),
         )
 
-    def _formats(self, reading: Reading, pick: Pick, picks: Sequence[Pick]) -> int:
+    def _formats(self, reading: ParsedRequest, pick: Pick, picks: Sequence[Pick]) -> int:
         """ "A PDF and an Excel report" is two steps."""
         choices = {
             choice for each in self.skills[pick.skill].parameters if each.name == "format" for choice in each.choices
@@ -83,21 +83,25 @@ class Planner:
         return len({each.value for each in named}) if is_listed and picks.count(pick) == 1 else 1
 
     def follow_up(
-        self, reading: Reading, choice: Choice, previous: Routing | None, last_chain: Sequence[tuple[str, SkillRun]]
+        self,
+        reading: ParsedRequest,
+        choice: SkillChoice,
+        previous: Routing | None,
+        last_chain: Sequence[tuple[str, SkillRun]],
     ) -> Plan | None:
         """Return the plan for a message that answers or changes the one before, or None for any other."""
         plan = Plan(steps=(), candidates=choice.candidates, intent=reading.intent, reason="")
         if previous is not None and previous.plan.question is not None:
             if declines(reading.text):
                 return replace(plan, reason="The request is dropped.")
-            if steps := followups.answered(previous.plan, reading, self.skills, bool(choice.picks)):
+            if steps := followups.with_answer(previous.plan, reading, self.skills, bool(choice.picks)):
                 return self._asking(
                     replace(plan, reason="It answers the question."),
                     steps,
                     previous.text,
                     (previous.turn, *previous.plan.sources),
                 )
-        if steps := followups.revised(
+        if steps := followups.revise_last_chain(
             [run for _, run in last_chain], reading, self.skills, {pick.skill for pick in choice.picks}
         ):
             sources = tuple(dict.fromkeys(each for turn, run in last_chain for each in (turn, *run.sources)))

@@ -11,8 +11,8 @@ from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.example_vectors import ExampleVectors
 from mnemobus.actors.skills import sql
-from mnemobus.actors.skills.planning.dependencies import Record, tally
-from mnemobus.actors.skills.planning.selection import Chooser
+from mnemobus.actors.skills.planning.dependencies import LinkCounts, tally
+from mnemobus.actors.skills.planning.selection import SkillSelector
 from mnemobus.actors.skills.routing.examples import Chain, examples_of, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores, Wording
 from mnemobus.schemas.skills import SkillInfo
@@ -25,19 +25,19 @@ _FAILURES_AT_WORST = 5
 
 @dataclass(frozen=True)
 class Experience:
-    record: Record
+    record: LinkCounts
     marked_down: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class _Fitted:
-    chooser: Chooser
+    chooser: SkillSelector
     skills: Mapping[str, SkillInfo]
     lessons: Mapping[str, Chain]
     model: str | None
 
 
-class Learning:
+class UserRouters:
     def __init__(self, db: Database, embedder: EmbeddingClient, threshold: float) -> None:
         self._db = db
         self._embedder = embedder
@@ -70,7 +70,7 @@ class Learning:
 
     async def scores(
         self, user: str, skills: Mapping[str, SkillInfo], texts: Sequence[str]
-    ) -> tuple[Chooser, dict[str, Scores], bool]:
+    ) -> tuple[SkillSelector, dict[str, Scores], bool]:
         """Return the user's chooser, each text's scores, and whether meaning counted as well as words."""
         latest, wordings = self._fitted.get(user) or self._fitted.get(None), list[Wording]()
 
@@ -144,4 +144,4 @@ class Learning:
         vectors = await self._vectors.of([(each.text, each.is_shipped) for each in examples], like) if like else None
         router = await anyio.to_thread.run_sync(Router, list(skills), examples, vectors)
         model = like.model if like and vectors is not None else None
-        return _Fitted(Chooser(router, skills, self._threshold), skills, lessons, model)
+        return _Fitted(SkillSelector(router, skills, self._threshold), skills, lessons, model)

@@ -34,7 +34,7 @@ _KINDS: dict[str, ValueKind] = {
 }
 
 
-class Server:
+class McpConnection:
     def __init__(self, name: str, settings: McpServer, registry: Registry) -> None:
         self._name = name
         self._settings = settings

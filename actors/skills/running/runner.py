@@ -27,7 +27,7 @@ from mnemobus.schemas.conversation import RunStatus, SkillRun
 from mnemobus.schemas.skills import Call, CallOutcome, RunSkill, SkillInfo, SkillProgress
 
 if TYPE_CHECKING:
-    from mnemobus.actors.skills.registry.mcp_servers import Server
+    from mnemobus.actors.skills.registry.mcp_servers import McpConnection
 
 _IN_DOUBT = "It may or may not have had its effect. Check, and ask again if it did not."
 _UNKNOWN = f"A crash cut it short. {_IN_DOUBT}"
@@ -36,9 +36,9 @@ _LOADING_SECONDS = 20.0
 """Beyond a skill's own limit, for its process to start."""
 
 
-class Runner:
+class SkillRunner:
     def __init__(
-        self, bus: Bus, db: Database, registry: Registry, workers: Workers, servers: "Mapping[str, Server]"
+        self, bus: Bus, db: Database, registry: Registry, workers: Workers, servers: "Mapping[str, McpConnection]"
     ) -> None:
         self._servers = servers
         self._bus = bus

@@ -12,15 +12,15 @@ from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.skills import DateRange, SkillError
 from mnemobus.actors.toolbox.tables import narrative, periods
 from mnemobus.actors.toolbox.tables.filters import excludes_period, passes, warnings_about
-from mnemobus.actors.toolbox.tables.query import Asked, read_question, without_names
+from mnemobus.actors.toolbox.tables.query import TableQuery, parse_question, without_names
 from mnemobus.actors.toolbox.tables.result import (
     Analysis,
+    AnalysisRequest,
     Comparison,
     Grain,
     Grouping,
     Language,
     Point,
-    Request,
     Summary,
 )
 from mnemobus.actors.toolbox.tables.table import Note, Table
@@ -32,13 +32,13 @@ _MOST_SUMMARIES = 40
 _DAY, _VALUE = pl.col("day"), pl.col("value")
 
 
-def analyse(table: Table, request: Request, today: date) -> Analysis:
+def analyse(table: Table, request: AnalysisRequest, today: date) -> Analysis:
     """Raises SkillError if no row is left, or if a column that it needs is ambiguous."""
     question = without_names(request.question, today)
     language: Language = (
         "zh" if has_cjk(question if question.strip() else " ".join([*table.texts, *table.numbers])) else "en"
     )
-    asked = read_question(table, request, question)
+    asked = parse_question(table, request, question)
     for name in (asked.measure, asked.date_column):
         if name in table.doubts:
             raise SkillError(table.doubts[name or ""])
@@ -103,7 +103,7 @@ def _within(rows: pl.DataFrame, period: DateRange | None) -> pl.DataFrame:
     return rows.filter(_DAY.is_between(period.start, period.end)) if period else rows
 
 
-def _summaries(table: Table, asked: Asked, kept: pl.Series) -> tuple[Summary, ...]:
+def _summaries(table: Table, asked: TableQuery, kept: pl.Series) -> tuple[Summary, ...]:
     names = sorted((name for name in asked.figures if name not in table.doubts), key=lambda name: name != asked.measure)
     columns = {name: table.numbers[name].gather(kept).drop_nulls() for name in names[:_MOST_SUMMARIES]}
     return tuple(
@@ -115,7 +115,7 @@ def _summaries(table: Table, asked: Asked, kept: pl.Series) -> tuple[Summary, ..
     )
 
 
-def _grouped(rows: pl.DataFrame, column: str, figure: pl.Expr, asked: Asked, top: int) -> Grouping:
+def _grouped(rows: pl.DataFrame, column: str, figure: pl.Expr, asked: TableQuery, top: int) -> Grouping:
     groups = rows.group_by(pl.col("label").fill_null("")).agg(figure.fill_null(0).round(8), pl.len())
     groups = groups.sort("value", "label", descending=[not asked.lowest_first, False])
     # A share of a mean, or of a total that has negative parts, would mislead.
@@ -132,7 +132,7 @@ def _over_time(
     rows: pl.DataFrame,
     figure: pl.Expr,
     days: list[date],
-    request: Request,
+    request: AnalysisRequest,
     wanted: Grain | None,
     today: date,
 ) -> Analysis:

@@ -24,14 +24,14 @@ from mnemobus.actors.lib.language.table_questions import (
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.filters import filters_in, position_of
-from mnemobus.actors.toolbox.tables.result import Aggregate, Filter, Grain, Request
+from mnemobus.actors.toolbox.tables.result import Aggregate, AnalysisRequest, Filter, Grain
 from mnemobus.actors.toolbox.tables.table import Table
 
 _GROUPINGS = 3
 
 
 @dataclass(frozen=True)
-class Asked:
+class TableQuery:
     measure: str | None
     aggregate: Aggregate
     figures: list[str]
@@ -49,7 +49,7 @@ def without_names(question: str, today: date) -> str:
     return with_entities_as(question, entities, lambda each: each.text if each.type in ("quote", "number") else " ")
 
 
-def read_question(table: Table, request: Request, question: str) -> Asked:
+def parse_question(table: Table, request: AnalysisRequest, question: str) -> TableQuery:
     words = fold(question)
     figures = [name for name in table.numbers if not IDENTIFIER.search(split_name(name))]
     measure = _given(request.measure, table.numbers, "numbers") or _best_measure(table, figures, question)
@@ -78,7 +78,7 @@ def read_question(table: Table, request: Request, question: str) -> Asked:
     }
     table.texts |= {name: values.cast(pl.String).str.strip_suffix(".0") for name, values in codes.items()}
     group_by = _given(request.group_by, table.texts, "labels")
-    return Asked(
+    return TableQuery(
         measure=measure,
         aggregate=aggregate,
         figures=figures,

@@ -13,7 +13,7 @@ Language = Literal["en", "zh"]
 
 
 @dataclass(frozen=True)
-class Request:
+class AnalysisRequest:
     question: str = ""
     period: DateRange | None = None
     compare_with: DateRange | None = None

@@ -21,7 +21,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Part:
+class Partition:
     """One user's share of the index."""
 
     number: int
@@ -70,18 +70,22 @@ class Engine(ABC):
         """Return how many rows have each term that any has."""
 
     @abstractmethod
-    async def best(self, part: Part, weights: Mapping[str, float], count: int, where: Condition | None) -> list[int]:
+    async def best(
+        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+    ) -> list[int]:
         """Return the rows that match these terms best."""
 
     @abstractmethod
     async def latest(self, terms: Sequence[str], needs_all: bool, count: int, where: Condition | None) -> list[int]: ...
 
     @abstractmethod
-    async def sample(self, part: Part, size: int) -> list[int]:
+    async def sample(self, part: Partition, size: int) -> list[int]:
         """Return rows with vectors, spread evenly over the part."""
 
     @abstractmethod
-    async def nearest(self, part: Part, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]: ...
+    async def nearest(
+        self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None
+    ) -> list[int]: ...
 
     async def cosines(self, vector: Vector, rows: Sequence[int], best: int) -> list[tuple[int, float]]:
         return await self.db.run(

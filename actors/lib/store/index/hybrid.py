@@ -13,7 +13,7 @@ import numpy as np
 from mnemobus.actors.lib.store.database.base import Connection, Database
 from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT, PerEngine
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
-from mnemobus.actors.lib.store.index.engine import Engine, Part
+from mnemobus.actors.lib.store.index.engine import Engine, Partition
 from mnemobus.actors.lib.store.index.postgres_engine import PostgresEngine
 from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.lib.store.index.sqlite_engine import SqliteEngine
@@ -71,9 +71,9 @@ class HybridIndex:
     async def open(self) -> None:
         self.model = next(iter(await self.db.column(f"SELECT model FROM {self.table}_model")), None)
 
-    async def part_of(self, user: str) -> Part | None:
+    async def part_of(self, user: str) -> Partition | None:
         rows = await self.db.run(f"SELECT part, entries, length FROM {self.table}_parts WHERE owner = ?", user)
-        return Part(*rows[0]) if rows else None
+        return Partition(*rows[0]) if rows else None
 
     async def add(self, writer: Connection, user: str, numbers: Sequence[int]) -> None:
         """Index new rows' words in the caller's transaction. Call `embed` once it is committed."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from mnemobus.actors.lib.store.database.base import Connection, Row
 from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT
-from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Part
+from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Partition
 from mnemobus.actors.lib.store.index.signatures import Vector
 
 _EXACT_ROWS = 3000
@@ -69,7 +69,9 @@ class PostgresEngine(Engine):
         )
         return {row[0]: row[1] for row in rows}
 
-    async def best(self, part: Part, weights: Mapping[str, float], count: int, where: Condition | None) -> list[int]:
+    async def best(
+        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+    ) -> list[int]:
         """It is BM25 with each term counted once. `ts_rank` knows nothing of how rare a term is."""
         passing, ranked = self._passing("entries.n", where), dict(list(weights.items())[:_RANKED_TERMS])
         score = " + ".join(["CASE WHEN words @@ CAST(? AS TEXT)::tsquery THEN ?::float8 ELSE 0 END"] * len(ranked))
@@ -89,7 +91,7 @@ class PostgresEngine(Engine):
             *(_query(terms, "&" if needs_all else "|"), *passing.parameters, count),
         )
 
-    async def sample(self, part: Part, size: int) -> list[int]:
+    async def sample(self, part: Partition, size: int) -> list[int]:
         own = f"FROM {self.table}_vectors WHERE part = ?"
         if part.entries <= _EXACT_ROWS:
             rows = await self.db.column(f"SELECT n {own} ORDER BY n", part.number)
@@ -101,7 +103,7 @@ class PostgresEngine(Engine):
             *(part.number, part.number),
         )
 
-    async def nearest(self, part: Part, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
+    async def nearest(self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
         among, values = ("part = ?", part.number) if allowed is None else (f"n {self.db.in_list}", list(allowed))
         rows, half = part.entries if allowed is None else len(allowed), f"halfvec({len(vector)})"
         select = f"SELECT n FROM {self.table}_vectors WHERE {among} ORDER BY"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import anyio
 
-from mnemobus.actors.lib.store.index.engine import Condition, Part
+from mnemobus.actors.lib.store.index.engine import Condition, Partition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.scores import Match, bm25, term_weights
 from mnemobus.actors.lib.store.index.signatures import Vector
@@ -17,10 +17,10 @@ _USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.15, 0.12, 8
 """What a few rows cannot show about the spread of cosines is filled in from these."""
 
 
-class Search:
+class IndexLookup:
     """Create one with `begin`."""
 
-    def __init__(self, index: HybridIndex, user: str, part: Part) -> None:
+    def __init__(self, index: HybridIndex, user: str, part: Partition) -> None:
         self.weights: dict[str, float] = {}
         """Each query term's share of the query."""
         self.frequencies: dict[str, int] = {}
@@ -37,7 +37,7 @@ class Search:
     @classmethod
     async def begin(
         cls, index: HybridIndex, user: str, query_terms: Sequence[str], meaning: str | Vector | None, count: int = 0
-    ) -> "Search | None":
+    ) -> "IndexLookup | None":
         """Look up the terms while the text is embedded. Returns None if the user has no rows.
 
         With `count`, the keyword half of `candidates(count)` is also done in that time.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import anyio
 
 from mnemobus.actors.lib.store.database.base import Connection, Database, Row
-from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Part
+from mnemobus.actors.lib.store.index.engine import Condition, Engine, NewVectors, Partition
 from mnemobus.actors.lib.store.index.signatures import Signatures, Vector, shortlist_size, signature_of
 
 _LOAD_ROWS = 50_000
@@ -74,16 +74,18 @@ class SqliteEngine(Engine):
         query = f"SELECT term, doc FROM json_each(?) CROSS JOIN {self.table}_vocabulary ON term = value"
         return {row[0]: row[1] for row in await self.db.run(query, list(terms))}
 
-    async def best(self, part: Part, weights: Mapping[str, float], count: int, where: Condition | None) -> list[int]:
+    async def best(
+        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+    ) -> list[int]:
         return await self._matching(" OR ", list(weights), count, where, f"bm25({self.table}_words)")
 
     async def latest(self, terms: Sequence[str], needs_all: bool, count: int, where: Condition | None) -> list[int]:
         return await self._matching(" AND " if needs_all else " OR ", terms, count, where, "rowid DESC")
 
-    async def sample(self, part: Part, size: int) -> list[int]:
+    async def sample(self, part: Partition, size: int) -> list[int]:
         return (await self._loaded(part.number)).sample(size)
 
-    async def nearest(self, part: Part, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
+    async def nearest(self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
         signatures = await self._loaded(part.number)
         shortlist = signatures.nearest(vector, shortlist_size(len(signatures), count), allowed)
         return [n for n, _ in await self.cosines(vector, shortlist, count)]
