@@ -9,29 +9,27 @@ import msgspec
 
 from mnemobus.actors.lib.language.corrections import announces_change
 from mnemobus.actors.lib.language.dates import zone_named
-from mnemobus.actors.lib.language.sentences import mood_of_message
 from mnemobus.actors.lib.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.memory import sql
+from mnemobus.actors.memory import sql, tasks
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.actors.memory.profile import build_profile
 from mnemobus.actors.memory.recall.citations import cite
-from mnemobus.actors.memory.recall.pipeline import Recaller
-from mnemobus.actors.memory.search.pipeline import Asker, Retriever
+from mnemobus.actors.memory.recall.pipeline import recall
+from mnemobus.actors.memory.search.pipeline import search
+from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import is_statement
 from mnemobus.actors.memory.summaries.conversations import Conversations, rank_sessions
 from mnemobus.actors.memory.summaries.upkeep import Upkeep
-from mnemobus.actors.memory.tasks import Tasks
 from mnemobus.actors.memory.write.corrections import link_correction
-from mnemobus.actors.memory.write.entries import as_fact, entry_for, fact_kind
-from mnemobus.actors.memory.write.writer import Writer
+from mnemobus.actors.memory.write.entries import entry_for_fact, entry_for_import, entry_for_message, entry_for_reply
+from mnemobus.actors.memory.write.erasure import erase_records
+from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.bus import InputError, NotFoundError, on
-from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage
 from mnemobus.schemas.data import Forget
-from mnemobus.schemas.embedding import Rerank
 from mnemobus.schemas.memory import (
     AddMemory,
     ForgetPlan,
@@ -67,10 +65,8 @@ from mnemobus.schemas.sessions import (
 )
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
-_KEPT_FIELDS = ("id", "text", "role", "speaker", "session", "project", "sources")
 _PROFILED_RECORDS = 500
 _PROFILE_LINES = 6
-_RERANK_SECONDS = 10.0
 
 
 class Memory(StoreActor[sql.Entry]):
@@ -82,60 +78,29 @@ class Memory(StoreActor[sql.Entry]):
         await super().setup()
         self._index = HybridIndex(self.db, TABLE, EmbeddingClient(self.bus))
         await self._index.open()
-        self._writer = Writer(self._index)
-        settings = self.bus.settings.memory
-        self._retriever = Retriever(self._index, settings.fusion, self._rerank if settings.rerank else None)
-        self._tasks = Tasks(self.db, self._writer, self._retriever)
-        self._recaller = Recaller(self._index, self._retriever, self._tasks)
-        self._conversations = Conversations(self.db, self._writer, settings.summary_tokens)
-        self._upkeep = Upkeep(self.bus, self.db, self._writer, self._conversations)
+        self._settings = self.bus.settings.memory
+        self._conversations = Conversations(self._index, self._settings.summary_tokens)
+        self._upkeep = Upkeep(self.bus, self._index, self._conversations)
         self.spawn(self._index.keep_filled)
         self.spawn(self._upkeep.run)
 
     @on
-    async def hear(self, message: UserMessage) -> None:
+    async def keep_message(self, message: UserMessage) -> None:
         envelope = self.envelope
         if envelope.forgotten or message.call or not message.content.strip():
             return
-        fact = as_fact(message.content) if message.message_type != "question" else None
-        record = Record(
-            id=envelope.id,
-            kind=fact_kind(fact) if fact else "message",
-            text=fact or message.content,
-            time=self._now(message.time_zone),
-            origin="chat",
-            role="user",
-            session=envelope.session,
-            project=envelope.project,
-        )
-        entry = entry_for(record, envelope.id, envelope.turn)
-        if message.message_type == "question" and mood_of_message(message.content) != "question":
-            # Its client says that it asks, though it reads like a statement.
-            entry = msgspec.structs.replace(entry, informs=False)
-        if fact:
-            await self._writer.add_fact(envelope.user, entry)
+        entry = entry_for_message(message, envelope, self._now(message.time_zone))
+        if entry.record.kind == "message":
+            await write_records(self._index, envelope.user, [entry])
         else:
-            await self._writer.add(envelope.user, [entry])
+            await write_fact(self._index, envelope.user, entry)
 
     @on
-    async def overhear(self, reply: AgentReply) -> None:
+    async def keep_reply(self, reply: AgentReply) -> None:
         envelope = self.envelope
         # Without a model, a reply is a quotation or a notice, and no news.
-        if envelope.forgotten or reply.format != "markdown":
-            return
-        record = Record(
-            id=envelope.id,
-            kind="message",
-            text=reply.content,
-            time=self._now(None),
-            origin="chat",
-            role="agent",
-            session=envelope.session,
-            project=envelope.project,
-            sources=reply.sources,
-        )
-        entry = entry_for(record, envelope.id, envelope.turn, searchable=not reply.citations)
-        await self._writer.add(envelope.user, [entry])
+        if not envelope.forgotten and reply.format == "markdown":
+            await write_records(self._index, envelope.user, [entry_for_reply(reply, envelope, self._now(None))])
 
     @on
     async def add(self, command: AddMemory) -> str:
@@ -143,49 +108,21 @@ class Memory(StoreActor[sql.Entry]):
         if not command.text.strip():
             raise InputError("The text to remember is empty. Give it some text.")
         older = (await history_of(self.db, envelope.user, command.replaces)).record if command.replaces else None
-        record = Record(
-            id=envelope.id,
-            kind=command.kind or fact_kind(command.text),
-            text=command.text,
-            time=self._now(command.time_zone),
-            origin="add",
-            session=envelope.session,
-            project=envelope.project,
-            key=command.key or (older.key if older and older.kind != "task" else None),
-            category=command.category or (older.category if older else None),
-            sources=command.sources,
-        )
-        entry = entry_for(record, envelope.id, envelope.turn)
-        if command.verbatim:
-            entry = msgspec.structs.replace(entry, digest=derived_id(command.text))
-        held = await self._writer.add_fact(envelope.user, entry)
-        if held and older:
-            await self._writer.replace(envelope.user, older.id, held.record.id)
-        return held.record.id if held else record.id
+        entry = entry_for_fact(command, envelope, self._now(command.time_zone), older)
+        return await write_fact(self._index, envelope.user, entry, older.id if older else None)
 
     @on
     async def import_messages(self, command: ImportMessages) -> ImportCounts:
         envelope = self.envelope
         # The bus has blanked the text of any that were forgotten.
-        texts = {past.id: past.text for past in command.past_messages if past.text.strip()}
-        entries = [
-            entry_for(
-                Record(
-                    **{name: getattr(past, name) for name in _KEPT_FIELDS},
-                    time=past.time or self._now(None),
-                    kind="message",
-                    origin="import",
-                ),
-                envelope.id,
-            )
-            for past in command.past_messages
-            if past.text.strip()
-        ]
-        copies = [(past.id, each) for past in command.past_messages for each in past.copies]
-        written = await self._writer.add(envelope.user, entries, copies)
-        for each in written.new:
-            if is_statement(each.entry) and announces_change(each.record.text):
-                await link_correction(self._index, envelope.user, each)
+        messages = [past for past in command.past_messages if past.text.strip()]
+        texts = {past.id: past.text for past in messages}
+        entries = [entry_for_import(past, envelope.id, self._now(None)) for past in messages]
+        copies = [(past.id, copy) for past in command.past_messages for copy in past.copies]
+        written = await write_records(self._index, envelope.user, entries, copies)
+        for stored in written.new:
+            if is_statement(stored.entry) and announces_change(stored.record.text):
+                await link_correction(self._index, envelope.user, stored)
         # On a replay, what the first attempt wrote still counts as added.
         added = len(written.new) + sum(each.entry.event == envelope.id for each in written.known)
         conflicts = tuple(each.record.id for each in written.known if each.record.text != texts[each.record.id])
@@ -193,8 +130,8 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def search(self, query: SearchMemory) -> SearchResult:
-        asker, summaries = await self._asker(query.time_zone), "summary" in query.where.kinds
-        found = await self._retriever.find(asker, query.text, query.k, query.where, summaries=summaries)
+        scope, summaries = await self._scope(query.time_zone), "summary" in query.where.kinds
+        found = await search(self._index, self._settings, scope, query.text, query.k, query.where, summaries=summaries)
         hits = tuple(
             Hit(
                 **msgspec.structs.asdict(each.stored.record),
@@ -208,29 +145,29 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def recall(self, query: Recall) -> Recollection:
-        account = await self._recaller.recall(await self._asker(query.time_zone), query)
+        recalled = await recall(self._index, self._settings, await self._scope(query.time_zone), query)
         if self.envelope.cause is not None:
             asked = {"query": query.text}
             await self.decide(
                 "search_memory",
-                account.reason,
+                recalled.reason,
                 type="memory_access",
                 input=asked,
-                output=account.hits,
+                output=recalled.hits,
                 sources=query.sources,
             )
-        return account.recollection
+        return recalled.recollection
 
     @on
     async def list_records(self, query: ListRecords) -> tuple[Record, ...]:
-        user = (await self._asker()).user
+        user = (await self._scope()).user
         return tuple(
             each.record for each in await sql.listed(self.db, user, sql.passing(query.where), query.before, query.limit)
         )
 
     @on
     async def show_record(self, query: ShowRecord) -> RecordHistory:
-        return await history_of(self.db, (await self._asker()).user, query.id)
+        return await history_of(self.db, (await self._scope()).user, query.id)
 
     @on(timeout=math.inf)
     async def plan_forget(self, query: PlanForget) -> ForgetPlan:
@@ -239,7 +176,7 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def show_profile(self, query: ShowProfile) -> Profile:
-        user = (await self._asker()).user
+        user = (await self._scope()).user
         filters = RecordFilter(role="user"), RecordFilter(kinds=("fact", "preference", "pattern"))
         said, kept = [
             [each.record for each in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
@@ -249,9 +186,9 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def recall_profile(self, query: RecallProfile) -> tuple[Citation, ...]:
-        asker = await self._asker()
-        stated = await sql.stated_profile(self.db, asker.user, _PROFILE_LINES)
-        return tuple(cite(each.record, "") for each in stated if asker.turn is None or each.entry.turn != asker.turn)
+        scope = await self._scope()
+        stated = await sql.stated_profile(self.db, scope.user, _PROFILE_LINES)
+        return tuple(cite(each.record, "") for each in stated if scope.turn is None or each.entry.turn != scope.turn)
 
     @on
     async def show_index(self, query: ShowIndex) -> IndexState:
@@ -260,7 +197,7 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def summarise(self, query: SummariseSession) -> tuple[SummaryLine, ...]:
-        user, session, turn = (await self._asker()).user, self.envelope.session or "", self.envelope.turn or ""
+        user, session, turn = (await self._scope()).user, self.envelope.session or "", self.envelope.turn or ""
         return await self._conversations.running_summary(user, session, (*query.without, turn), query.max_tokens)
 
     @on
@@ -275,21 +212,21 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def list_conversations(self, query: ListConversations) -> tuple[Conversation, ...]:
-        user = (await self._asker()).user
+        user = (await self._scope()).user
         rows = await sql.latest_sessions(self.db, user, query.project, query.limit)
         return tuple(await self._conversations.described(user, [row.session for row in rows]))
 
     @on
     async def search_conversations(self, query: SearchConversations) -> tuple[Conversation, ...]:
-        asker = await self._asker(query.time_zone)
-        found = await self._retriever.find(asker, query.text, 8 * query.k, summaries=True)
-        scores = rank_sessions(found.ranked, asker.project)
-        best = await self._conversations.described(asker.user, list(scores)[: query.k])
+        scope = await self._scope(query.time_zone)
+        found = await search(self._index, self._settings, scope, query.text, 8 * query.k, summaries=True)
+        scores = rank_sessions(found.ranked, scope.project)
+        best = await self._conversations.described(scope.user, list(scores)[: query.k])
         return tuple(msgspec.structs.replace(each, score=round(scores[each.session], 3)) for each in best)
 
     @on
     async def show_conversation(self, query: ShowConversation) -> Transcript:
-        user = (await self._asker()).user
+        user = (await self._scope()).user
         for conversation in await self._conversations.described(user, [query.session]):
             messages = await sql.last_messages(self.db, user, query.session, query.limit)
             return Transcript(conversation=conversation, records=tuple(each.record for each in messages))
@@ -297,15 +234,15 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def add_task(self, command: AddTask) -> str:
-        return await self._tasks.add(self.envelope, self._now(None), command)
+        return await tasks.add_task(self._index, self.envelope, self._now(None), command)
 
     @on
     async def finish_task(self, command: FinishTask) -> None:
-        await self._tasks.finish(self.envelope, self._now(None), command)
+        await tasks.finish_task(self._index, self.envelope, self._now(None), command)
 
     @on
     async def search_tasks(self, query: SearchTasks) -> tuple[Task, ...]:
-        return await self._tasks.search(await self._asker(), query)
+        return await tasks.search_tasks(self._index, self._settings, await self._scope(), query)
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         async with self._conversations.lock:
@@ -313,7 +250,7 @@ class Memory(StoreActor[sql.Entry]):
             # because a replay of this handler would no longer find them.
             if unknown := set(await sql.with_derived(self.db, user, ids)).difference(ids):
                 await self.publish(Forget(ids=tuple(sorted(unknown))))
-            return await self._writer.erase(user, ids)
+            return await erase_records(self._index, user, ids)
 
     async def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Entry]]:
         after = 0
@@ -323,16 +260,13 @@ class Memory(StoreActor[sql.Entry]):
             yield [stored.entry for stored in rows if stored.record.kind != "summary"]
 
     async def import_rows(self, user: str, rows: Sequence[sql.Entry]) -> int:
-        return len((await self._writer.add(user, rows)).new)
+        return len((await write_records(self._index, user, rows)).new)
 
     def _now(self, time_zone: str | None) -> datetime:
         """The event's own time, so that a replay reads "yesterday" as the first attempt did."""
         return (self.envelope.time or datetime.now(UTC)).astimezone(zone_named(time_zone))
 
-    async def _asker(self, time_zone: str | None = None) -> Asker:
+    async def _scope(self, time_zone: str | None = None) -> SearchScope:
         envelope = self.envelope
         await self.bus.caught_up(self.name, UserMessage, AgentReply, AddTask, before=envelope.turn)
-        return Asker(envelope.user, self._now(time_zone), envelope.project, envelope.turn)
-
-    async def _rerank(self, query: str, passages: Sequence[str]) -> Sequence[float]:
-        return await self.ask(Rerank(query=query, passages=tuple(passages)), timeout=_RERANK_SECONDS)
+        return SearchScope(envelope.user, self._now(time_zone), envelope.project, envelope.turn)

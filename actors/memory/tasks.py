@@ -6,15 +6,18 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.search.pipeline import Asker, Retriever
+from mnemobus.actors.memory.search.pipeline import search
+from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import Entry
-from mnemobus.actors.memory.write.entries import entry_for
-from mnemobus.actors.memory.write.writer import Writer
+from mnemobus.actors.memory.write.entries import entry_for, record_for
+from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.bus import InputError, NotFoundError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.memory import Record, RecordFilter
+from mnemobus.schemas.settings import MemorySettings
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task, TaskPart
 
 
@@ -22,86 +25,75 @@ def task_id_of(record: Record) -> str:
     return record.id if record.category == "title" else record.sources[0]
 
 
-class Tasks:
-    def __init__(self, db: Database, writer: Writer, retriever: Retriever) -> None:
-        self._db = db
-        self._writer = writer
-        self._retriever = retriever
+async def add_task(index: HybridIndex, envelope: Envelope, now: datetime, command: AddTask) -> str:
+    if not command.title.strip():
+        raise InputError("The task's title is empty. Give it some text.")
+    title = record_for(envelope, now, "task", command.title, "chat" if envelope.turn else "add")
+    title = replace(title, category="title", sources=command.sources)
+    entries = [entry_for(title, envelope.id, envelope.turn)]
+    if command.description:
+        entries.append(_part(title, "description", command.description, derived_id(title.id, "description"), envelope))
+    if command.result is not None:
+        entries.append(_part(title, "result", command.result, derived_id(title.id, "result"), envelope))
+    await write_records(index, envelope.user, entries)
+    return title.id
 
-    async def add(self, envelope: Envelope, now: datetime, command: AddTask) -> str:
-        if not command.title.strip():
-            raise InputError("The task's title is empty. Give it some text.")
-        title = Record(
-            id=envelope.id,
-            kind="task",
-            text=command.title,
-            time=now,
-            origin="chat" if envelope.turn else "add",
-            session=envelope.session,
-            project=envelope.project,
-            category="title",
-            sources=command.sources,
+
+async def finish_task(index: HybridIndex, envelope: Envelope, now: datetime, command: FinishTask) -> None:
+    """A later result takes the place of an earlier one, which stays in its history."""
+    await _one_task(index.db, envelope.user, command.task_id)
+    [title] = await sql.by_ids(index.db, envelope.user, [command.task_id])
+    entry = _part(replace(title.record, time=now), "result", command.result, envelope.id, envelope)
+    await write_fact(index, envelope.user, entry)
+
+
+async def search_tasks(
+    index: HybridIndex, settings: MemorySettings, scope: SearchScope, query: SearchTasks
+) -> tuple[Task, ...]:
+    text = query.text
+    if query.like is not None:
+        model = await _one_task(index.db, scope.user, query.like)
+        text = f"{model.title}\n{model.description}".strip()
+    if not text:
+        titles = sql.passing(RecordFilter(kinds=("task",), category="title"))
+        latest = await sql.listed(index.db, scope.user, titles, None, query.k)
+        return tuple(await tasks_by_ids(index.db, scope.user, [each.record.id for each in latest]))
+    where = RecordFilter(kinds=("task",), category=query.part)
+    scores: dict[str, float] = {}
+    for candidate in (await search(index, settings, scope, text, 3 * query.k + 3, where)).ranked:
+        scores.setdefault(task_id_of(candidate.stored.record), round(candidate.score, 3))
+    tasks = await tasks_by_ids(
+        index.db, scope.user, [task_id for task_id in scores if task_id != query.like][: query.k]
+    )
+    return tuple(replace(task, score=scores[task.id]) for task in tasks)
+
+
+async def tasks_by_ids(db: Database, user: str, task_ids: Sequence[str]) -> list[Task]:
+    current = [each.record for each in await sql.task_parts(db, user, task_ids) if not each.record.replaced_by]
+    parts = {(task_id_of(record), record.category): record for record in current}
+
+    def text_of(task_id: str, part: TaskPart) -> str:
+        return parts[task_id, part].text if (task_id, part) in parts else ""
+
+    return [
+        Task(
+            id=task_id,
+            title=title.text,
+            description=text_of(task_id, "description"),
+            result=text_of(task_id, "result"),
+            status="done" if (task_id, "result") in parts else "open",
+            time=title.time,
+            project=title.project,
         )
-        entries = [entry_for(title, envelope.id, envelope.turn)]
-        if command.description:
-            entries.append(
-                _part(title, "description", command.description, derived_id(title.id, "description"), envelope)
-            )
-        if command.result is not None:
-            entries.append(_part(title, "result", command.result, derived_id(title.id, "result"), envelope))
-        await self._writer.add(envelope.user, entries)
-        return title.id
+        for task_id in task_ids
+        if (title := parts.get((task_id, "title")))
+    ]
 
-    async def finish(self, envelope: Envelope, now: datetime, command: FinishTask) -> None:
-        """A later result takes the place of an earlier one, which stays in its history."""
-        await self._one(envelope.user, command.task_id)
-        [title] = await sql.by_ids(self._db, envelope.user, [command.task_id])
-        entry = _part(replace(title.record, time=now), "result", command.result, envelope.id, envelope)
-        await self._writer.add_fact(envelope.user, entry)
 
-    async def search(self, asker: Asker, query: SearchTasks) -> tuple[Task, ...]:
-        text = query.text
-        if query.like is not None:
-            model = await self._one(asker.user, query.like)
-            text = f"{model.title}\n{model.description}".strip()
-        if not text:
-            titles = sql.passing(RecordFilter(kinds=("task",), category="title"))
-            latest = await sql.listed(self._db, asker.user, titles, None, query.k)
-            return tuple(await self.by_ids(asker.user, [each.record.id for each in latest]))
-        where = RecordFilter(kinds=("task",), category=query.part)
-        scores: dict[str, float] = {}
-        for candidate in (await self._retriever.find(asker, text, 3 * query.k + 3, where)).ranked:
-            scores.setdefault(task_id_of(candidate.stored.record), round(candidate.score, 3))
-        tasks = await self.by_ids(asker.user, [task_id for task_id in scores if task_id != query.like][: query.k])
-        return tuple(replace(task, score=scores[task.id]) for task in tasks)
-
-    async def by_ids(self, user: str, task_ids: Sequence[str]) -> list[Task]:
-        current = [
-            each.record for each in await sql.task_parts(self._db, user, task_ids) if not each.record.replaced_by
-        ]
-        parts = {(task_id_of(record), record.category): record for record in current}
-
-        def text_of(task_id: str, part: TaskPart) -> str:
-            return parts[task_id, part].text if (task_id, part) in parts else ""
-
-        return [
-            Task(
-                id=task_id,
-                title=title.text,
-                description=text_of(task_id, "description"),
-                result=text_of(task_id, "result"),
-                status="done" if (task_id, "result") in parts else "open",
-                time=title.time,
-                project=title.project,
-            )
-            for task_id in task_ids
-            if (title := parts.get((task_id, "title")))
-        ]
-
-    async def _one(self, user: str, task_id: str) -> Task:
-        for task in await self.by_ids(user, [task_id]):
-            return task
-        raise NotFoundError(f"No task has the id {task_id!r}. `mnemobus task list` shows them.")
+async def _one_task(db: Database, user: str, task_id: str) -> Task:
+    for task in await tasks_by_ids(db, user, [task_id]):
+        return task
+    raise NotFoundError(f"No task has the id {task_id!r}. `mnemobus task list` shows them.")
 
 
 def _part(title: Record, part: TaskPart, text: str, record_id: str, envelope: Envelope) -> Entry:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnemobus.bus import Bus, MnemobusError
-from mnemobus.schemas.embedding import EmbedLayers, EmbedPassages, EmbedQueries
+from mnemobus.schemas.embedding import EmbedLayers, EmbedPassages, EmbedQueries, Rerank
 
 _QUERY_SECONDS = 8.0
 _PASSAGE_SECONDS = 120.0
@@ -43,6 +43,10 @@ class EmbeddingClient:
         seconds = min(_QUERY_SECONDS + len(texts) * (not urgent), _PASSAGE_SECONDS)
         found = await self._ask(partial(EmbedLayers, urgent=urgent), texts, 0.5 if self._is_down else seconds)
         return found and Embedded(found.model, found.vectors.reshape(len(texts), -1, found.vectors.shape[1]))
+
+    async def rerank(self, query: str, passages: Sequence[str], seconds: float) -> Sequence[float]:
+        """Raises MnemobusError if there is no answer in time."""
+        return await self._bus.ask(Rerank(query=query, passages=tuple(passages)), timeout=seconds)
 
     async def probe(self) -> Embedded | None:
         """Try even if it is down. This is what notices that it is back."""

@@ -3,15 +3,28 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 from mnemobus.actors.lib.language.dates import DateSpan, find_dates
 from mnemobus.actors.lib.language.questions import ASKS_WHEN, ROLE_NAMES
 from mnemobus.actors.lib.text.stop_words import ENGLISH_STOP_WORDS
 from mnemobus.actors.lib.text.terms import has_cjk
 
+_LONGEST_QUERY = 4000
 _OPEN_YEARS = 8
 _MAX_SPANS = 3
+
+
+@dataclass(frozen=True)
+class SearchScope:
+    """Whose memory is searched, and from when and where."""
+
+    user: str
+    now: datetime
+    """In the user's zone."""
+    project: str | None = None
+    turn: str | None = None
+    """Its own records are left out."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,7 @@ class MemoryQuery:
 
 
 def parse_query(text: str, known_speakers: Sequence[str], today: date) -> MemoryQuery:
+    text = text[:_LONGEST_QUERY]
     named, nameless, as_spoken = set(), text, text
     lowered = text.lower()
     for speaker in known_speakers:

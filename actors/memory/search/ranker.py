@@ -7,13 +7,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 
 from mnemobus.actors.lib.language.dates import find_dates
 from mnemobus.actors.lib.store.index.scores import Match
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.memory.search.query_parser import MemoryQuery
+from mnemobus.actors.memory.search.query_parser import MemoryQuery, SearchScope
 from mnemobus.actors.memory.sql import StoredRecord
 
 HALF_LIFE = timedelta(days=30)
@@ -36,6 +36,7 @@ _ENDS_IN_QUESTION = -0.5
 _UNINFORMATIVE = -4.0
 _BY_AGENT = -1.0
 _IDENTIFIER = 6.0
+_IDENTIFIER_ROWS = 20
 _RECENCY = 0.25
 _SAME_PROJECT = 0.3
 _FULL_LENGTH = 3.0
@@ -59,22 +60,16 @@ class MemoryCandidate:
     """The records that it corrects, or may."""
 
 
-@dataclass(frozen=True)
-class Asking:
-    """The query, and where and when it is asked."""
-
-    query: MemoryQuery
-    weights: Mapping[str, float]
-    identifiers: frozenset[str]
-    """Query terms such as a ticket's number, which nothing else can stand in for."""
-    now: datetime
-    project: str | None
-
-
-def rank(candidates: Sequence[MemoryCandidate], asking: Asking) -> list[MemoryCandidate]:
+def rank(
+    candidates: Sequence[MemoryCandidate],
+    query: MemoryQuery,
+    scope: SearchScope,
+    weights: Mapping[str, float],
+    frequencies: Mapping[str, int],
+) -> list[MemoryCandidate]:
     """Set every score, and return the candidates best first."""
-    share = cache(lambda matched: sum(asking.weights[term] for term in matched))
-    is_chinese = has_cjk(asking.query.text)
+    share = cache(lambda matched: sum(weights[term] for term in matched))
+    is_chinese = has_cjk(query.text)
     sessions: defaultdict[str | None, dict[int, MemoryCandidate]] = defaultdict(dict)
     for candidate in candidates:
         record = candidate.stored.record
@@ -93,8 +88,11 @@ def rank(candidates: Sequence[MemoryCandidate], asking: Asking) -> list[MemoryCa
             if (near[1] and near[1].voice != turn.voice) or (near[2] and near[2].voice != turn.voice):
                 nearby = turn.match.matched.union(*[other.match.matched for other in near[:3] if other])
                 turn.score = whole + _in_dialogue(turn, near, share(nearby))
+    # Terms such as a ticket's number, which nothing else can stand in for.
+    rare = (term for term, rows in frequencies.items() if 0 < rows <= _IDENTIFIER_ROWS and not query.days)
+    identifiers = {term for term in rare if len(term) > 3 and any(map(str.isdigit, term))}
     for candidate in candidates:
-        candidate.score += _circumstances(candidate, asking)
+        candidate.score += _circumstances(candidate, query, scope, identifiers)
     return sorted(candidates, key=lambda each: (each.score, each.stored.n), reverse=True)
 
 
@@ -127,8 +125,8 @@ def _in_dialogue(candidate: MemoryCandidate, near: Sequence[MemoryCandidate | No
     return score + (0.0 if candidate.stored.entry.informs or record.speaker else _UNINFORMATIVE)
 
 
-def _circumstances(candidate: MemoryCandidate, asking: Asking) -> float:
-    record, query = candidate.stored.record, asking.query
+def _circumstances(candidate: MemoryCandidate, query: MemoryQuery, scope: SearchScope, identifiers: set[str]) -> float:
+    record = candidate.stored.record
     names_a_day = candidate.stored.entry.about is not None
     candidate.is_on_day = bool(query.days) and _is_on_day(candidate.stored, query)
     score = _DAY * candidate.is_on_day + names_a_day * (
@@ -138,11 +136,11 @@ def _circumstances(candidate: MemoryCandidate, asking: Asking) -> float:
         score += _SPEAKER * (record.speaker in query.speakers)
     elif query.speakers:
         score += _SPEAKER * any(name.split()[0].lower() in record.text.lower() for name in query.speakers)
-    if asking.identifiers:
-        score += _IDENTIFIER * len(asking.identifiers & candidate.match.matched) / len(asking.identifiers)
-    age = timedelta() if record.kind == "preference" else max(asking.now - record.time, timedelta())
+    if identifiers:
+        score += _IDENTIFIER * len(identifiers & candidate.match.matched) / len(identifiers)
+    age = timedelta() if record.kind == "preference" else max(scope.now - record.time, timedelta())
     score += _RECENCY * math.pow(0.5, age / HALF_LIFE)
-    score += _SAME_PROJECT * (record.project is not None and record.project == asking.project)
+    score += _SAME_PROJECT * (record.project is not None and record.project == scope.project)
     return score + _BY_AGENT * (record.role == "agent" and not record.speaker)
 
 

@@ -11,15 +11,23 @@ from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.sql import is_statement
 
-COMPARED = 6
+_COMPARED = 6
 """Only the leading hits are compared with each other."""
+
+
+def rows_to_compare(ranked: Sequence[MemoryCandidate]) -> list[int]:
+    """Return the rows whose vectors `latest_first` needs."""
+    statements = [hit.stored.n for hit in ranked[:_COMPARED] if is_statement(hit.stored.entry)]
+    return statements if len(statements) > 1 else []
 
 
 def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping[int, Vector]) -> list[MemoryCandidate]:
     """`ranked` must hold the successors of its leading hits. Sets their scores, and returns it in the new order."""
+    if not rows_to_compare(ranked) and not any(hit.stored.record.replaced_by for hit in ranked):
+        return list(ranked)
     question = parse_question(query)
     by_id = {each.stored.record.id: each for each in ranked}
-    leading = [each for each in ranked[:COMPARED] if is_statement(each.stored.entry)]
+    leading = [each for each in ranked[:_COMPARED] if is_statement(each.stored.entry)]
 
     def fits(candidate: MemoryCandidate) -> bool:
         return contradiction(question, AnswerText(candidate.stored.record.text)) is None

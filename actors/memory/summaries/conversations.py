@@ -9,13 +9,13 @@ import anyio
 import msgspec
 
 from mnemobus.actors.lib.language.summaries import as_text
-from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.sql import Entry, SessionRow
 from mnemobus.actors.memory.summaries.digest import Digest, fold, summary_of, topics_of
-from mnemobus.actors.memory.write.writer import Writer
+from mnemobus.actors.memory.write.rows import insert_rows, remove_rows
 from mnemobus.bus.ids import derived_id, new_id
 from mnemobus.schemas.memory import Record
 from mnemobus.schemas.sessions import Conversation, SummaryLine
@@ -25,11 +25,11 @@ _SAME_PROJECT = 0.4
 
 
 class Conversations:
-    def __init__(self, db: Database, writer: Writer, cap_tokens: int) -> None:
+    def __init__(self, index: HybridIndex, cap_tokens: int) -> None:
         self.lock = anyio.Lock()
         """Held while a summary is drawn, and by `forget`, so that none is saved from text just erased."""
-        self._db = db
-        self._writer = writer
+        self._db = index.db
+        self._index = index
         self._cap_tokens = cap_tokens
 
     async def running_summary(
@@ -78,7 +78,9 @@ class Conversations:
             session=row.session,
             project=row.project,
         )
-        await self._writer.set_summary(row, position, Entry(record=record, event=record.id) if text else None, topics)
+        await _store_summary(
+            self._index, row, position, Entry(record=record, event=record.id) if text else None, topics
+        )
         return record.id if text else None
 
     async def described(self, user: str, names: Sequence[str]) -> list[Conversation]:
@@ -101,6 +103,25 @@ class Conversations:
             )
             for name, row in ((name, rows[name]) for name in names if name in rows)
         ]
+
+
+async def _store_summary(
+    index: HybridIndex, row: SessionRow, position: int, summary: Entry | None, topics: Sequence[str]
+) -> None:
+    """Put a session's summary record in place of its last."""
+    user, new = row.user, []
+    async with index.db.transaction() as writer:
+        await remove_rows(index, writer, await sql.by_ids(writer, user, [row.summary_id or ""]))
+        if summary is not None:
+            new = (await insert_rows(index, writer, user, [summary])).new
+            # It derives from the summary before it and from the messages since, and goes when any of them does.
+            since = await sql.select(
+                writer, user, "session = ? AND position > ?", row.session, row.summarised if row.summary_id else 0
+            )
+            sources = [row.summary_id] * bool(row.summary_id) + [each.record.id for each in since]
+            await sql.link(writer, user, [(str(source), summary.record.id) for source in sources])
+        await sql.save_summary(writer, row, position, summary.record.id if summary else None, topics)
+    await index.embed([each.n for each in new])
 
 
 def rank_sessions(ranked: Sequence[MemoryCandidate], project: str | None) -> dict[str, float]:

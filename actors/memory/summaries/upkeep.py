@@ -6,13 +6,14 @@ import anyio
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.summaries import importance
-from mnemobus.actors.lib.store.database.base import Database
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.sql import Entry
 from mnemobus.actors.memory.summaries import model_summary
 from mnemobus.actors.memory.summaries.conversations import Conversations
 from mnemobus.actors.memory.write.entries import entry_for, fact_kind
-from mnemobus.actors.memory.write.writer import Writer
+from mnemobus.actors.memory.write.pipeline import write_fact
+from mnemobus.actors.memory.write.rows import remove_rows
 from mnemobus.bus import Bus, MnemobusError, logs
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.model import Complete
@@ -27,10 +28,10 @@ _WORTH_A_MODEL = 4
 
 
 class Upkeep:
-    def __init__(self, bus: Bus, db: Database, writer: Writer, conversations: Conversations) -> None:
+    def __init__(self, bus: Bus, index: HybridIndex, conversations: Conversations) -> None:
         self._bus = bus
-        self._db = db
-        self._writer = writer
+        self._db = index.db
+        self._index = index
         self._conversations = conversations
         self._settings = bus.settings.memory
 
@@ -86,7 +87,7 @@ class Upkeep:
                 role=None,
                 sources=(message.id,),
             )
-            await self._writer.add_fact(user, entry_for(fact, record_id))
+            await write_fact(self._index, user, entry_for(fact, record_id))
         is_better = model_summary.is_better(offered.summary, summary.text, self._settings.summary_tokens)
         if is_better:
             await self._conversations.replace_summary(user, session, summary_id, offered.summary, offered.topics[:5])
@@ -97,7 +98,10 @@ class Upkeep:
         cutoff, after = time.time() - self._settings.prune_after_days * 86_400, 0
         while rows := await sql.summarised_before(self._db, cutoff, after, _PAGE_ROWS):
             after = rows[-1][1].n
-            await self._writer.prune([each for _, each in rows if _is_of_low_value(each.entry)])
+            # Unlike forgetting, this leaves what was drawn from them.
+            if pruned := [stored for _, stored in rows if _is_of_low_value(stored.entry)]:
+                async with self._db.transaction() as writer:
+                    await remove_rows(self._index, writer, pruned)
 
 
 def _is_of_low_value(entry: Entry) -> bool:

@@ -1,1 +1,1 @@
-"""Stores records, and links each correction to what it corrects."""
+"""Stores records, and links each correction to what it corrects. Start at `pipeline.py`."""

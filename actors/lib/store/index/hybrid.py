@@ -172,6 +172,8 @@ class HybridIndex:
         self.wake()
 
     async def vectors(self, rows: Collection[int]) -> dict[int, Vector]:
+        if not rows:
+            return {}
         found = await self.db.run(f"SELECT n, vector FROM {self.table}_vectors WHERE n {self.db.in_list}", list(rows))
         return {n: np.frombuffer(vector, dtype="<f4") for n, vector in found}
 

@@ -1,0 +1,62 @@
+"""A write to memory. It returns once rows and keywords are committed, and vectors are in or marked pending."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from mnemobus.actors.lib.store.database.base import Connection
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.sql import Entry, StoredRecord
+from mnemobus.actors.memory.write.corrections import link_correction
+from mnemobus.actors.memory.write.rows import Written, insert_rows, supersede
+
+
+async def write_records(
+    index: HybridIndex, user: str, entries: Sequence[Entry], links: Sequence[tuple[str, str]] = ()
+) -> Written:
+    """Store entries as they are."""
+    async with index.db.transaction() as writer:
+        written = await insert_rows(index, writer, user, entries)
+        await sql.link(writer, user, links)
+    await index.embed([stored.n for stored in (*written.new, *written.known)])
+    return written
+
+
+async def write_fact(index: HybridIndex, user: str, entry: Entry, supersedes: str | None = None) -> str:
+    """Store a fact once, in place of what it corrects. Returns the id of the record that holds it."""
+    record = entry.record
+    async with index.db.transaction() as writer:
+        held = duplicate = await _find_duplicate(writer, user, entry)
+        if duplicate is not None:
+            await _note_repetition(index, writer, user, entry, duplicate.record.id)
+        else:
+            written = await insert_rows(index, writer, user, [entry])
+            held = next(iter(written.new + written.known), None)
+            if written.new and record.key is not None:
+                await supersede(index, writer, user, "key = ?", record.key, record.id)
+    if held is None:
+        # It has been forgotten already.
+        return record.id
+    if duplicate is None:
+        await index.embed([held.n])
+        await link_correction(index, user, held)
+    if supersedes is not None:
+        async with index.db.transaction() as writer:
+            await supersede(index, writer, user, "id = ?", supersedes, held.record.id)
+    return held.record.id
+
+
+async def _find_duplicate(db: Connection, user: str, entry: Entry) -> StoredRecord | None:
+    record = entry.record
+    same = await sql.select(db, user, "digest = ? AND replaced_by IS NULL AND id <> ?", entry.digest, record.id)
+    # "I ran 5 km today" is news each day that it is said.
+    return next((old for old in same if record.key in (None, old.record.key) and old.entry.about == entry.about), None)
+
+
+async def _note_repetition(index: HybridIndex, writer: Connection, user: str, entry: Entry, original_id: str) -> None:
+    # The repetition's own event has the text too, and must be forgotten with the fact.
+    await sql.link(writer, user, [(original_id, entry.record.id)])
+    if entry.record.role is not None:
+        message = replace(entry.record, kind="message", sources=(original_id,))
+        await insert_rows(index, writer, user, [replace(entry, record=message, searchable=False, digest=None)])
