@@ -12,7 +12,7 @@ from mnemobus.actors.agent.contexts import Contexts, id_for_session
 from mnemobus.actors.agent.loop import TurnState
 from mnemobus.actors.agent.migrations import MIGRATIONS
 from mnemobus.actors.agent.tool_calls import ApprovalWithdrawn, AwaitingApproval, ToolCaller
-from mnemobus.actors.agent.turn import context_for, reply_to, situation_of
+from mnemobus.actors.agent.turn import context_for, run_turn, situation_of
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import MnemobusError, NotFoundError, StorageError, logs, on
 from mnemobus.bus.errors import describe
@@ -176,12 +176,12 @@ class Agent(StoreActor[Row]):
 
     async def _take(self, message: UserMessage, may_wait: bool = True) -> None:
         caller = ToolCaller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
-        shared = TurnState(self.bus, self._contexts, caller, self.envelope)
+        turn_state = TurnState(self.bus, self._contexts, caller, self.envelope)
         async with self.bus.until_end_of(self.envelope.turn):
             try:
                 # A turn that was cancelled while it waited stops here, having sent nothing.
                 await anyio.lowlevel.checkpoint()
-                reply = await self._answer(shared, message)
+                reply = await self._answer(turn_state, message)
             except (AwaitingApproval, ApprovalWithdrawn) as stop:
                 if may_wait and isinstance(stop, AwaitingApproval):
                     return
@@ -192,7 +192,7 @@ class Agent(StoreActor[Row]):
                 logs.error("turn failed", error)
                 reply = self._failure(error if isinstance(error, MnemobusError) else MnemobusError(describe(error)))
             logs.info("turn finished", status=reply.status)
-            await self.publish(replace(reply, runs=tuple(shared.runs), usage=shared.usage))
+            await self.publish(replace(reply, runs=tuple(turn_state.runs), usage=turn_state.usage))
 
     def _failure(self, error: MnemobusError) -> AgentReply:
         return AgentReply(content=str(error), agent=self._name, status="failed", error=error.as_failure())
@@ -201,8 +201,8 @@ class Agent(StoreActor[Row]):
     def _name(self) -> str:
         return self.bus.settings.agent.name
 
-    async def _answer(self, shared: TurnState, message: UserMessage) -> AgentReply:
+    async def _answer(self, turn_state: TurnState, message: UserMessage) -> AgentReply:
         seconds = self.bus.settings.agent.turn_timeout_seconds
         with anyio.move_on_after(seconds):
-            return await reply_to(message, shared, self.db)
+            return await run_turn(message, turn_state, self.db)
         raise MnemobusError(f"The turn took over {seconds:g} s (agent.turn_timeout_seconds). See `mnemobus status`.")

@@ -72,22 +72,27 @@ def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation,
     return tuple(cited)
 
 
+def agent_record(record_id: str, thought: Thought) -> HistoryRecord:
+    now = datetime.now(UTC)
+    return HistoryRecord(id=record_id, role="agent", content=thought.content, timestamp=now, sources=thought.sources)
+
+
 class AgentLoop:
     """A plain loop. After a crash or an approval it runs again, and finished steps return from the journal."""
 
-    def __init__(self, shared: TurnState, context: AgentContext, situation: Situation, task_id: str) -> None:
+    def __init__(self, turn: TurnState, context: AgentContext, situation: Situation, task_id: str) -> None:
         """`context` has the rights that hold, and `task_id` is the id of the event that set the task."""
         self.situation = situation
-        self._shared = shared
+        self._turn = turn
         self._context = context
         self._id = task_id
         self._results: list[ToolResult] = []
 
-    async def finish(self) -> Thought:
-        shared, name, thought = self._shared, "start", None
+    async def run(self) -> Thought:
+        turn, name, thought = self._turn, "start", None
         while (why := self._reason_to_stop()) is None:
-            thought = await shared.bus.ask(Think(situation=self.situation), step=name)
-            shared.usage += thought.usage
+            thought = await turn.bus.ask(Think(situation=self.situation), step=name)
+            turn.usage += thought.usage
             if not thought.calls:
                 return thought
             # Chained, because some servers give every call the same id.
@@ -109,10 +114,10 @@ class AgentLoop:
             id=self._id,
             role="user",
             content=self.situation.content,
-            timestamp=self._shared.envelope.time or datetime.now(UTC),
+            timestamp=self._turn.envelope.time or datetime.now(UTC),
             sources=self._context.sources,
         )
-        context, envelope = self._context, self._shared.envelope
+        context, envelope = self._context, self._turn.envelope
         change = UpdateContext(
             context_id=context.id,
             history=(asked, *replies),
@@ -120,24 +125,24 @@ class AgentLoop:
             tool_results=tuple(self._results),
         )
         blank = replace(
-            self._shared.contexts.blank(context.id, context.session), working_directory=context.working_directory
+            self._turn.contexts.blank(context.id, context.session), working_directory=context.working_directory
         )
-        await self._shared.contexts.update(envelope.user, change, envelope.id, blank)
+        await self._turn.contexts.update(envelope.user, change, envelope.id, blank)
 
     async def delegate(self, task: str, how: Inheritance, step: str, sources: tuple[str, ...] = ()) -> Thought:
         """Raises InputError if this agent may not, or not with such rights."""
-        shared, situation, user = self._shared, self.situation, self._shared.envelope.user
-        if situation.depth >= shared.bus.settings.agent.max_depth or not situation.isolation.permits(DELEGATE.name):
+        turn, situation, user = self._turn, self.situation, self._turn.envelope.user
+        if situation.depth >= turn.bus.settings.agent.max_depth or not situation.isolation.permits(DELEGATE.name):
             raise InputError("This agent may not delegate (agent.max_depth, agent.denied_tools). Do the task yourself.")
         await self.record()
         child_id = derived_id(self._id, "child", step)
-        held = await shared.contexts.get(user, self._context.id)
+        held = await turn.contexts.get(user, self._context.id)
         # The task at hand is the child's own first message, and no part of what came before.
         history = tuple(each for each in held.history if each.content != task)
         parent = replace(
             held, history=history, isolation=situation.isolation, working_directory=situation.working_directory
         )
-        child, withheld = await shared.contexts.child_of(user, parent, child_id, how, task, sources=sources)
+        child, withheld = await turn.contexts.child_of(user, parent, child_id, how, task, sources=sources)
         counts = {name: len(getattr(child, name)) for name in ("history", "files", "tool_results", "environment")}
         event = Delegated(
             task=task,
@@ -148,7 +153,7 @@ class AgentLoop:
             isolation=child.isolation,
             sources=sources,
         )
-        await shared.bus.publish(event, event_id=child_id)
+        await turn.bus.publish(event, event_id=child_id)
         has_memory = situation.has_memory and shares_conversation(how)
         own = Situation(
             content=task,
@@ -166,23 +171,15 @@ class AgentLoop:
             else replace(child.isolation, denied_tools=(*child.isolation.denied_tools, "recall")),
         )
         # What the child sends is then caused by that event, and repeats its ids when the turn is replayed.
-        async with shared.bus.replaying(child_id, Delegated):
-            work = AgentLoop(shared, child, own, child_id)
-            thought = await work.finish()
+        async with turn.bus.replaying(child_id, Delegated):
+            work = AgentLoop(turn, child, own, child_id)
+            thought = await work.run()
             thought = replace(thought, sources=(*sources, *thought.sources))
-            await work.record(
-                HistoryRecord(
-                    id=derived_id(child_id, "result"),
-                    role="agent",
-                    content=thought.content,
-                    timestamp=datetime.now(UTC),
-                    sources=thought.sources,
-                )
-            )
+            await work.record(agent_record(derived_id(child_id, "result"), thought))
         return thought
 
     def _reason_to_stop(self) -> str | None:
-        settings, situation, usage = self._shared.bus.settings.agent, self.situation, self._shared.usage
+        settings, situation, usage = self._turn.bus.settings.agent, self.situation, self._turn.usage
         # These are against a model that goes round in circles. A plan has an end of its own.
         if situation.route is not None:
             return None
@@ -206,7 +203,7 @@ class AgentLoop:
                 except AwaitingApproval:
                     return
             results[name] = result
-            self._shared.runs.append(result)
+            self._turn.runs.append(result)
             self._results.append(_as_result(derived_id(self._id, name), call, result))
 
         with unwrapped():
@@ -223,7 +220,7 @@ class AgentLoop:
         return tuple(results[name] for name in names)
 
     async def _skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
-        return await self._shared.caller.call(
+        return await self._turn.caller.call(
             call, derived_id(self._id, name), sources, self.situation, self._context.environment
         )
 

@@ -1,6 +1,5 @@
-"""Takes a user's message through the session's context to its reply."""
+"""A turn, from the user's message to the reply."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import anyio
@@ -10,49 +9,40 @@ from mnemobus.actors.agent import limits, sql
 from mnemobus.actors.agent.attachments import read_attachments
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
 from mnemobus.actors.agent.inheritance import narrow_rights
-from mnemobus.actors.agent.loop import AgentLoop, TurnState, attachments_of
+from mnemobus.actors.agent.loop import AgentLoop, TurnState, agent_record, attachments_of
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.agents import AgentContext, ContextFile, FeedbackGiven, FileAttached
 from mnemobus.schemas.base import Envelope
-from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, HistoryRecord, UserMessage
+from mnemobus.schemas.conversation import MAX_MESSAGE_BYTES, AgentReply, UserMessage
 from mnemobus.schemas.settings import PrivacySettings
 from mnemobus.schemas.tasks import AddTask
 from mnemobus.schemas.thinking import Situation, Thought
 
+_REPLY_FIELDS = ("content", "status", "format", "citations", "error", "candidates", "sources")
 _EARLIER_FILES = 3
 _TITLE_CHARACTERS = 300
 _RESULT_CHARACTERS = 2000
 
 
-async def reply_to(message: UserMessage, shared: TurnState, db: Database) -> AgentReply:
+async def run_turn(message: UserMessage, turn: TurnState, db: Database) -> AgentReply:
     if not message.content.strip() or len(message.content.encode()) > MAX_MESSAGE_BYTES:
         raise InputError(f"A message must have some text, and at most {MAX_MESSAGE_BYTES:,} bytes of it.")
-    envelope = shared.envelope
+    bus, envelope = turn.bus, turn.envelope
     if message.message_type == "feedback":
-        for about in [each.id for each in message.conversation_history if each.role == "user"][-1:]:
-            await shared.bus.publish(FeedbackGiven(content=message.content), turn=about)
-    context, attachments, problems = await context_for(
-        message, envelope, shared.contexts, db, shared.bus.settings.privacy
-    )
+        for about in [record.id for record in message.conversation_history if record.role == "user"][-1:]:
+            await bus.publish(FeedbackGiven(content=message.content), turn=about)
+    context, attachments, problems = await context_for(message, envelope, turn.contexts, db, bus.settings.privacy)
     for file in attachments:
-        await shared.bus.publish(FileAttached(file=file), event_id=file.id)
-    task = AgentLoop(shared, context, situation_of(message, context), envelope.id)
-    thought = await (task.delegate(message.content, message.delegation, "") if message.delegation else task.finish())
-    reply_id = derived_id(envelope.turn or envelope.id, "agent_reply")
-    await task.record(
-        HistoryRecord(
-            id=reply_id, role="agent", content=thought.content, timestamp=datetime.now(UTC), sources=thought.sources
-        )
-    )
-    await _remember_task(task.situation, thought, shared)
+        await bus.publish(FileAttached(file=file), event_id=file.id)
+    loop = AgentLoop(turn, context, situation_of(message, context), envelope.id)
+    thought = await (loop.delegate(message.content, message.delegation, "") if message.delegation else loop.run())
+    await loop.record(agent_record(derived_id(envelope.turn or envelope.id, "agent_reply"), thought))
+    await _remember_task(loop.situation, thought, turn)
     return AgentReply(
-        **{
-            name: getattr(thought, name)
-            for name in ("content", "status", "format", "citations", "error", "candidates", "sources")
-        },
-        agent=shared.bus.settings.agent.name,
+        **{name: getattr(thought, name) for name in _REPLY_FIELDS},
+        agent=bus.settings.agent.name,
         notice=" ".join(filter(None, [*problems, thought.notice])) or None,
     )
 
@@ -96,11 +86,11 @@ async def context_for(
     return replace(context, files=(*earlier, *files), working_directory=folder, isolation=rights), files, problems
 
 
-async def _remember_task(situation: Situation, thought: Thought, shared: TurnState) -> None:
+async def _remember_task(situation: Situation, thought: Thought, turn: TurnState) -> None:
     # A plan's figures are soon stale, and would be quoted as if they were not.
     if situation.steps and thought.status == "answered" and situation.route is None:
         title, result = situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]
-        await shared.bus.publish(
+        await turn.bus.publish(
             AddTask(
                 title=title,
                 description="; ".join(limits.calls_in(situation.steps)),

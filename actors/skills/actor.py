@@ -13,8 +13,10 @@ from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.skills import sql
 from mnemobus.actors.skills.migrations import MIGRATIONS
 from mnemobus.actors.skills.planning.dependencies import links_of, providers_of
-from mnemobus.actors.skills.planning.pipeline import Desk, read
+from mnemobus.actors.skills.planning.pipeline import plan_request
+from mnemobus.actors.skills.planning.request_parser import parse_in_folder
 from mnemobus.actors.skills.planning.selection import texts_to_score
+from mnemobus.actors.skills.planning.track_record import count_links
 from mnemobus.actors.skills.planning.user_routers import UserRouters
 from mnemobus.actors.skills.registry.catalogue import Registry, tool_for, tool_name
 from mnemobus.actors.skills.registry.promoted import Promoted
@@ -66,9 +68,8 @@ class Skills(StoreActor[sql.Entry]):
             self._servers[name] = mcp_servers.McpConnection(name, listed, self._registry)
             self.spawn(self._servers[name].keep_connected)
         self._runner = SkillRunner(self.bus, self.db, self._registry, workers, self._servers)
-        self._learning = UserRouters(self.db, EmbeddingClient(self.bus), settings.threshold)
+        self._routers = UserRouters(self.db, EmbeddingClient(self.bus), settings.threshold)
         self._promoted = Promoted(self.db, self._registry)
-        self._desk = Desk(self.db, self._learning)
         self.spawn(workers.retire_idle)
         self.spawn(self._warm_up)
 
@@ -83,12 +84,12 @@ class Skills(StoreActor[sql.Entry]):
         if query.name is None:
             return Catalogue(skills=tuple(skills.values()), problems=tuple(self._registry.problems))
         info = skills.get(query.name) or (await self._registry.named(query.name)).info
-        record = (await self._learning.experience(self.envelope.user)).record
-        return Catalogue(skills=(info,), problems=(), links=tuple(links_of(info.name, skills, record)))
+        counts = count_links(await sql.outcomes(self.db, self.envelope.user))
+        return Catalogue(skills=(info,), problems=(), links=tuple(links_of(info.name, skills, counts)))
 
     @on(timeout=math.inf)
     async def plan(self, query: PlanSkills) -> Plan:
-        plan = await self._desk.plan(query, self.envelope, await self._skills())
+        plan = await plan_request(self.db, self._routers, await self._skills(), query, self.envelope)
         if await self._keep(query.text, plan):
             steps = [{"skill": step.skill, "score": step.score, "reason": step.reason} for step in plan.steps]
             output = {"steps": steps, "candidates": plan.candidates}
@@ -98,18 +99,18 @@ class Skills(StoreActor[sql.Entry]):
     @on(timeout=math.inf)
     async def find_tools(self, query: FindTools) -> tuple[FoundTool, ...]:
         skills = await self._skills()
-        reading, scores = read(PlanSkills(text=query.text), skills), dict[str, float]()
+        parsed, scores = parse_in_folder(PlanSkills(text=query.text), skills), dict[str, float]()
         if skills:
-            chooser, scored, _ = await self._learning.scores(self.envelope.user, skills, texts_to_score(reading))
+            selector, scored, _ = await self._routers.scores(self.envelope.user, skills, texts_to_score(parsed))
             evidence = np.stack([each.evidence for each in scored.values()]).max(axis=0)
             best = np.argsort(-evidence, kind="stable")[: query.k]
-            scores = {chooser.router.names[k]: chooser.router.confidence(evidence[k]) for k in best}
+            scores = {selector.router.names[k]: selector.router.confidence(evidence[k]) for k in best}
             for name, score in list(scores.items()):
                 scores |= {each: max(score, scores.get(each, 0)) for each in providers_of(skills[name], skills)}
-        if "file-read" in skills and any(each.type == "path" for each in reading.intent.entities):
+        if "file-read" in skills and any(each.type == "path" for each in parsed.intent.entities):
             scores["file-read"] = 1.0
         scores |= {name: 1.0 for name in skills if name in query.always or tool_name(skills[name]) in query.always}
-        await self._keep(query.text, Plan(steps=(), candidates=(), intent=reading.intent, reason="The model chooses."))
+        await self._keep(query.text, Plan(steps=(), candidates=(), intent=parsed.intent, reason="The model chooses."))
         return tuple(
             FoundTool(tool=tool_for(skills[name]), score=scores[name])
             for name in sorted(scores, key=lambda name: -scores[name])
@@ -164,7 +165,7 @@ class Skills(StoreActor[sql.Entry]):
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:
         erased = await sql.erase(self.db, user, ids)
-        await self._learning.reload(user)
+        await self._routers.reload(user)
         return erased
 
     def export_rows(self, user: str) -> AsyncIterator[Sequence[sql.Entry]]:
@@ -172,7 +173,7 @@ class Skills(StoreActor[sql.Entry]):
 
     async def import_rows(self, user: str, rows: Sequence[sql.Entry]) -> int:
         added = await sql.keep(self.db, user, rows, replacing=False)
-        await self._learning.reload(user)
+        await self._routers.reload(user)
         return added
 
     async def _skills(self) -> dict[str, SkillInfo]:
@@ -182,13 +183,13 @@ class Skills(StoreActor[sql.Entry]):
         await self._registry.refresh()
         for server in self._servers.values():
             await server.first_try()
-        return await self._promoted.beside_the_others(self.envelope.user)
+        return await self._promoted.all_skills(self.envelope.user)
 
     async def _teach(self, text: str, steps: Sequence[str], turn: str | None) -> bool:
         known = await self._skills()
         names = tuple([name if name in known else (await self._registry.named(name)).info.name for name in steps])
         lesson = sql.LessonEntry(id=self.envelope.id, turn=turn, text=text[:_KEPT_CHARACTERS], steps=names)
-        return await self._learning.teach(self.envelope.user, lesson)
+        return await self._routers.teach(self.envelope.user, lesson)
 
     async def _keep(self, text: str, plan: Plan) -> bool:
         """Keep the routing if it is a turn's, and say whether it was."""
@@ -205,4 +206,4 @@ class Skills(StoreActor[sql.Entry]):
     async def _warm_up(self) -> None:
         await self._registry.refresh()
         if self._registry.infos:
-            await self._learning.scores(DEFAULT_USER, self._registry.infos, ["hello"])
+            await self._routers.scores(DEFAULT_USER, self._registry.infos, ["hello"])

@@ -1,1 +1,1 @@
-"""Turns scores into a chain of steps with their arguments."""
+"""Turns scores into a chain of steps with their arguments. Start at `pipeline.py`."""

@@ -36,19 +36,19 @@ class Surroundings:
 class ArgumentFiller:
     """One request's entities, each of which goes to the parameter that it fits best."""
 
-    def __init__(self, reading: ParsedRequest, skills: Mapping[str, SkillInfo], around: Surroundings) -> None:
+    def __init__(self, parsed: ParsedRequest, skills: Mapping[str, SkillInfo], surroundings: Surroundings) -> None:
         self.choices: dict[tuple[int, str], list[str]] = {}
         """For a step and parameter, the files that could be meant."""
-        self._reading = reading
+        self._parsed = parsed
         self._skills = skills
-        self._around = around
-        forbidden = [part.clause for part in reading.parts if part.stance == "forbids" and len(reading.parts) > 1]
-        self._taken: set[int] = {entity.start for clause in forbidden for entity in entities_in(reading, clause)}
+        self._surroundings = surroundings
+        forbidden = [part.clause for part in parsed.parts if part.stance == "forbids" and len(parsed.parts) > 1]
+        self._taken: set[int] = {entity.start for clause in forbidden for entity in entities_in(parsed, clause)}
 
     def is_at_hand(self, pick: Pick, parameter: Parameter) -> bool:
         """Tell whether a typed input is there without a step to make it."""
         if parameter.kind != "structure":
-            return any(fits(parameter, entity) for entity in self._reading.intent.entities)
+            return any(fits(parameter, entity) for entity in self._parsed.intent.entities)
         info = self._skills[pick.skill]
         names_new_data = any(
             entity.type == "date"
@@ -56,9 +56,11 @@ class ArgumentFiller:
                 entity.type == "path"
                 and not any(fits(each, entity) and self._is_destination(entity) for each in info.parameters)
             )
-            for entity in entities_in(self._reading, pick.clause)
+            for entity in entities_in(self._parsed, pick.clause)
         )
-        return not names_new_data and any(run.output_type == parameter.type_name for _, run in self._around.earlier)
+        return not names_new_data and any(
+            run.output_type == parameter.type_name for _, run in self._surroundings.earlier
+        )
 
     def fill(self, picks: Sequence[Pick]) -> list[dict[str, Any]]:
         steps: list[dict[str, Any]] = [{} for _ in picks]
@@ -72,7 +74,7 @@ class ArgumentFiller:
                         steps[number][parameter.name] = value
 
         def own(number: int) -> list[Entity]:
-            return entities_in(self._reading, picks[number].clause)
+            return entities_in(self._parsed, picks[number].clause)
 
         # The surer a source, the sooner it claims its entity.
         each(lambda n, p: self._spelled_out(picks[n], p))
@@ -82,7 +84,7 @@ class ArgumentFiller:
         )
         each(lambda n, p: self._led(picks[n], p, only_entities=True))
         each(
-            lambda n, p: self._entity(p, [e for e in own(n) if ORIGIN.search(self._reading.text, 0, e.start)]),
+            lambda n, p: self._entity(p, [e for e in own(n) if ORIGIN.search(self._parsed.text, 0, e.start)]),
             lambda p: p.kind == "path" and p.required and not p.hint.writes,
         )
         each(
@@ -93,13 +95,13 @@ class ArgumentFiller:
         each(lambda n, p: self._worded(picks[n], p, own(n), steps[n], n > 0))
         each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: not p.hint.piped)
         each(
-            lambda n, p: self._entity(p, self._reading.intent.entities),
+            lambda n, p: self._entity(p, self._parsed.intent.entities),
             lambda p: p.kind != "string" and (p.required or p.kind in ("date", "dates")),
         )
         each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: p.hint.piped)
         each(lambda n, p: self._from_conversation(picks[n], p, steps[n]) if n == 0 or is_named_type(p) else _MISSING)
         each(lambda n, p: self._found(n, p), lambda p: p.required and p.hint.finds and not p.hint.writes)
-        anywhere = [replace(pick, clause=self._reading.whole.clause) for pick in picks]
+        anywhere = [replace(pick, clause=self._parsed.whole.clause) for pick in picks]
         each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
         each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
         each(lambda n, p: self._only_path(picks[n], p), lambda p: p.kind == "path")
@@ -109,7 +111,7 @@ class ArgumentFiller:
         """Return the files and addresses that the request names and no step takes."""
         return [
             each.text
-            for each in self._reading.intent.entities
+            for each in self._parsed.intent.entities
             if each.type in ("path", "email") and each.start not in self._taken
         ]
 
@@ -117,7 +119,7 @@ class ArgumentFiller:
         """Return 1 if the word beside a number names this parameter, and -1 if it names another unit."""
         if entity.type != "number":
             return 0
-        wanted, (unit, word) = unit_of_parameter(parameter.name), unit_at(self._reading.text, entity.start, entity.end)
+        wanted, (unit, word) = unit_of_parameter(parameter.name), unit_at(self._parsed.text, entity.start, entity.end)
         if word in (parameter.name, *parameter.hint.after) or (unit and unit == wanted):
             return 1
         return -1 if unit and wanted else 0
@@ -130,7 +132,7 @@ class ArgumentFiller:
         for each in parameter.choices:
             named += [
                 (found.start(), each)
-                for found in any_of((str(each),)).finditer(self._reading.hidden, clause.start, clause.end)
+                for found in any_of((str(each),)).finditer(self._parsed.hidden, clause.start, clause.end)
             ]
         for start, value in sorted(named, key=lambda pair: pair[0]):
             if value in parameter.choices and start not in self._taken:
@@ -146,27 +148,26 @@ class ArgumentFiller:
     def _is_destination(self, entity: Entity) -> bool:
         return (
             entity.type == "path"
-            and DESTINATION.search(self._reading.text, max(0, entity.start - 12), entity.start) is not None
+            and DESTINATION.search(self._parsed.text, max(0, entity.start - 12), entity.start) is not None
         )
 
     def _spelled_out(self, pick: Pick, parameter: Parameter) -> Any:
         """`name=value` settles any parameter."""
-        reading = self._reading
-        found = re.search(rf"(?<![A-Za-z_]){re.escape(parameter.name)} ?= ?(\ue000+|[^\s,，;；]+)", reading.hidden)
+        parsed = self._parsed
+        found = re.search(rf"(?<![A-Za-z_]){re.escape(parameter.name)} ?= ?(\ue000+|[^\s,，;；]+)", parsed.hidden)
         if found is None:
             return _MISSING
-        inner = [entity for entity in reading.intent.entities if found.start(1) <= entity.start < found.end(1)]
+        inner = [entity for entity in parsed.intent.entities if found.start(1) <= entity.start < found.end(1)]
         self._taken.update(entity.start for entity in inner)
-        return parse_value(parameter, reading.text[found.start(1) : found.end(1)], inner)
+        return parse_value(parameter, parsed.text[found.start(1) : found.end(1)], inner)
 
     def _led(self, pick: Pick, parameter: Parameter, only_entities: bool) -> Any:
-        reading, (after, before) = self._reading, cues_of(self._skills[pick.skill], parameter)
-        end = len(reading.text) if pick.clause.end == reading.whole.clause.end else pick.clause.end
-        spans = led_spans(reading.hidden, pick.clause.start, end, after, before)
+        parsed, (after, before) = self._parsed, cues_of(self._skills[pick.skill], parameter)
+        end = len(parsed.text) if pick.clause.end == parsed.whole.clause.end else pick.clause.end
+        spans = led_spans(parsed.hidden, pick.clause.start, end, after, before)
         for start, stop in spans:
             entity = next(
-                (each for each in reading.intent.entities if each.start == start and each.start not in self._taken),
-                None,
+                (each for each in parsed.intent.entities if each.start == start and each.start not in self._taken), None
             )
             if entity and fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
                 value = self._claim(entity, parameter)
@@ -192,20 +193,20 @@ class ArgumentFiller:
             ):
                 return self._claim(entity, parameter)
         for start, stop in [] if only_entities else spans:
-            inner = [each for each in reading.intent.entities if start <= each.start < stop]
+            inner = [each for each in parsed.intent.entities if start <= each.start < stop]
             # In "the weather in Rome tomorrow", the day is no part of the place.
             for day in (
                 each
                 for each in inner
                 if each.type == "date"
                 and not parameter.hint.after
-                and ":" not in reading.text
-                and "：" not in reading.text
+                and ":" not in parsed.text
+                and "：" not in parsed.text
             ):
                 start, stop = (
                     (day.end, stop) if day.start == start else (start, day.start) if day.end == stop else (start, stop)
                 )
-            value = reading.text[start:stop].strip()
+            value = parsed.text[start:stop].strip()
             if not points_back(value) and not any(
                 each.start in self._taken and each.type in ("path", "email") for each in inner
             ):
@@ -227,15 +228,15 @@ class ArgumentFiller:
     def _worded(
         self, pick: Pick, parameter: Parameter, entities: Sequence[Entity], filled: Mapping[str, Any], follows: bool
     ) -> Any:
-        reading, clause = self._reading, pick.clause
+        parsed, clause = self._parsed, pick.clause
         if parameter.kind == "request":
-            return reading.text[: reading.whole.clause.end]
+            return parsed.text[: parsed.whole.clause.end]
         if parameter.kind == "boolean":
             # Looked for in the whole request, since "day first" is a clause of its own.
             scope = (
-                (clause.start, clause.end) if self._skills[pick.skill].effects != "read" else (0, len(reading.hidden))
+                (clause.start, clause.end) if self._skills[pick.skill].effects != "read" else (0, len(parsed.hidden))
             )
-            return True if any_of(parameter.hint.when).search(reading.hidden, *scope) else _MISSING
+            return True if any_of(parameter.hint.when).search(parsed.hidden, *scope) else _MISSING
         if parameter.choices:
             return self._choice(parameter, clause, entities, filled)
         if parameter.kind != "string" or (is_named_type(parameter) and follows):
@@ -276,10 +277,10 @@ class ArgumentFiller:
     def _from_conversation(self, pick: Pick, parameter: Parameter, filled: Mapping[str, Any]) -> Any:
         info = self._skills[pick.skill]
         is_needed = parameter.required or (parameter.name in info.needs_any and not self._has_enough(pick, filled))
-        refers_back = REFERS_BACK.search(self._reading.hidden[pick.clause.start : pick.clause.end])
+        refers_back = REFERS_BACK.search(self._parsed.hidden[pick.clause.start : pick.clause.end])
         if not is_needed or not (refers_back or parameter.kind == "structure"):
             return _MISSING
-        for age, (turn, run) in enumerate(self._around.earlier):
+        for age, (turn, run) in enumerate(self._surroundings.earlier):
             value: Any = _MISSING
             if is_named_type(parameter):
                 value = run.output if run.output_type == parameter.type_name else _MISSING
@@ -292,19 +293,19 @@ class ArgumentFiller:
             elif parameter.hint.piped and age == 0 and not (run.files and info.needs_any):
                 value = run.text
             if value is not _MISSING:
-                self._around.used += [turn, *run.sources]
+                self._surroundings.used += [turn, *run.sources]
                 return value
         return _MISSING
 
     def _found(self, number: int, parameter: Parameter) -> Any:
-        folder, entities = self._around.folder, self._reading.intent.entities
+        folder, entities = self._surroundings.folder, self._parsed.intent.entities
         if folder is None:
             return _MISSING
         inside = next(
             (folder / each.value for each in entities if each.type == "path" and (folder / each.value).is_dir()), folder
         )
         period = next((each.value for each in entities if each.type == "date"), None)
-        request = " ".join(part.routed for part in self._reading.parts).replace("name@example.com", "")
+        request = " ".join(part.routed for part in self._parsed.parts).replace("name@example.com", "")
         found = files_meant(request, period, inside, parameter.hint.finds)
         names = [str(path.relative_to(folder)) if path.is_relative_to(folder) else str(path) for path in found]
         self.choices[number, parameter.name] = names
@@ -313,25 +314,25 @@ class ArgumentFiller:
 
     def _only_path(self, pick: Pick, parameter: Parameter) -> Any:
         """A skill that only reads takes the clause's one bare word that names something in the folder."""
-        info, folder = self._skills[pick.skill], self._around.folder
+        info, folder = self._skills[pick.skill], self._surroundings.folder
         if folder is None or parameter.hint.finds or info.effects not in ("none", "read"):
             return _MISSING
         if not parameter.required and len(info.parameters) > 1:
             # The word may be another parameter's, and this one can do without.
             return _MISSING
         own = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
-        said = set(_BARE_WORD.findall(self._reading.hidden, pick.clause.start, pick.clause.end))
+        said = set(_BARE_WORD.findall(self._parsed.hidden, pick.clause.start, pick.clause.end))
         found = [word for word in said if word.lower() not in own and os.path.lexists(folder / word)]
         return _MISSING if len(found) != 1 else found if parameter.many else found[0]
 
     def _only_name(self, pick: Pick, parameter: Parameter) -> Any:
         """A skill's one text parameter takes the clause's one proper name, as in "the weather in Paris"."""
-        info, text = self._skills[pick.skill], self._reading.hidden[pick.clause.start : pick.clause.end]
+        info, text = self._skills[pick.skill], self._parsed.hidden[pick.clause.start : pick.clause.end]
         if parameter.hint.after or sum(each.required and each.kind == "string" for each in info.parameters) > 1:
             return _MISSING
         dated = [
             (each.start - pick.clause.start, each.end - pick.clause.start)
-            for each in entities_in(self._reading, pick.clause)
+            for each in entities_in(self._parsed, pick.clause)
         ]
         spans: list[list[int]] = []
         for word in words(text):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from mnemobus.actors.skills.planning.selection import Pick
 from mnemobus.schemas.skills import Link, Parameter, SkillInfo
@@ -106,13 +105,3 @@ def with_providers(
     while waiting:
         place(waiting.pop(0), 0)
     return chain
-
-
-def tally(runs: Sequence[Sequence[tuple[str, bool]]]) -> LinkCounts:
-    """Count, over turns, the steps that worked and failed straight after another."""
-    counts: dict[tuple[str, str], tuple[int, int]] = {}
-    for steps in runs:
-        for (source, _), (target, is_ok) in pairwise(steps):
-            worked, failed = counts.get((source, target), (0, 0))
-            counts[source, target] = worked + is_ok, failed + (not is_ok)
-    return counts

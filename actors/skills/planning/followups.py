@@ -5,27 +5,63 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.entities import with_entities_as
-from mnemobus.actors.lib.language.requests import LEADS_ANSWER, NARROWS, ONLY_FILLER, choice_meant
+from mnemobus.actors.lib.language.requests import LEADS_ANSWER, NARROWS, ONLY_FILLER, choice_meant, declines
 from mnemobus.actors.lib.language.sentences import mood_of_message
+from mnemobus.actors.skills.planning.clarifications import first_question
 from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, parse_value, value_for
 from mnemobus.actors.skills.planning.request_parser import ParsedRequest
+from mnemobus.actors.skills.planning.selection import SkillChoice
 from mnemobus.schemas.conversation import SkillRun
-from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep
+from mnemobus.schemas.plans import OUTPUT_OF, Entity, Plan, PlannedStep, Routing
 from mnemobus.schemas.skills import Parameter, SkillInfo
 
 
-def with_answer(
-    plan: Plan, reading: ParsedRequest, skills: Mapping[str, SkillInfo], is_request: bool
+def plan_follow_up(
+    skills: Mapping[str, SkillInfo],
+    parsed: ParsedRequest,
+    choice: SkillChoice,
+    previous: Routing | None,
+    last_chain: Sequence[tuple[str, SkillRun]],
+) -> Plan | None:
+    """Return the plan for a message that answers or changes the one before, or None for any other."""
+    plan = Plan(steps=(), candidates=choice.candidates, intent=parsed.intent, reason="")
+    if previous is not None and previous.plan.question is not None:
+        if declines(parsed.text):
+            return replace(plan, reason="The request is dropped.")
+        if steps := _with_answer(previous.plan, parsed, skills, bool(choice.picks)):
+            return _with_steps(
+                skills,
+                replace(plan, reason="It answers the question."),
+                steps,
+                previous.text,
+                (previous.turn, *previous.plan.sources),
+            )
+    if steps := _revise_last_chain(
+        [run for _, run in last_chain], parsed, skills, {pick.skill for pick in choice.picks}
+    ):
+        sources = tuple(dict.fromkeys(each for turn, run in last_chain for each in (turn, *run.sources)))
+        return _with_steps(skills, replace(plan, reason="It changes the last request."), steps, parsed.text, sources)
+    return None
+
+
+def _with_steps(
+    skills: Mapping[str, SkillInfo], plan: Plan, steps: Sequence[PlannedStep], request: str, sources: tuple[str, ...]
+) -> Plan:
+    return replace(plan, steps=tuple(steps), question=first_question(request, steps, skills, {}), sources=sources)
+
+
+def _with_answer(
+    plan: Plan, parsed: ParsedRequest, skills: Mapping[str, SkillInfo], is_request: bool
 ) -> list[PlannedStep] | None:
     """Return the steps with the answer filled in, or None if the message is about something else."""
-    question, text = plan.question, reading.text.strip()
+    question, text = plan.question, parsed.text.strip()
     if question is None or question.step is None or not all(step.skill in skills for step in plan.steps):
         return None
     step = plan.steps[question.step]
     parameter = next((each for each in skills[step.skill].parameters if each.name == question.parameter), None)
     if parameter is None:
         return None
-    entities, name = reading.intent.entities, parameter.name
+    entities, name = parsed.intent.entities, parameter.name
     files = [
         each
         for each in skills[step.skill].parameters
@@ -37,17 +73,17 @@ def with_answer(
         name in skills[step.skill].needs_any
         and files
         and [each.type for each in entities] == ["path"]
-        and _is_bare(reading)
+        and _is_bare(parsed)
     ):
         name, value = files[0].name, parse_value(files[0], text, entities)
     elif parameter.kind in ENTITY_FOR:
         has_one = any(each.type == ENTITY_FOR[parameter.kind] for each in entities)
-        if not (has_one and (_is_bare(reading) or not is_request or parameter.kind == "email")) and (
+        if not (has_one and (_is_bare(parsed) or not is_request or parameter.kind == "email")) and (
             is_request or " " in text or not text.isascii()
         ):
             return None
         value = parse_value(parameter, text, entities)
-    elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(reading)):
+    elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(parsed)):
         return None
     else:
         bare = text if parameter.hint.piped else LEADS_ANSWER.sub("", text)
@@ -55,21 +91,21 @@ def with_answer(
     return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
 
 
-def _is_bare(reading: ParsedRequest) -> bool:
+def _is_bare(parsed: ParsedRequest) -> bool:
     return (
-        len(reading.text) < 300
-        and ONLY_FILLER.fullmatch(with_entities_as(reading.text, reading.intent.entities, lambda _: " ")) is not None
+        len(parsed.text) < 300
+        and ONLY_FILLER.fullmatch(with_entities_as(parsed.text, parsed.intent.entities, lambda _: " ")) is not None
     )
 
 
-def revise_last_chain(
-    runs: Sequence[SkillRun], reading: ParsedRequest, skills: Mapping[str, SkillInfo], picked: set[str]
+def _revise_last_chain(
+    runs: Sequence[SkillRun], parsed: ParsedRequest, skills: Mapping[str, SkillInfo], picked: set[str]
 ) -> list[PlannedStep] | None:
     """Repeat the last chain from the first step that the new entities change. Nothing is sent or changed again."""
-    entities = reading.intent.entities
-    is_bare = bool(entities) and _is_bare(reading)
+    entities = parsed.intent.entities
+    is_bare = bool(entities) and _is_bare(parsed)
     narrows = (
-        not is_bare and len(reading.text) < 60 and NARROWS.match(reading.text) and picked <= {run.skill for run in runs}
+        not is_bare and len(parsed.text) < 60 and NARROWS.match(parsed.text) and picked <= {run.skill for run in runs}
     )
     if not (is_bare or narrows) or not all(run.skill in skills for run in runs):
         return None
@@ -87,7 +123,7 @@ def revise_last_chain(
                 left.remove(entity)
                 changes[parameter.name] = value_for(parameter, entity)
             elif narrows and parameter.kind == "request":
-                changes[parameter.name] = f"{reading.text}; {run.arguments.get(parameter.name, '')}"
+                changes[parameter.name] = f"{parsed.text}; {run.arguments.get(parameter.name, '')}"
         if changes or steps:
             kept = {
                 each.name: {OUTPUT_OF: outputs.index(value) + 1} if value in outputs else value

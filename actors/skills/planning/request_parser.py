@@ -1,16 +1,26 @@
 """Reads a request: its entities, its action and its clauses."""
 
 import re
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
+from pathlib import Path
 
-from mnemobus.actors.lib.language.clauses import Clause, dictated_from, gives_order, mask_entities, split_clauses
+from mnemobus.actors.lib.language.clauses import (
+    Clause,
+    dictated_from,
+    gives_order,
+    mask_entities,
+    split_clauses,
+    verbs_of,
+)
+from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.language.requests import ACTION
 from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
 from mnemobus.actors.skills.routing.examples import stand_in, tidied
-from mnemobus.schemas.plans import Entity, Intent
+from mnemobus.schemas.plans import Entity, Intent, PlanSkills
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 _IDENTIFIER = re.compile(r"(?<![\w./])[A-Za-z]+(?:_[A-Za-z0-9]+)+(?![\w.])", re.ASCII)
 _READ_CHARACTERS = 4000
@@ -36,6 +46,25 @@ class ParsedRequest:
     whole: ParsedClause
     """The request without the clauses that forbid something, if any others are left."""
     is_order: bool
+
+
+def parse_in_folder(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> ParsedRequest:
+    folder = request.working_directory
+
+    def exists(name: str) -> bool:
+        try:
+            return folder is not None and (folder / Path(name).expanduser()).exists()
+        except (OSError, ValueError, RuntimeError):
+            return False
+
+    today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
+    return parse_request(request.text, today, exists, verbs_of(tuple(_own_phrases(skills))), skills)
+
+
+def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
+    for info in skills.values():
+        if info.source != BUILT_IN_SOURCE:
+            yield from (info.description, *(each for each in info.examples if not each.isascii()))
 
 
 def parse_request(
@@ -81,5 +110,5 @@ def parse_request(
     )
 
 
-def entities_in(reading: ParsedRequest, clause: Clause) -> list[Entity]:
-    return [each for each in reading.intent.entities if clause.start <= each.start and each.end <= clause.end]
+def entities_in(parsed: ParsedRequest, clause: Clause) -> list[Entity]:
+    return [each for each in parsed.intent.entities if clause.start <= each.start and each.end <= clause.end]

@@ -88,12 +88,12 @@ class SkillSelector:
         self._sizes = router.members.sum(axis=1)
 
     def choose(
-        self, reading: ParsedRequest, scored: Mapping[str, Scores], marked_down: Mapping[str, float]
+        self, parsed: ParsedRequest, scored: Mapping[str, Scores], marked_down: Mapping[str, float]
     ) -> SkillChoice:
         """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
-        router, whole = self.router, reading.whole
-        is_vague = not reading.is_order and all(
-            each.type in ("date", "number", "format") for each in reading.intent.entities
+        router, whole = self.router, parsed.whole
+        is_vague = not parsed.is_order and all(
+            each.type in ("date", "number", "format") for each in parsed.intent.entities
         )
         doubt = self._is_built_in * _VAGUE * is_vague
         scored = {
@@ -105,7 +105,7 @@ class SkillSelector:
             # It sinks towards the bar and not below: any rival wins, and with none it can still prove itself mended.
             lead = scored[whole.routed].evidence[router.index[name]] - self._bar - _JUST_ABOVE
             penalty[router.index[name]] = max(lead, 0) * marked_down[name]
-        parts = [part for part in reading.parts if part.stance != "forbids"] if len(reading.parts) > 1 else []
+        parts = [part for part in parsed.parts if part.stance != "forbids"] if len(parsed.parts) > 1 else []
         overall = scored[whole.routed].evidence - penalty
         best = np.max([overall, *(scored[part.routed].evidence for part in parts)], axis=0) - penalty * bool(parts)
         blended = overall + _CLAUSE_SHARE * (best - overall)
@@ -116,17 +116,15 @@ class SkillSelector:
             Candidate(skill=router.names[k], score=router.confidence(blended[k]))
             for k in np.argsort(-blended, kind="stable")[:5]
         )
-        if taught is not None and len(parts) in (0, len(reading.parts)):
+        if taught is not None and len(parts) in (0, len(parsed.parts)):
             reason = "You taught this very request."
             return SkillChoice(
-                [Pick(name, 1.0, self._clause_for(name, reading, scored), reason) for name in taught],
-                candidates,
-                reason,
+                [Pick(name, 1.0, self._clause_for(name, parsed, scored), reason) for name in taught], candidates, reason
             )
-        if not re.search(r"\w", reading.hidden):
+        if not re.search(r"\w", parsed.hidden):
             return SkillChoice([], candidates, "It only names something, and says nothing of what to do.")
         for opening, name in self._openings:
-            if key_of(reading.text).startswith(opening):
+            if key_of(parsed.text).startswith(opening):
                 return SkillChoice(
                     [Pick(name, 1.0, whole.clause, "It starts as an example does.")],
                     candidates,
@@ -135,10 +133,10 @@ class SkillSelector:
         choice = self._decoded(whole, blended, scored[whole.routed].support)
         chain = tuple(pick.skill for pick in choice.picks)
         if parts and len(chain) > 1 and chain in self._taught:
-            choice.picks = self._extended(choice.picks, reading, parts, scored)
+            choice.picks = self._extended(choice.picks, parsed, parts, scored)
         elif parts:
-            choice = self._composed(reading.hidden, parts, scored, penalty, choice, overall)
-        if forbidden := self._forbidden(reading, scored).intersection(pick.skill for pick in choice.picks):
+            choice = self._composed(parsed.hidden, parts, scored, penalty, choice, overall)
+        if forbidden := self._forbidden(parsed, scored).intersection(pick.skill for pick in choice.picks):
             choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
             choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
         choice.is_remark = (
@@ -199,37 +197,37 @@ class SkillSelector:
             each.required and each.kind == "structure" and each.type_name == output.output for each in wanted.parameters
         )
 
-    def _forbidden(self, reading: ParsedRequest, scored: Mapping[str, Scores]) -> set[str]:
+    def _forbidden(self, parsed: ParsedRequest, scored: Mapping[str, Scores]) -> set[str]:
         """Return the skills with effects that a clause beside the request rules out."""
 
         def kinds_in(parts: Iterable[ParsedClause]) -> set[str]:
             return {
                 each.type
                 for part in parts
-                for each in entities_in(reading, part.clause)
+                for each in entities_in(parsed, part.clause)
                 if each.type in ("email", "format")
             }
 
-        wanted = kinds_in(part for part in reading.parts if part.stance != "forbids")
+        wanted = kinds_in(part for part in parsed.parts if part.stance != "forbids")
         clauses = [
             scored[part.routed].evidence
-            for part in reading.parts
+            for part in parsed.parts
             # "Not to Bo" rules out an address, and "no PDF" a format, if another clause names one that is wanted.
-            if part.stance == "forbids" and len(reading.parts) > 1 and not kinds_in([part]) & wanted
+            if part.stance == "forbids" and len(parsed.parts) > 1 and not kinds_in([part]) & wanted
         ]
         names = {self.router.names[int(each.argmax())] for each in clauses if each.max() >= self._bar}
         return {name for name in names if self._skills[name].effects in ("write", "external")}
 
     def _extended(
-        self, chain: list[Pick], reading: ParsedRequest, parts: list[ParsedClause], scored: Mapping[str, Scores]
+        self, chain: list[Pick], parsed: ParsedRequest, parts: list[ParsedClause], scored: Mapping[str, Scores]
     ) -> list[Pick]:
         """A taught chain stands. A skill that it lacks joins it if a clause plainly asks for that."""
         router = self.router
-        picks = [replace(each, clause=self._clause_for(each.skill, reading, scored)) for each in chain]
+        picks = [replace(each, clause=self._clause_for(each.skill, parsed, scored)) for each in chain]
         for part in parts:
             evidence = scored[part.routed].evidence
             name, best = router.names[int(evidence.argmax())], float(evidence.max())
-            is_plain = best > _PLAINLY and scored[reading.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
+            is_plain = best > _PLAINLY and scored[parsed.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
             if is_plain and all(pick.skill != name for pick in picks) and not self._refusal(part, (name,)):
                 place = next((n for n, pick in enumerate(picks) if pick.clause.start > part.clause.start), len(picks))
                 picks.insert(place, Pick(name, router.confidence(best), part.clause, "A clause asks for it."))
@@ -332,10 +330,10 @@ class SkillSelector:
             self._stances[name] = {stance for stance in stances if stances.count(stance) >= least}
         return self._stances[name]
 
-    def _clause_for(self, name: str, reading: ParsedRequest, scored: Mapping[str, Scores]) -> Clause:
-        parts = [part for part in reading.parts if part.routed in scored] or [reading.whole]
+    def _clause_for(self, name: str, parsed: ParsedRequest, scored: Mapping[str, Scores]) -> Clause:
+        parts = [part for part in parsed.parts if part.routed in scored] or [parsed.whole]
         return max(parts, key=lambda part: scored[part.routed].evidence[self.router.index[name]]).clause
 
 
-def texts_to_score(reading: ParsedRequest) -> list[str]:
-    return list(dict.fromkeys(part.routed for part in (reading.whole, *reading.parts * (len(reading.parts) > 1))))
+def texts_to_score(parsed: ParsedRequest) -> list[str]:
+    return list(dict.fromkeys(part.routed for part in (parsed.whole, *parsed.parts * (len(parsed.parts) > 1))))

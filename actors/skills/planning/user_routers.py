@@ -1,9 +1,8 @@
-"""What each user's lessons and calls have taught: their router, and which skills keep failing."""
+"""Each user's router, fitted on the skills' examples and on that user's lessons."""
 
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile
 
 import anyio
 
@@ -11,7 +10,6 @@ from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
 from mnemobus.actors.lib.store.example_vectors import ExampleVectors
 from mnemobus.actors.skills import sql
-from mnemobus.actors.skills.planning.dependencies import LinkCounts, tally
 from mnemobus.actors.skills.planning.selection import SkillSelector
 from mnemobus.actors.skills.routing.examples import Chain, examples_of, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores, Wording
@@ -19,19 +17,11 @@ from mnemobus.schemas.skills import SkillInfo
 
 _KEPT_ROUTERS = 4
 _KEPT_USERS = 256
-_FAILURES_TOLERATED = 2
-_FAILURES_AT_WORST = 5
-
-
-@dataclass(frozen=True)
-class Experience:
-    record: LinkCounts
-    marked_down: Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class _Fitted:
-    chooser: SkillSelector
+    selector: SkillSelector
     skills: Mapping[str, SkillInfo]
     lessons: Mapping[str, Chain]
     model: str | None
@@ -71,36 +61,22 @@ class UserRouters:
     async def scores(
         self, user: str, skills: Mapping[str, SkillInfo], texts: Sequence[str]
     ) -> tuple[SkillSelector, dict[str, Scores], bool]:
-        """Return the user's chooser, each text's scores, and whether meaning counted as well as words."""
+        """Return the user's selector, each text's scores, and whether meaning counted as well as words."""
         latest, wordings = self._fitted.get(user) or self._fitted.get(None), list[Wording]()
 
         async def match_words() -> None:
-            wordings.extend(map(latest.chooser.router.wording, texts) if latest else ())
+            wordings.extend(map(latest.selector.router.wording, texts) if latest else ())
 
         # The words are matched while the embedder works, by the router that will nearly always be the one.
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(match_words)
             embedded = await self._embedder.layers(texts, urgent=True)
         fitted = await self._router(user, skills, embedded)
-        router = fitted.chooser.router
+        router = fitted.selector.router
         wordings = wordings if fitted is latest else list(map(router.wording, texts))
         vectors = list(embedded.vectors) if embedded and fitted.model else [None] * len(texts)
         scored = dict(zip(texts, map(router.score, wordings, vectors), strict=True))
-        return fitted.chooser, scored, fitted.model is not None
-
-    async def experience(self, user: str) -> Experience:
-        calls = await sql.outcomes(self._db, user)
-        turns = [[(skill, is_ok) for _, skill, is_ok in group] for _, group in groupby(calls, lambda call: call[0])]
-        by_skill = defaultdict(list)
-        for _, skill, is_ok in reversed(calls):
-            by_skill[skill].append(is_ok)
-        streaks = {skill: len(list(takewhile(lambda is_ok: not is_ok, results))) for skill, results in by_skill.items()}
-        failing = {
-            skill: min(1.0, count / _FAILURES_AT_WORST)
-            for skill, count in streaks.items()
-            if count > _FAILURES_TOLERATED
-        }
-        return Experience(tally(turns), failing)
+        return fitted.selector, scored, fitted.model is not None
 
     async def _lessons_of(self, user: str) -> dict[str, tuple[str, Chain]]:
         if self._db.is_shared and (stamp := await sql.lessons_stamp(self._db, user)) != self._stamps.get(user):

@@ -29,7 +29,7 @@ class Promoted:
         self._db = db
         self._registry = registry
 
-    async def beside_the_others(self, user: str) -> dict[str, SkillInfo]:
+    async def all_skills(self, user: str) -> dict[str, SkillInfo]:
         own = {each.info.name: each.info for each in await self._usable(user)}
         return self._registry.infos | own if own else self._registry.infos
 
