@@ -236,10 +236,13 @@ async def test_a_value_goes_to_the_parameter_that_its_words_point_at(home, proje
         "add a todo: email the report to bob@example.com": {"title": "email the report to bob@example.com"},
         "count the lines of code for backend": {"folder": "backend"},
         "count the lines of code for frontend": {},
+        "count the lines of code for code": {"folder": "code"},
+        "count the lines of code in code": {"folder": "code"},
+        "count the lines of backend": {"folder": "backend"},
         "measure the disk space for backend": {"folder": "backend"},
     }
     (project / "backend").mkdir()
-    (project / "lines").mkdir()
+    (project / "code").mkdir()
     async with running_system(home, skills={"paths": [str(project / "own.py")]}) as bus:
         assert {text: (await plan(bus, text, project)).steps[0].arguments for text in wanted} == wanted
         assert (await say(bus, "We split the bill 3 ways, 90 dollars")).status == "noted"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -321,8 +322,9 @@ class ArgumentFiller:
             # The word may be another parameter's, and this one can do without.
             return _MISSING
         own = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
-        said = set(_BARE_WORD.findall(self._parsed.hidden, pick.clause.start, pick.clause.end))
-        found = [word for word in said if word.lower() not in own and os.path.lexists(folder / word)]
+        said = Counter(_BARE_WORD.findall(self._parsed.hidden, pick.clause.start, pick.clause.end))
+        # One of the skill's own words is a name only when it is said a second time.
+        found = [word for word in said if said[word] > (word.lower() in own) and os.path.lexists(folder / word)]
         return _MISSING if len(found) != 1 else found if parameter.many else found[0]
 
     def _only_name(self, pick: Pick, parameter: Parameter) -> Any:

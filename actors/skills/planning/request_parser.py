@@ -1,7 +1,7 @@
 """Reads a request: its entities, its action and its clauses."""
 
 import re
-from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from mnemobus.actors.lib.language.clauses import (
     split_clauses,
     verbs_of,
 )
+from mnemobus.actors.lib.language.cues import any_of
 from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.language.requests import ACTION
@@ -68,10 +69,10 @@ def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
 
 
 def parse_request(
-    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skill_names: Collection[str]
+    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skills: Mapping[str, SkillInfo]
 ) -> ParsedRequest:
     head = text[:_READ_CHARACTERS]
-    entities = find_entities(head, today, exists)
+    entities = tuple(entity for entity in find_entities(head, today, exists) if not _is_wording(entity, head, skills))
     hidden = mask_entities(head, entities)
     action = ACTION.search(hidden)
     template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
@@ -81,14 +82,14 @@ def parse_request(
         """What is dictated, and a name in code, could be about anything. Only the words around them ask."""
         end = clause.start + dictated_from(hidden[clause.start : clause.end], is_sure=True)
         framing = tidied(with_entities_as(head, entities, stand_in, clause.start, end))
-        framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skill_names else "some_name", framing)
+        framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skills else "some_name", framing)
         return framing + ' "text"' * (end < clause.end)
 
     def part(clause: Clause) -> ParsedClause:
         own = hidden[clause.start : clause.end]
         # "Remember that I never drink coffee" forbids nothing.
         framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
-        return ParsedClause(clause, routed_form(clause), stance_of(framing, skill_names))
+        return ParsedClause(clause, routed_form(clause), stance_of(framing, skills))
 
     parts = tuple(map(part, split_clauses(hidden, verbs)))
     wanted = [each for each in parts if each.stance != "forbids"]
@@ -108,6 +109,14 @@ def parse_request(
         ParsedClause(Clause(0, len(head)), routed, stance),
         is_order,
     )
+
+
+def _is_wording(entity: Entity, text: str, skills: Mapping[str, SkillInfo]) -> bool:
+    """In "count the lines of code", a skill's own description, "code" names no folder even if there is one."""
+    if entity.type != "path" or not entity.text.isalpha():
+        return False
+    phrase = any_of((" ".join(text[: entity.end].split()[-3:]),))
+    return any(phrase.search(info.description) for info in skills.values())
 
 
 def entities_in(parsed: ParsedRequest, clause: Clause) -> list[Entity]:
