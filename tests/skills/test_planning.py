@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks import routing_data
 from mnemobus.actors.lib.language.entities import find_entities
-from mnemobus.actors.skills.planning.pipeline import read
+from mnemobus.actors.skills.planning.request_parser import parse_in_folder
 from mnemobus.schemas import Forget, ListSkills, PlanSkills, TeachSkill
 from mnemobus.schemas.plans import ListRoutings, RateRouting
 from tests.support.disk import files_holding
@@ -69,7 +69,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4), min_size=1, max_size=14).map("".join))
 def test_any_sentence_is_read_with_entities_that_quote_it(text):
-    reading = read(PlanSkills(text=text, working_directory="/"), {})
+    reading = parse_in_folder(PlanSkills(text=text, working_directory="/"), {})
 
     assert all(text[each.start : each.end] == each.text for each in reading.intent.entities) and reading.parts
 
