@@ -19,7 +19,7 @@ from mnemobus.actors.knowledge import query_parser as knowledge
 from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.search import query_parser as memory
-from mnemobus.actors.skills.planning.pipeline import read
+from mnemobus.actors.skills.planning.request_parser import parse_in_folder
 from mnemobus.actors.thinking.excerpts import trim_passage
 from mnemobus.bus import InputError, protocol
 from mnemobus.schemas import PlanSkills
@@ -82,7 +82,7 @@ def test_any_passage_is_trimmed_word_for_word(parts, joint):
 @fuzzed
 @given(texts)
 def test_any_request_is_read_with_entities_that_quote_it(text):
-    reading = read(PlanSkills(text=text, working_directory="/"), {})
+    reading = parse_in_folder(PlanSkills(text=text, working_directory="/"), {})
 
     assert all(text[each.start : each.end] == each.text for each in reading.intent.entities) and reading.parts
 

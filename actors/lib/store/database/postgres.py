@@ -45,7 +45,8 @@ class _Session(_Postgres):
         self._connection = connection
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
-        return list(map(tuple, await self._connection.fetch(_NUMBERED.format(sql, parameters)[0], *parameters)))
+        statement = _NUMBERED.format(sql, parameters)[0] if parameters else sql
+        return list(map(tuple, await self._connection.fetch(statement, *parameters)))
 
     async def run_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if rows:
