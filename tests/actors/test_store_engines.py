@@ -8,6 +8,7 @@ import pytest
 
 from mnemobus.actors.client import AsyncClient
 from mnemobus.actors.lib.store.database.factory import open_store
+from mnemobus.actors.lib.store.database.migrations import ROW_NUMBER, TEXT, PerEngine
 from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex, index_tables
@@ -24,7 +25,10 @@ pytestmark = pytest.mark.engines("postgres")
 
 NOTES = [
     [
-        "CREATE TABLE notes (n INTEGER PRIMARY KEY, owner TEXT NOT NULL, tag INTEGER, indexed_text TEXT NOT NULL)",
+        PerEngine(
+            "CREATE TABLE notes (n INTEGER PRIMARY KEY, owner TEXT NOT NULL, tag INTEGER, indexed_text TEXT NOT NULL)",
+            f"CREATE TABLE notes (n {ROW_NUMBER}, owner {TEXT} NOT NULL, tag BIGINT, indexed_text {TEXT} NOT NULL)",
+        ),
         *index_tables("notes"),
     ]
 ]
