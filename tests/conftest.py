@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -8,7 +9,9 @@ from hypothesis import settings
 
 from mnemobus.bus.ids import derived_id, new_id
 from mnemobus.bus.testing import temporary_bus
+from tests.support.forking import fork_server
 from tests.support.installation import Installation, installation
+from tests.support.memoized import fit_once
 from tests.support.needs import require
 from tests.support.scripted_model import ScriptedModel
 from tests.support.servers import find_program, nats_servers, postgres_server
@@ -21,6 +24,26 @@ settings.load_profile("seeded")
 # A developer's own settings must not reach the tests.
 for name in [name for name in os.environ if name.startswith("MNEMOBUS_")]:
     del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the tests import lives for ever, so the garbage collector need never walk it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shortcuts():
+    """Work that each command or each home would repeat is done once."""
+    with pytest.MonkeyPatch.context() as patch, fork_server() as launch:
+        patch.setattr(Installation, "launch", staticmethod(launch))
+        fit_once(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,8 +41,17 @@ def is_running(process: psutil.Process) -> bool:
         return False
 
 
+def launch_program(
+    command: Sequence[str], stdin: bytes, env: Mapping[str, str], cwd: Path
+) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(command, input=stdin, capture_output=True, env=env, cwd=cwd, timeout=3600)
+
+
 class Installation:
     """One home, with settings given as `section__key=value`."""
+
+    launch = staticmethod(launch_program)
+    """How `run`, `json` and `batch` start a command. Under pytest they fork it; `start` never does."""
 
     def __init__(self, home: Path, **settings: object) -> None:
         self.home = home
@@ -56,14 +65,9 @@ class Installation:
     def run(
         self, *arguments: object, stdin: str | bytes = "", cwd: Path | None = None
     ) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
-            [PROGRAM, *(each if isinstance(each, bytes) else str(each) for each in arguments)],
-            input=stdin.encode() if isinstance(stdin, str) else stdin,
-            capture_output=True,
-            env=self.env,
-            cwd=cwd or self.cwd,
-            timeout=3600,
-        )
+        words = [os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in arguments]
+        given = stdin.encode() if isinstance(stdin, str) else stdin
+        done = self.launch([PROGRAM, *words], given, self.env, cwd or self.cwd)
         return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
 
     def json(self, *arguments: object, status: int = 0, **options: Any) -> Any:
@@ -98,7 +102,7 @@ class Installation:
 
 
 def as_lines(values: Iterable[object]) -> str:
-    return "".join(json.dumps({"text": each} if isinstance(each, str) else each) + "\n" for each in values)
+    return "".join(json.dumps({"text": value} if isinstance(value, str) else value) + "\n" for value in values)
 
 
 @contextmanager

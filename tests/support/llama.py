@@ -45,14 +45,14 @@ def _convert(target):
     writer.add_head_count_kv(heads["k_proj"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    vocabulary, special = tokenizer["model"]["vocab"], {each["content"] for each in tokenizer["added_tokens"]}
+    vocabulary, special = tokenizer["model"]["vocab"], {token["content"] for token in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if each in special else gguf.TokenType.NORMAL for each in tokens])
+    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
     writer.add_token_merges(
-        [each if isinstance(each, str) else " ".join(each) for each in tokenizer["model"]["merges"]]
+        [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
     )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
@@ -62,9 +62,8 @@ def _convert(target):
         tensor = (np.frombuffer(stored["data"], "<u2").astype("<u4") << 16).view("<f4").reshape(stored["shape"])
         if count := heads.get(name.split(".")[-2]):
             tensor = tensor.reshape(count, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-        writer.add_tensor(
-            names.get_name(name, try_suffixes=(".weight",)), tensor.astype("<f2") if tensor.ndim == 2 else tensor
-        )
+        kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim == 2 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), gguf.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -74,25 +73,13 @@ def _convert(target):
 @contextmanager
 def llama_server(context_tokens):
     """Yield its address."""
-    model = user_cache_path("mnemobus-tests", ensure_exists=True) / "smollm2-135m.gguf"
+    model = user_cache_path("mnemobus-tests", ensure_exists=True) / "smollm2-135m-q8.gguf"
     if not model.exists():
         _convert(partial := model.with_suffix(".partial"))
         partial.replace(model)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = [
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "-c",
-        str(context_tokens),
-        "-np",
-        "1",
-        "--jinja",
-        "--seed",
-        "1",
-    ]
+    options = f"--host 127.0.0.1 --port {port} -c {context_tokens} -np 1 --jinja --seed 1 --no-warmup".split()
     server = subprocess.Popen(
         [PROGRAM, "-m", model, *options, "--chat-template", TEMPLATE],
         stdout=subprocess.DEVNULL,

@@ -33,8 +33,8 @@ def call(tool, **arguments):
 def transcript(*calls, request="Please help"):
     """Each call is a tool's name, or a name with its arguments and result."""
     messages = [{"role": "user", "content": request}]
-    for each in calls:
-        name, arguments, result = (each, {}, "fine") if isinstance(each, str) else each
+    for made in calls:
+        name, arguments, result = (made, {}, "fine") if isinstance(made, str) else made
         function = {"name": name, "arguments": json.dumps(arguments)}
         messages += [
             {

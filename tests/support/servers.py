@@ -19,9 +19,9 @@ from tests.support.installation import wait_for
 
 def free_ports(count: int) -> list[int]:
     listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in listeners]
-    for each in listeners:
-        each.close()
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
     return ports
 
 
@@ -78,7 +78,9 @@ class Nats:
 
     def leader_of(self, stream: str) -> int:
         [account] = self.monitor(next(iter(self.processes)), "jsz?streams=true")["account_details"]
-        return next(int(each["cluster"]["leader"][1:]) for each in account["stream_detail"] if each["name"] == stream)
+        return next(
+            int(detail["cluster"]["leader"][1:]) for detail in account["stream_detail"] if detail["name"] == stream
+        )
 
 
 @contextmanager
@@ -119,7 +121,9 @@ class Postgres:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as)
 
     def start(self) -> None:
-        options = [f"--{each}" for each in ("listen_addresses=127.0.0.1", "unix_socket_directories=", *self._options)]
+        options = [
+            f"--{option}" for option in ("listen_addresses=127.0.0.1", "unix_socket_directories=", *self._options)
+        ]
         with (self._folder / "server.log").open("a") as log:
             self._process = subprocess.Popen(
                 [str(find_program("postgres")), "-D", self._folder, "-p", str(self._port), *options],
