@@ -12,7 +12,7 @@ from mnemobus.actors.memory.profile import build_profile
 from mnemobus.schemas import AddMemory, Forget, HistoryRecord, Record, RecordFilter, SearchMemory, SearchTasks, Settings
 from mnemobus.schemas.memory import ListRecords, ShowIndex
 from mnemobus.schemas.sessions import ShowConversation
-from tests.actors.test_memory import ago, found, tell
+from tests.actors.memory.test_actor import ago, found, tell
 from tests.support.disk import files_holding
 from tests.support.system import Client, SharedEmbedder, running_system, say
 from tests.support.waiting import until
