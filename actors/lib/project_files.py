@@ -8,36 +8,16 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from mnemobus.actors.lib.text.word_lists import word_set
 from mnemobus.bus.files import replacing
 
-_NEVER = frozenset(
+_ALWAYS_IGNORED = frozenset(
     {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
 )
-SECRET_FILES = (
-    *(
-        ".env",
-        ".env.*",
-        "*.env",
-        ".netrc",
-        ".npmrc",
-        ".pypirc",
-        ".pgpass",
-        ".htpasswd",
-        ".git-credentials",
-        "credentials",
-    ),
-    *(
-        "credentials.*",
-        "secrets.json",
-        "secrets.y*ml",
-        "secrets.toml",
-        "*.secret",
-        "id_rsa*",
-        "id_dsa*",
-        "id_ecdsa*",
-        "id_ed25519*",
-    ),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.kdbx"),
+_SECRET_FILES = word_set(
+    """.env .env.* *.env .netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials credentials
+    credentials.* secrets.json secrets.y*ml secrets.toml *.secret id_rsa* id_dsa* id_ecdsa* id_ed25519*
+    *.pem *.key *.p12 *.pfx *.jks *.kdbx"""
 )
 _TEMPLATES = (".example", ".sample", ".template", ".py", ".md", ".js", ".ts", ".go", ".rs", ".java")
 
@@ -46,7 +26,7 @@ Rules = tuple[tuple[str, GitIgnoreSpec], ...]
 
 def is_secret(path: Path) -> bool:
     name = path.name.lower()
-    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in SECRET_FILES)
+    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, pattern) for pattern in _SECRET_FILES)
 
 
 def walk(top: Path, depth: int = 64, ignored: Callable[[Path], object] = lambda _: None) -> Iterator[Path]:
@@ -74,7 +54,7 @@ def _walk(folder: str, rules: Rules, depth: int, ignored: Callable[[Path], objec
         return
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
-        if entry.name in _NEVER:
+        if entry.name in _ALWAYS_IGNORED:
             continue
         if _is_ignored(entry.path + "/" * is_folder, rules):
             ignored(Path(entry.path))

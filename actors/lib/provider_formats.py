@@ -28,28 +28,29 @@ def masked_for(source: str, request: Complete, patterns: Sequence[str]) -> Compl
     """The context engine has masked its own prompts. This is for those of any other actor."""
     if source == "thinking":
         return request
-    messages = tuple(replace(each, content=mask_secrets(each.content, patterns)) for each in request.messages)
+    messages = tuple(replace(message, content=mask_secrets(message.content, patterns)) for message in request.messages)
     return replace(request, messages=messages)
 
 
 def _for_openai(request: Complete, dialect: Dialect) -> dict[str, Any]:
-    messages = [openai_message(each, not dialect.drops_thinking) for each in request.messages]
-    if dialect.joins_system and [each["role"] for each in messages[:2]] == ["system"] * 2:
-        messages[:2] = [{"role": "system", "content": "\n\n".join(each["content"] for each in messages[:2])}]
-    tools = [
-        {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
-        for t in request.tools
+    messages = [openai_message(message, not dialect.drops_thinking) for message in request.messages]
+    if dialect.joins_system and [message["role"] for message in messages[:2]] == ["system"] * 2:
+        messages[:2] = [{"role": "system", "content": "\n\n".join(message["content"] for message in messages[:2])}]
+    functions = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters} for tool in request.tools
     ]
-    return {"messages": messages, "tools": tools}
+    return {"messages": messages, "tools": [{"type": "function", "function": function} for function in functions]}
 
 
 def _for_anthropic(request: Complete, dialect: Dialect) -> dict[str, Any]:
     system: list[dict[str, Any]] = [
-        {"type": "text", "text": each.content} for each in request.messages if each.role == "system"
+        {"type": "text", "text": message.content} for message in request.messages if message.role == "system"
     ]
     if system and not dialect.drops_caching:
         system[0] |= _CACHED
-    tools = [{"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools]
+    tools = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters} for tool in request.tools
+    ]
     return {"system": system, "messages": _anthropic_messages(request.messages), "tools": tools}
 
 
@@ -67,14 +68,14 @@ def openai_message(message: PromptMessage, with_thinking: bool = True) -> dict[s
     if message.call_id:
         sent["tool_call_id"] = message.call_id
     if message.thinking and with_thinking:
-        sent["reasoning_content"] = "".join(each.text for each in message.thinking)
+        sent["reasoning_content"] = "".join(block.text for block in message.thinking)
     return sent
 
 
 def _anthropic_messages(messages: Sequence[PromptMessage]) -> list[dict[str, Any]]:
     """Roles alternate, starting with the user, so the results of one step share a message."""
     sent: list[dict[str, Any]] = []
-    for message in (each for each in messages if each.role != "system"):
+    for message in (message for message in messages if message.role != "system"):
         role, blocks = "assistant" if message.role == "assistant" else "user", _blocks(message)
         if sent and sent[-1]["role"] == role:
             sent[-1]["content"] += blocks
@@ -88,27 +89,21 @@ def _anthropic_messages(messages: Sequence[PromptMessage]) -> list[dict[str, Any
 def _blocks(message: PromptMessage) -> list[dict[str, Any]]:
     if message.call_id is not None:
         is_error = message.content.startswith(("Error:", "Denied:"))
-        return [
-            {
-                "type": "tool_result",
-                "tool_use_id": _safe(message.call_id),
-                "content": message.content,
-                "is_error": is_error,
-            }
-        ]
+        call_id = _safe_id(message.call_id)
+        return [{"type": "tool_result", "tool_use_id": call_id, "content": message.content, "is_error": is_error}]
     thoughts = [
-        {"type": "redacted_thinking", "data": each.signature}
-        if each.is_redacted
-        else {"type": "thinking", "thinking": each.text, "signature": each.signature}
-        for each in message.thinking
-        if each.signature
+        {"type": "redacted_thinking", "data": block.signature}
+        if block.is_redacted
+        else {"type": "thinking", "thinking": block.text, "signature": block.signature}
+        for block in message.thinking
+        if block.signature
     ]
     calls = [
-        {"type": "tool_use", "id": _safe(call.id), "name": call.tool, "input": call.as_object()}
+        {"type": "tool_use", "id": _safe_id(call.id), "name": call.tool, "input": call.as_object()}
         for call in message.calls
     ]
     return [*thoughts, *[{"type": "text", "text": message.content}] * bool(message.content.strip()), *calls]
 
 
-def _safe(call_id: str) -> str:
+def _safe_id(call_id: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)

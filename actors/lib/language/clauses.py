@@ -69,9 +69,9 @@ class Clause:
 def verbs_of(descriptions: tuple[str, ...]) -> frozenset[str]:
     """A skill's description starts with its verb, as in "Resize an image"."""
     firsts = {
-        word for each in descriptions for word in re.findall(r"^[a-z]{3,}(?= (?:a|an|the|all|your)\b)", each.lower())
+        word for text in descriptions for word in re.findall(r"^[a-z]{3,}(?= (?:a|an|the|all|your)\b)", text.lower())
     }
-    chinese = {each[:2] for each in descriptions if re.match(r"(?![帮请把我你这那今明昨])[\u4e00-\u9fff]{2}", each)}
+    chinese = {text[:2] for text in descriptions if re.match(r"(?![帮请把我你这那今明昨])[\u4e00-\u9fff]{2}", text)}
     return _VERBS | chinese | {word.removesuffix("s") for word in firsts}
 
 
@@ -99,7 +99,7 @@ def split_clauses(hidden: str, verbs: Container[str]) -> list[Clause]:
     start = 0
     for number, boundary in enumerate(boundaries):
         so_far = hidden[start : boundary.start()]
-        later = (each.start() for each in boundaries[number + 1 : number + 4] if each[0])
+        later = (match.start() for match in boundaries[number + 1 : number + 4] if match[0])
         following = text[boundary.end() : next(later, len(text))]
         if not re.search(r"[\w\ue000]", so_far) or len(clauses) >= _MOST_CLAUSES:
             continue
@@ -165,7 +165,7 @@ def _opens(text: str, verbs: Container[str]) -> bool:
         if word.endswith("ing") or (lead["order"] and word.endswith("ed"))
         else (word,)
     )
-    return word in _NEGATIVE or any(each in verbs for each in stems)
+    return word in _NEGATIVE or any(stem in verbs for stem in stems)
 
 
 def _in_order(clauses: list[Clause], text: str) -> list[Clause]:

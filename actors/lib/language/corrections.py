@@ -95,7 +95,7 @@ def claims_in(text: str) -> list[str]:
 
 def announces_change(text: str) -> bool:
     """A quick test for the plainest corrections, such as "I moved to Berlin"."""
-    return bool(_CHANGE.search(text)) and any(each.search(text) for each in _SINGLE_VALUED)
+    return bool(_CHANGE.search(text)) and any(pattern.search(text) for pattern in _SINGLE_VALUED)
 
 
 def is_worth_weighing(later: str, cosine: float | None) -> bool:
@@ -130,7 +130,7 @@ def evidence(earlier: str, later: str, cosine: float) -> dict[str, float]:
     old, new = _plain_words(earlier), _plain_words(later)
     shared = [word for word in old if _echoes(later, word)]
     changes = bool(_CHANGE.search(later))
-    same_attribute = any(each.search(earlier) and each.search(later) for each in _SINGLE_VALUED)
+    same_attribute = any(pattern.search(earlier) and pattern.search(later) for pattern in _SINGLE_VALUED)
     old_names, new_names = (set(values_in(text, "name")) for text in (earlier, later))
     return {
         "bias": 1.0,

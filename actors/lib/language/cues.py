@@ -25,8 +25,8 @@ _POINTS_BACK = re.compile(
 def any_of(phrases: tuple[str, ...]) -> re.Pattern[str]:
     """Match any of the phrases, the longest first, and never within a Latin word."""
     choices = "|".join(
-        r"(?<![A-Za-z])" * each[0].isascii() + re.escape(each) + r"(?![A-Za-z])" * each[-1].isascii()
-        for each in sorted(filter(None, phrases), key=len, reverse=True)
+        r"(?<![A-Za-z])" * phrase[0].isascii() + re.escape(phrase) + r"(?![A-Za-z])" * phrase[-1].isascii()
+        for phrase in sorted(filter(None, phrases), key=len, reverse=True)
     )
     return re.compile(choices or r"(?!)", re.IGNORECASE)
 

@@ -167,7 +167,7 @@ def _folders(text: str, exists: Callable[[str], bool]) -> Iterator[Span]:
         is_placed = _PLACE_BEFORE.search(text, max(0, start - 20), start) or _PLACE_AFTER.match(text, end)
         if is_placed or "/" in match[0] or match[0][:2].isupper() or match[0].endswith("file"):
             longer = [end + more.end() for more in re.finditer(r" [\w.-]+(?<!\.)", text[end : end + 40], re.ASCII)][:3]
-            if last := next((each for each in (*reversed(longer), end) if exists(text[start:each])), None):
+            if last := next((stop for stop in (*reversed(longer), end) if exists(text[start:stop])), None):
                 yield start, last, text[start:last]
 
 

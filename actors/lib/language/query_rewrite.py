@@ -23,13 +23,13 @@ _BORROWED_CHARACTERS = 200
 
 
 def standalone_query(text: str, history: Sequence[HistoryRecord]) -> str:
-    earlier = [each.content for each in history if each.role == "user"][-_TURNS:]
+    earlier = [record.content for record in history if record.role == "user"][-_TURNS:]
     parts = [text]
     if _GOES_ON.fullmatch(text[:100]):
         # "Yes, please" asks for whatever was just offered, and "again" for whatever was just asked.
         parts += [
-            *(each.content[-_BORROWED_CHARACTERS:] for each in history[-1:] if each.role == "agent"),
-            *(each[:_BORROWED_CHARACTERS] for each in earlier[-1:]),
+            *(record.content[-_BORROWED_CHARACTERS:] for record in history[-1:] if record.role == "agent"),
+            *(question[:_BORROWED_CHARACTERS] for question in earlier[-1:]),
         ]
         return "\n".join(parts)
     while earlier and _leans(parts[-1]):

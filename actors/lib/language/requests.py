@@ -60,7 +60,7 @@ _ORDINALS = ("first 第一", "second 第二", "third 第三", "fourth 第四", "
 def choice_meant(answer: str, choices: Sequence[str]) -> str | None:
     """Read "2", "the second one", a name, or a part of just one name."""
     said = fold(answer).strip(" .。!！\"'“”")
-    if exact := [each for each in choices if fold(each) == said]:
+    if exact := [choice for choice in choices if fold(choice) == said]:
         return exact[0]
     if number := re.fullmatch(r"(?:no\.? ?|number |#|第)?(\d{1,2})个?", said):
         return choices[int(number[1]) - 1] if 0 < int(number[1]) <= len(choices) else None
@@ -70,5 +70,5 @@ def choice_meant(answer: str, choices: Sequence[str]) -> str | None:
     for words, choice in (*zip(_ORDINALS, choices, strict=False), ("last 最后一", choices[-1])):
         if core in words.split():
             return choice
-    named = [each for each in choices if len(core) > 1 and core in fold(each)]
+    named = [choice for choice in choices if len(core) > 1 and core in fold(choice)]
     return named[0] if len(named) == 1 else None

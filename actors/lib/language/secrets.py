@@ -51,9 +51,9 @@ def mask_json(text: str, own_patterns: Iterable[str] = ()) -> str:
 
     def masked(value: object, key: str = "") -> object:
         if isinstance(value, dict):
-            return {name: masked(each, name) for name, each in value.items()}
+            return {name: masked(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [masked(each, key) for each in value]
+            return [masked(item, key) for item in value]
         if not isinstance(value, str):
             return value
         return MASK if value and re.search(rf"(?i){_NAME}$", key) else mask_secrets(value, own_patterns)

@@ -13,7 +13,7 @@ _UNITS = {word: group.split()[0] for group in _GROUPS.split(";") for word in gro
 _AFTER = re.compile(
     r"\s*个?("
     + "|".join(
-        re.escape(each) + r"\b" * each.isalpha() * each.isascii() for each in sorted(_UNITS, key=len, reverse=True)
+        re.escape(unit) + r"\b" * unit.isalpha() * unit.isascii() for unit in sorted(_UNITS, key=len, reverse=True)
     )
     + "|[a-z]+)",
     re.IGNORECASE,

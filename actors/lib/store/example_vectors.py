@@ -45,7 +45,7 @@ class ExampleVectors:
         path = user_cache_path("mnemobus") / "examples" / derived_id(like.model, *texts)
         with suppress(OSError, ValueError):
             return _as_array(path.read_bytes(), len(texts), like)
-        found = await self._embedded(texts, like)
+        found = await self._embed(texts, like)
         if found is None:
             return None
         data = b"".join(found)
@@ -57,25 +57,22 @@ class ExampleVectors:
 
     async def _stored(self, texts: list[str], like: Embedded) -> Array | None:
         digests = list(map(derived_id, texts))
-        rows = await self._db.run(
-            f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest {self._db.in_list}",
-            like.model,
-            list(digests),
-        )
+        query = f"SELECT digest, vector FROM example_vectors WHERE model = ? AND digest {self._db.in_list}"
+        rows = await self._db.run(query, like.model, digests)
         known = {digest: bytes(vector) for digest, vector in rows}
         missing = {digest: text for digest, text in zip(digests, texts, strict=True) if digest not in known}
-        found = await self._embedded(list(missing.values()), like)
+        found = await self._embed(list(missing.values()), like)
         if found is None:
             return None
         if new := dict(zip(missing, found, strict=True)):
             async with self._db.transaction() as writer:
                 await writer.run_many(
                     "INSERT INTO example_vectors VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                    [(like.model, *each) for each in new.items()],
+                    [(like.model, *item) for item in new.items()],
                 )
         return _as_array(b"".join(new.get(digest) or known[digest] for digest in digests), len(texts), like)
 
-    async def _embedded(self, texts: list[str], like: Embedded) -> list[bytes] | None:
+    async def _embed(self, texts: list[str], like: Embedded) -> list[bytes] | None:
         found: list[bytes] = []
         for start in range(0, len(texts), _BATCH):
             batch = await self._embedder.layers(texts[start : start + _BATCH], urgent=False)

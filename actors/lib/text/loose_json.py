@@ -18,15 +18,14 @@ def items_at(value: Any, *path: str) -> list[Any]:
 
 
 def with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): each for key, each in fields.items()}
+    return {key.strip().lower(): value for key, value in fields.items()}
 
 
 def text_of(content: Any) -> str:
     """Return the text of a chat message's content, which is a string or a list of parts."""
     if isinstance(content, list):
-        return "\n".join(
-            filter(None, (each if isinstance(each, str) else text_of(dig(each, "text")) for each in content))
-        )
+        texts = (part if isinstance(part, str) else text_of(dig(part, "text")) for part in content)
+        return "\n".join(filter(None, texts))
     return content if isinstance(content, str) else ""
 
 

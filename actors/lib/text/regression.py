@@ -21,12 +21,12 @@ class Regression:
     def __init__(self, texts: Sequence[str], vectors: Array | None, labels: Sequence[int | None], classes: int) -> None:
         """`vectors` is by text, layer and dimension. Without them, wording decides alone."""
         self._overlaps = [(Overlap(split, texts), weight) for split, weight in _WORDING]
-        self._flat = None if vectors is None else _flattened(vectors)
+        self._flat = None if vectors is None else _flatten(vectors)
         targets = np.zeros((len(texts), classes), np.float32)
         for row, label in enumerate(labels):
             if label is not None:
                 targets[row, label] = 1
-        self._groups = list(_grouped(np.arange(len(texts)), self._flat))
+        self._groups = list(_split_into_groups(np.arange(len(texts)), self._flat))
         self._weights = np.zeros_like(targets)
         self.left_out = np.zeros_like(targets)
         """What each row would score if it were a new request."""
@@ -42,7 +42,7 @@ class Regression:
                 aims = np.where(targets[rows] > 0, 1, _SLACK * np.minimum(self.left_out[rows], 0))
 
     def predict(self, wording: Array, vector: Array | None) -> Array:
-        cosines = None if self._flat is None or vector is None else self._flat @ _flattened(vector[None])[0]
+        cosines = None if self._flat is None or vector is None else self._flat @ _flatten(vector[None])[0]
         likeness = _kernel(wording, cosines)
         if len(self._groups) > 1:
             # The group with the nearest text knows this neighbourhood best.
@@ -63,12 +63,12 @@ def _kernel(wording: Array, cosines: Array | None) -> Array:
     return np.asarray(np.exp(_SHARPNESS * (cosines - 1)) + wording, np.float32)
 
 
-def _flattened(vectors: Array) -> Array:
+def _flatten(vectors: Array) -> Array:
     weights = np.array(_LAYER_WEIGHTS[-vectors.shape[1] :], np.float32)
     return np.asarray(vectors * np.sqrt(weights / weights.sum())[:, None], np.float32).reshape(len(vectors), -1)
 
 
-def _grouped(rows: NDArray[np.int64], flat: Array | None) -> Iterator[NDArray[np.int64]]:
+def _split_into_groups(rows: NDArray[np.int64], flat: Array | None) -> Iterator[NDArray[np.int64]]:
     if len(rows) <= _LARGEST_GROUP:
         yield rows
         return
@@ -80,4 +80,4 @@ def _grouped(rows: NDArray[np.int64], flat: Array | None) -> Iterator[NDArray[np
             direction /= np.linalg.norm(direction) + 1e-9
         rows = rows[np.argsort(centred @ direction)]
     for half in np.array_split(rows, 2):
-        yield from _grouped(half, flat)
+        yield from _split_into_groups(half, flat)

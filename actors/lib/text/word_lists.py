@@ -7,7 +7,7 @@ def word_set(text: str) -> frozenset[str]:
 
 def phrases(text: str) -> tuple[str, ...]:
     """Split a block of examples, which end at a bar or with their line."""
-    return tuple(each.strip() for line in text.strip().splitlines() for each in line.split(" | "))
+    return tuple(phrase.strip() for line in text.strip().splitlines() for phrase in line.split(" | "))
 
 
 def by_first_word(groups: str) -> dict[str, str]:

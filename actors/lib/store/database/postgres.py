@@ -18,10 +18,10 @@ from mnemobus.bus.errors import ConfigError, InputError, StorageError, without_p
 from mnemobus.bus.sqlite import Migrations, too_new
 from mnemobus.schemas.settings import StorageSettings
 
-_PATIENCE_SECONDS = 30.0
-_FIRST_PATIENCE_SECONDS = 5.0
+_RETRY_SECONDS = 30.0
+_STARTUP_RETRY_SECONDS = 5.0
 _PAUSE_SECONDS = 0.2
-_LOST = (
+_TRANSIENT_ERRORS = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
@@ -63,17 +63,17 @@ class PostgresDatabase(_Postgres, Database):
         self._settings = settings
         self._url = without_password(settings.url)
         self._idle: list[asyncpg.Connection] = []
-        self._places = anyio.Semaphore(settings.connections, fast_acquire=True)
+        self._slots = anyio.Semaphore(settings.connections, fast_acquire=True)
         self._lock = anyio.Lock(fast_acquire=True)
-        self._patience = _FIRST_PATIENCE_SECONDS
+        self._retry_seconds = _STARTUP_RETRY_SECONDS
         self._vector_schema: str | None = None
         self._covered: set[tuple[str, int]] = set()
 
     async def run(self, sql: str, *parameters: object) -> list[Row]:
-        deadline = anyio.current_time() + self._patience
+        deadline = anyio.current_time() + self._retry_seconds
         while True:
             try:
-                async with self._borrowed() as connection:
+                async with self._borrow() as connection:
                     return await _Session(connection).run(sql, *parameters)
             except StorageError:
                 if anyio.current_time() > deadline:
@@ -88,7 +88,7 @@ class PostgresDatabase(_Postgres, Database):
     async def transaction(self) -> AsyncIterator[Connection]:
         # Handlers read and then write, as they may under SQLite's one writer.
         begin = f"BEGIN; SELECT pg_advisory_xact_lock(hashtext('{self.schema}'))"
-        async with self._lock, self._borrowed(begin) as connection:
+        async with self._lock, self._borrow(begin) as connection:
             yield _Session(connection)
             await connection.execute("COMMIT")
             self.version += 1
@@ -114,9 +114,8 @@ class PostgresDatabase(_Postgres, Database):
 
     async def drop_months(self, table: str, before: int) -> None:
         async with self.transaction() as writer:
-            for name in await writer.column(
-                f"SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = '{table}'::regclass"
-            ):
+            partitions = f"SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = '{table}'::regclass"
+            for name in await writer.column(partitions):
                 *_, year, month = name.split("_")
                 if int(year) * 12 + int(month) - 1 < before:
                     await writer.run(f"DROP TABLE {name}")
@@ -125,7 +124,7 @@ class PostgresDatabase(_Postgres, Database):
         try:
             if vectors:
                 await self._find_pgvector()
-            if await self._format(self) != len(migrations):
+            if await self._schema_version(self) != len(migrations):
                 async with self.transaction() as writer:
                     await self._upgrade(writer, migrations)
         except (asyncpg.PostgresError, asyncpg.ClientConfigurationError, ValueError) as error:
@@ -133,21 +132,21 @@ class PostgresDatabase(_Postgres, Database):
                 f"Cannot use the database at {self._url}: {error}. Check storage.url, that pgvector 0.8 is installed, "
                 "and that the role may create schemas."
             ) from error
-        self._patience = _PATIENCE_SECONDS
+        self._retry_seconds = _RETRY_SECONDS
 
     async def close(self) -> None:
         idle, self._idle = self._idle, []
         for connection in idle:
-            with suppress(*_LOST, asyncpg.InterfaceError):
+            with suppress(*_TRANSIENT_ERRORS, asyncpg.InterfaceError):
                 await connection.close(timeout=1)
 
-    async def _format(self, db: Connection) -> int:
+    async def _schema_version(self, db: Connection) -> int:
         exists = await db.column("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'", self.schema)
         return int((await db.column("SELECT coalesce(max(version), 0) FROM format"))[0]) if exists else 0
 
     async def _upgrade(self, writer: Connection, migrations: Migrations) -> None:
         # Read again under the lock: another process may have just migrated it.
-        if (found := await self._format(writer)) > len(migrations):
+        if (found := await self._schema_version(writer)) > len(migrations):
             raise too_new(f"The schema {self.schema}", found, len(migrations))
         await writer.run(f'CREATE SCHEMA IF NOT EXISTS "{self.schema}"')
         await writer.run("CREATE TABLE IF NOT EXISTS format (version bigint PRIMARY KEY)")
@@ -160,9 +159,8 @@ class PostgresDatabase(_Postgres, Database):
     async def _find_pgvector(self) -> None:
         where = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
         if not await self.run(where):
-            async with self._borrowed(
-                "BEGIN; SELECT pg_advisory_xact_lock(hashtext('mnemobus pgvector'))"
-            ) as connection:
+            begin = "BEGIN; SELECT pg_advisory_xact_lock(hashtext('mnemobus pgvector'))"
+            async with self._borrow(begin) as connection:
                 await connection.execute("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public; COMMIT")
         [(schema, version)] = await self.run(where)
         if tuple(map(int, version.split(".")[:2])) < (0, 8):
@@ -173,25 +171,25 @@ class PostgresDatabase(_Postgres, Database):
         await self.close()
 
     @asynccontextmanager
-    async def _borrowed(self, first: str = "") -> AsyncIterator[asyncpg.Connection]:
+    async def _borrow(self, first: str = "") -> AsyncIterator[asyncpg.Connection]:
         """Wait for a connection on which `first` has run."""
-        async with self._places:
-            connection = await self._working(first)
+        async with self._slots:
+            connection = await self._acquire(first)
             try:
                 yield connection
             except BaseException as error:
-                is_lost = isinstance(error, _LOST) or connection.is_closed()
+                is_lost = isinstance(error, _TRANSIENT_ERRORS) or connection.is_closed()
                 # Closing rolls back, and needs no waiting when the task is cancelled.
                 connection.terminate()
                 if is_lost and isinstance(error, Exception):
-                    raise self._away(error) from error
+                    raise self._unavailable(error) from error
                 if isinstance(error, asyncpg.ProgramLimitExceededError):
                     raise InputError(f"PostgreSQL cannot hold this: {error}. Use a shorter id, key or name.") from error
                 raise
             self._idle.append(connection)
 
-    async def _working(self, first: str) -> asyncpg.Connection:
-        deadline = anyio.current_time() + self._patience
+    async def _acquire(self, first: str) -> asyncpg.Connection:
+        deadline = anyio.current_time() + self._retry_seconds
         while True:
             connection = None
             try:
@@ -202,13 +200,13 @@ class PostgresDatabase(_Postgres, Database):
                     await connection.execute(first)
                 return connection
             except BaseException as error:
-                is_lost = isinstance(error, _LOST) or (connection is not None and connection.is_closed())
+                is_lost = isinstance(error, _TRANSIENT_ERRORS) or (connection is not None and connection.is_closed())
                 if connection is not None:
                     connection.terminate()
                 if not (is_lost and isinstance(error, Exception)):
                     raise
                 if anyio.current_time() > deadline:
-                    raise self._away(error) from error
+                    raise self._unavailable(error) from error
             await anyio.sleep(_PAUSE_SECONDS)
 
     async def _connect(self) -> asyncpg.Connection:
@@ -232,7 +230,7 @@ class PostgresDatabase(_Postgres, Database):
             )
         return connection
 
-    def _away(self, error: BaseException) -> StorageError:
+    def _unavailable(self, error: BaseException) -> StorageError:
         return StorageError(
             f"PostgreSQL at {self._url} is not available: {error or type(error).__name__}. "
             "Check the server and storage.url."
@@ -262,7 +260,7 @@ def _to_text(data: bytes) -> str:
     return text.replace(f"{_ESCAPE}0", "\0").replace(f"{_ESCAPE}1", _ESCAPE) if _ESCAPE in text else text
 
 
-def _swapped(data: bytes) -> bytes:
+def _swap_bytes(data: bytes) -> bytes:
     """Our floats are little-endian, and the wire's big-endian."""
     floats = array("f", data)
     floats.byteswap()
@@ -270,8 +268,8 @@ def _swapped(data: bytes) -> bytes:
 
 
 def _from_floats(data: bytes) -> bytes:
-    return struct.pack(">HH", len(data) // 4, 0) + _swapped(data)
+    return struct.pack(">HH", len(data) // 4, 0) + _swap_bytes(data)
 
 
 def _to_floats(data: Any) -> bytes:
-    return _swapped(bytes(data[4:]))
+    return _swap_bytes(bytes(data[4:]))

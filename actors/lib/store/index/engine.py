@@ -9,7 +9,7 @@ from mnemobus.actors.lib.store.database.base import Connection, Database, Row
 from mnemobus.actors.lib.store.index.signatures import Vector
 
 NewVectors = Sequence[tuple[int, int, Vector]]
-"""Each with its row and its part."""
+"""Each with its row and its partition's number."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Partition:
 
 
 class Engine(ABC):
-    """Terms here are as they are stored, with their part's number."""
+    """Terms here are as they are stored, with their partition's number."""
 
     cosine: ClassVar[str]
     """SQL for the cosine between the column `vector` and a parameter."""
@@ -46,7 +46,7 @@ class Engine(ABC):
 
     @abstractmethod
     async def remove(self, writer: Connection, entries: Sequence[Row]) -> None:
-        """Each entry is a row, its part and its terms."""
+        """Each entry is a row, its partition's number and its terms."""
 
     @abstractmethod
     async def purge(self, writer: Connection) -> None: ...
@@ -71,7 +71,7 @@ class Engine(ABC):
 
     @abstractmethod
     async def best(
-        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+        self, partition: Partition, weights: Mapping[str, float], count: int, where: Condition | None
     ) -> list[int]:
         """Return the rows that match these terms best."""
 
@@ -79,12 +79,12 @@ class Engine(ABC):
     async def latest(self, terms: Sequence[str], needs_all: bool, count: int, where: Condition | None) -> list[int]: ...
 
     @abstractmethod
-    async def sample(self, part: Partition, size: int) -> list[int]:
-        """Return rows with vectors, spread evenly over the part."""
+    async def sample(self, partition: Partition, size: int) -> list[int]:
+        """Return rows with vectors, spread evenly over the partition."""
 
     @abstractmethod
     async def nearest(
-        self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None
+        self, partition: Partition, vector: Vector, count: int, allowed: Sequence[int] | None
     ) -> list[int]: ...
 
     async def cosines(self, vector: Vector, rows: Sequence[int], best: int) -> list[tuple[int, float]]:
@@ -94,7 +94,7 @@ class Engine(ABC):
             *(vector.tobytes(), list(rows), best),
         )
 
-    def _passing(self, row: str, where: Condition | None) -> Condition:
+    def _filter_clause(self, row: str, where: Condition | None) -> Condition:
         if where is None:
             return Condition("", ())
         return Condition(f"AND EXISTS (SELECT 1 FROM {self.table} WHERE n = {row} AND {where.sql})", where.parameters)

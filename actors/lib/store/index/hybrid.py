@@ -71,7 +71,7 @@ class HybridIndex:
     async def open(self) -> None:
         self.model = next(iter(await self.db.column(f"SELECT model FROM {self.table}_model")), None)
 
-    async def part_of(self, user: str) -> Partition | None:
+    async def partition_of(self, user: str) -> Partition | None:
         rows = await self.db.run(f"SELECT part, entries, length FROM {self.table}_parts WHERE owner = ?", user)
         return Partition(*rows[0]) if rows else None
 
@@ -117,10 +117,8 @@ class HybridIndex:
         table = self.table
         self._being_embedded.update(rows)
         try:
-            pending = await self.db.run(
-                f"SELECT n, indexed_text FROM {table}_pending JOIN {table} USING (n) WHERE n {self.db.in_list}",
-                list(rows),
-            )
+            query = f"SELECT n, indexed_text FROM {table}_pending JOIN {table} USING (n) WHERE n {self.db.in_list}"
+            pending = await self.db.run(query, list(rows))
             if not pending:
                 return True
             embedded = await self.embedder.passages([text for _, text in pending])

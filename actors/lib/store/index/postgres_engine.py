@@ -44,15 +44,13 @@ class PostgresEngine(Engine):
 
     async def add_vectors(self, writer: Connection, new: NewVectors) -> None:
         table, dimensions = f"{self.table}_vectors", len(new[0][2]) if new else 0
-        if 0 < dimensions <= _MOST_DIMENSIONS and await writer.column(
-            f"SELECT 1 WHERE to_regclass('{table}_graph') IS NULL"
-        ):
+        lacks_graph = f"SELECT 1 WHERE to_regclass('{table}_graph') IS NULL"
+        if 0 < dimensions <= _MOST_DIMENSIONS and await writer.column(lacks_graph):
             await writer.run(
                 f"CREATE INDEX {table}_graph ON {table} USING hnsw ((vector::halfvec({dimensions})) halfvec_ip_ops)"
             )
-        await writer.run_many(
-            f"INSERT INTO {table} VALUES (?, ?, ?)", [(n, part, each.tobytes()) for n, part, each in new]
-        )
+        rows = [(n, partition, vector.tobytes()) for n, partition, vector in new]
+        await writer.run_many(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
 
     async def clear_vectors(self, writer: Connection) -> None:
         await writer.run(f"DROP INDEX IF EXISTS {self.table}_vectors_graph")
@@ -64,48 +62,48 @@ class PostgresEngine(Engine):
         """Nothing is held in memory."""
 
     async def frequencies(self, terms: Sequence[str]) -> dict[str, int]:
-        rows = await self.db.run(
-            f"SELECT term, doc FROM {self.table}_vocabulary WHERE term {self.db.in_list}", list(terms)
-        )
-        return {row[0]: row[1] for row in rows}
+        query = f"SELECT term, doc FROM {self.table}_vocabulary WHERE term {self.db.in_list}"
+        return {row[0]: row[1] for row in await self.db.run(query, list(terms))}
 
     async def best(
-        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+        self, partition: Partition, weights: Mapping[str, float], count: int, where: Condition | None
     ) -> list[int]:
         """It is BM25 with each term counted once. `ts_rank` knows nothing of how rare a term is."""
-        passing, ranked = self._passing("entries.n", where), dict(list(weights.items())[:_RANKED_TERMS])
+        condition, ranked = self._filter_clause("entries.n", where), dict(list(weights.items())[:_RANKED_TERMS])
         score = " + ".join(["CASE WHEN words @@ CAST(? AS TEXT)::tsquery THEN ?::float8 ELSE 0 END"] * len(ranked))
         return await self.db.column(
-            f"""SELECT n FROM {self.table}_entries AS entries WHERE words @@ CAST(? AS TEXT)::tsquery {passing.sql}
+            f"""SELECT n FROM {self.table}_entries AS entries WHERE words @@ CAST(? AS TEXT)::tsquery {condition.sql}
                 ORDER BY ({score}) / (1.6 + 0.6 * length(words) / ?::float8) DESC LIMIT ?""",
-            *(_query(weights, "|"), *passing.parameters),
+            *(_query(weights, "|"), *condition.parameters),
             *(value for term, weight in ranked.items() for value in (_query([term], ""), weight)),
-            *(max(part.length / part.entries, 1.0), count),
+            *(max(partition.length / partition.entries, 1.0), count),
         )
 
     async def latest(self, terms: Sequence[str], needs_all: bool, count: int, where: Condition | None) -> list[int]:
-        passing = self._passing("entries.n", where)
+        condition = self._filter_clause("entries.n", where)
         return await self.db.column(
-            f"""SELECT n FROM {self.table}_entries AS entries WHERE words @@ CAST(? AS TEXT)::tsquery {passing.sql}
+            f"""SELECT n FROM {self.table}_entries AS entries WHERE words @@ CAST(? AS TEXT)::tsquery {condition.sql}
                 ORDER BY n DESC LIMIT ?""",
-            *(_query(terms, "&" if needs_all else "|"), *passing.parameters, count),
+            *(_query(terms, "&" if needs_all else "|"), *condition.parameters, count),
         )
 
-    async def sample(self, part: Partition, size: int) -> list[int]:
+    async def sample(self, partition: Partition, size: int) -> list[int]:
         own = f"FROM {self.table}_vectors WHERE part = ?"
-        if part.entries <= _EXACT_ROWS:
-            rows = await self.db.column(f"SELECT n {own} ORDER BY n", part.number)
+        if partition.entries <= _EXACT_ROWS:
+            rows = await self.db.column(f"SELECT n {own} ORDER BY n", partition.number)
             return rows[:: max(1, len(rows) // size)]
         return await self.db.column(
             f"""SELECT DISTINCT (SELECT n {own} AND n >= low + (high - low) * step / {size} ORDER BY n LIMIT 1)
                 FROM (SELECT min(n) AS low, max(n) AS high {own}) AS bounds, generate_series(0, {size}) AS step
                 WHERE low IS NOT NULL""",
-            *(part.number, part.number),
+            *(partition.number, partition.number),
         )
 
-    async def nearest(self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
-        among, values = ("part = ?", part.number) if allowed is None else (f"n {self.db.in_list}", list(allowed))
-        rows, half = part.entries if allowed is None else len(allowed), f"halfvec({len(vector)})"
+    async def nearest(
+        self, partition: Partition, vector: Vector, count: int, allowed: Sequence[int] | None
+    ) -> list[int]:
+        among, values = ("part = ?", partition.number) if allowed is None else (f"n {self.db.in_list}", list(allowed))
+        rows, half = partition.entries if allowed is None else len(allowed), f"halfvec({len(vector)})"
         select = f"SELECT n FROM {self.table}_vectors WHERE {among} ORDER BY"
         if rows > _EXACT_ROWS and len(vector) <= _MOST_DIMENSIONS:
             found = await self.db.column(
@@ -122,7 +120,7 @@ class PostgresEngine(Engine):
             await writer.run(
                 f"""INSERT INTO {self.table}_vocabulary AS held SELECT * FROM unnest(?::text[], ?::bigint[])
                     ON CONFLICT (term) DO UPDATE SET doc = held.doc + excluded.doc""",
-                *(list(counts), [sign * each for each in counts.values()]),
+                *(list(counts), [sign * count for count in counts.values()]),
             )
         return list(counts)
 

@@ -52,26 +52,23 @@ def rebuild(path: Path, table: str) -> int:
             db.execute("PRAGMA writable_schema = ON")
             db.execute("DELETE FROM sqlite_schema WHERE name IN (?, ?)", (f"{table}_words", f"{table}_vocabulary"))
             db.execute("PRAGMA writable_schema = RESET")
-            for (name,) in db.execute(
-                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?", (f"{table}_*",)
-            ).fetchall():
+            find_tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB ?"
+            for (name,) in db.execute(find_tables, (f"{table}_*",)).fetchall():
                 db.execute(f"DROP TABLE {name}")
             for statement in index_tables(table):
                 db.execute(str(statement))
-            parts: dict[str, list[int]] = {}
+            partitions: dict[str, list[int]] = {}
             for n, owner, text in db.execute(f"SELECT n, owner, indexed_text FROM {_ROWS[table]}"):
-                part = parts.setdefault(owner, [len(parts) + 1, 0, 0])
+                partition = partitions.setdefault(owner, [len(partitions) + 1, 0, 0])
                 found = [] if table == _WITHOUT_WORDS else terms(text)
-                part[1:] = part[1] + 1, part[2] + len(found)
-                db.execute(
-                    f"INSERT INTO {table}_entries VALUES (?, ?, ?)",
-                    (n, part[0], " ".join(f"{part[0]}_{term}" for term in found)),
-                )
+                partition[1:] = partition[1] + 1, partition[2] + len(found)
+                stored = " ".join(f"{partition[0]}_{term}" for term in found)
+                db.execute(f"INSERT INTO {table}_entries VALUES (?, ?, ?)", (n, partition[0], stored))
             db.executemany(
                 f"INSERT INTO {table}_parts (owner, part, entries, length) VALUES (?, ?, ?, ?)",
-                [(owner, *part) for owner, part in parts.items()],
+                [(owner, *partition) for owner, partition in partitions.items()],
             )
             db.execute(f"INSERT INTO {table}_words ({table}_words) VALUES ('rebuild')")
             if table != _WITHOUT_VECTORS:
                 db.execute(f"INSERT INTO {table}_pending SELECT n FROM {table}_entries")
-    return sum(part[1] for part in parts.values())
+    return sum(partition[1] for partition in partitions.values())

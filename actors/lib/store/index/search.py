@@ -20,7 +20,7 @@ _USUAL_COSINE, _USUAL_SPREAD, _PRIOR_ROWS = 0.15, 0.12, 8
 class IndexLookup:
     """Create one with `begin`."""
 
-    def __init__(self, index: HybridIndex, user: str, part: Partition) -> None:
+    def __init__(self, index: HybridIndex, user: str, partition: Partition) -> None:
         self.weights: dict[str, float] = {}
         """Each query term's share of the query."""
         self.frequencies: dict[str, int] = {}
@@ -31,7 +31,7 @@ class IndexLookup:
         self._table = index.table
         self._engine = index.engine
         self._user = user
-        self._part = part
+        self._partition = partition
         self._mean, self._spread = _USUAL_COSINE, _USUAL_SPREAD
 
     @classmethod
@@ -42,10 +42,10 @@ class IndexLookup:
 
         With `count`, the keyword half of `candidates(count)` is also done in that time.
         """
-        part = await index.part_of(user)
-        if part is None or not part.entries:
+        partition = await index.partition_of(user)
+        if partition is None or not partition.entries:
             return None
-        search = cls(index, user, part)
+        search = cls(index, user, partition)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(search._weigh, query_terms, count)
             if isinstance(meaning, str):
@@ -58,12 +58,12 @@ class IndexLookup:
 
     async def _weigh(self, query_terms: Sequence[str], count: int) -> None:
         distinct = list(dict.fromkeys(query_terms))[: 4 * _MAX_TERMS]
-        counts = await self._engine.frequencies(list(map(self._stored, distinct)))
-        found = {term: counts.get(self._stored(term), 0) for term in distinct}
+        counts = await self._engine.frequencies(list(map(self._stored_term, distinct)))
+        found = {term: counts.get(self._stored_term(term), 0) for term in distinct}
         # Of a long query keep the rarest terms that some row has.
         kept = sorted(found, key=lambda term: (not found[term], found[term]))[:_MAX_TERMS]
         self.frequencies = {term: found[term] for term in kept}
-        self.weights = term_weights(self.frequencies, self._part.entries)
+        self.weights = term_weights(self.frequencies, self._partition.entries)
         if count:
             self._unfiltered[count] = await self._by_words(count, None)
 
@@ -77,7 +77,7 @@ class IndexLookup:
 
     async def _measure_background(self) -> None:
         assert self.vector is not None
-        sample = await self._engine.sample(self._part, _BACKGROUND_ROWS)
+        sample = await self._engine.sample(self._partition, _BACKGROUND_ROWS)
         # Less the best two: among few rows, the hits would otherwise be most of their own background.
         cosines = [cosine for _, cosine in await self._engine.cosines(self.vector, sample, len(sample))][2:]
         count = len(cosines) + _PRIOR_ROWS
@@ -89,9 +89,8 @@ class IndexLookup:
     async def candidates(self, count: int, where: Condition | None = None) -> set[int]:
         """Return the best `count` rows by words, and as many by meaning, among those that pass."""
         if where is not None:
-            allowed = await self._db.column(
-                f"SELECT n FROM {self._table} WHERE owner = ? AND {where.sql}", self._user, *where.parameters
-            )
+            query = f"SELECT n FROM {self._table} WHERE owner = ? AND {where.sql}"
+            allowed = await self._db.column(query, self._user, *where.parameters)
             return await self.among(count, allowed, where)
         by_words = self._unfiltered[count] if count in self._unfiltered else await self._by_words(count, None)
         return {*by_words, *await self.nearest(count)}
@@ -106,7 +105,7 @@ class IndexLookup:
     async def nearest(self, count: int, allowed: Sequence[int] | None = None) -> list[int]:
         if self.vector is None:
             return []
-        return await self._engine.nearest(self._part, self.vector, count, allowed)
+        return await self._engine.nearest(self._partition, self.vector, count, allowed)
 
     async def _by_words(self, count: int, where: Condition | None) -> list[int]:
         present = [term for term, frequency in self.frequencies.items() if frequency]
@@ -115,11 +114,11 @@ class IndexLookup:
             postings += self.frequencies[term]
             if postings <= _POSTINGS_BUDGET:
                 rare.append(term)
-        weights = {self._stored(term): self.weights[term] for term in rare}
-        rows = await self._engine.best(self._part, weights, count, where) if rare else []
+        weights = {self._stored_term(term): self.weights[term] for term in rare}
+        rows = await self._engine.best(self._partition, weights, count, where) if rare else []
         if len(rare) < len(present):
             # The rest are too common to rank by, but together they may be rare. Take the latest.
-            common = list(map(self._stored, present[len(rare) :]))
+            common = list(map(self._stored_term, present[len(rare) :]))
             rows += await self._engine.latest(common[:3], True, count, where)
             if len(rows) < count:
                 rows += await self._engine.latest(common, False, count, where)
@@ -135,16 +134,16 @@ class IndexLookup:
         return (cosine - self._mean) / self._spread
 
     async def score(self, rows: Collection[int]) -> dict[int, Match]:
-        """Return the evidence for those of the rows that are in this user's part of the index."""
+        """Return the evidence for those of the rows that are in this user's partition."""
         vector = None if self.vector is None else self.vector.tobytes()
         found = await self._db.run(
             f"""SELECT n, terms, CASE WHEN {self._engine.size} = ? THEN {self._engine.cosine} END
                 FROM {self._table}_entries AS entries LEFT JOIN {self._table}_vectors USING (n)
                 WHERE n {self._db.in_list} AND entries.part = ?""",
-            *(len(vector or b""), vector, list(rows), self._part.number),
+            *(len(vector or b""), vector, list(rows), self._partition.number),
         )
-        wanted = {self._stored(term): term for term in self.weights}
-        average_length = self._part.length / self._part.entries
+        wanted = {self._stored_term(term): term for term in self.weights}
+        average_length = self._partition.length / self._partition.entries
         matches = {}
         for n, stored, cosine in found:
             own = stored.split()
@@ -154,5 +153,5 @@ class IndexLookup:
             matches[n] = Match(frozenset(counts), len(own), keywords, cosine, meaning)
         return matches
 
-    def _stored(self, term: str) -> str:
-        return f"{self._part.number}_{term}"
+    def _stored_term(self, term: str) -> str:
+        return f"{self._partition.number}_{term}"

@@ -42,29 +42,25 @@ class SqliteEngine(Engine):
             f"INSERT INTO {table}_words ({table}_words, rowid, terms) VALUES ('delete', ?, ?)",
             [(n, text) for n, _, text in entries],
         )
-        await writer.run_many(
-            f"DELETE FROM {table}_signatures WHERE part = ? AND n = ?", [(part, n) for n, part, _ in entries]
-        )
+        keys = [(partition, n) for n, partition, _ in entries]
+        await writer.run_many(f"DELETE FROM {table}_signatures WHERE part = ? AND n = ?", keys)
 
     async def purge(self, writer: Connection) -> None:
         """A page's key may still spell a deleted term."""
         await writer.run(f"INSERT INTO {self.table}_words ({self.table}_words) VALUES ('rebuild')")
 
     async def add_vectors(self, writer: Connection, new: NewVectors) -> None:
-        await writer.run_many(
-            f"INSERT INTO {self.table}_vectors VALUES (?, ?)", [(n, each.tobytes()) for n, _, each in new]
-        )
-        await writer.run_many(
-            f"INSERT INTO {self.table}_signatures VALUES (?, ?, ?)",
-            [(part, n, signature_of(each)) for n, part, each in new],
-        )
+        vectors = [(n, vector.tobytes()) for n, _, vector in new]
+        await writer.run_many(f"INSERT INTO {self.table}_vectors VALUES (?, ?)", vectors)
+        signatures = [(partition, n, signature_of(vector)) for n, partition, vector in new]
+        await writer.run_many(f"INSERT INTO {self.table}_signatures VALUES (?, ?, ?)", signatures)
 
     async def clear_vectors(self, writer: Connection) -> None:
         await writer.run(f"DELETE FROM {self.table}_signatures")
 
     def note_vectors(self, new: NewVectors) -> None:
         for number, loaded in self._signatures.items():
-            own = {n: signature_of(each) for n, part, each in new if part == number}
+            own = {n: signature_of(vector) for n, partition, vector in new if partition == number}
             loaded.extend(list(own), list(own.values()))
 
     def forget_vectors(self) -> None:
@@ -75,18 +71,20 @@ class SqliteEngine(Engine):
         return {row[0]: row[1] for row in await self.db.run(query, list(terms))}
 
     async def best(
-        self, part: Partition, weights: Mapping[str, float], count: int, where: Condition | None
+        self, partition: Partition, weights: Mapping[str, float], count: int, where: Condition | None
     ) -> list[int]:
         return await self._matching(" OR ", list(weights), count, where, f"bm25({self.table}_words)")
 
     async def latest(self, terms: Sequence[str], needs_all: bool, count: int, where: Condition | None) -> list[int]:
         return await self._matching(" AND " if needs_all else " OR ", terms, count, where, "rowid DESC")
 
-    async def sample(self, part: Partition, size: int) -> list[int]:
-        return (await self._loaded(part.number)).sample(size)
+    async def sample(self, partition: Partition, size: int) -> list[int]:
+        return (await self._load_signatures(partition.number)).sample(size)
 
-    async def nearest(self, part: Partition, vector: Vector, count: int, allowed: Sequence[int] | None) -> list[int]:
-        signatures = await self._loaded(part.number)
+    async def nearest(
+        self, partition: Partition, vector: Vector, count: int, allowed: Sequence[int] | None
+    ) -> list[int]:
+        signatures = await self._load_signatures(partition.number)
         shortlist = signatures.nearest(vector, shortlist_size(len(signatures), count), allowed)
         return [n for n, _ in await self.cosines(vector, shortlist, count)]
 
@@ -94,25 +92,23 @@ class SqliteEngine(Engine):
         self, operator: str, terms: Sequence[str], count: int, where: Condition | None, order: str
     ) -> list[int]:
         words = f"{self.table}_words"
-        passing = self._passing(f"{words}.rowid", where)
+        condition = self._filter_clause(f"{words}.rowid", where)
         # Quoted, a term is never read as one of FTS5's operators. Terms hold no quotes themselves.
         return await self.db.column(
-            f"SELECT rowid FROM {words} WHERE {words} MATCH ? {passing.sql} ORDER BY {order} LIMIT ?",
-            *(operator.join(f'"{term}"' for term in terms), *passing.parameters, count),
+            f"SELECT rowid FROM {words} WHERE {words} MATCH ? {condition.sql} ORDER BY {order} LIMIT ?",
+            *(operator.join(f'"{term}"' for term in terms), *condition.parameters, count),
         )
 
-    async def _loaded(self, part: int) -> Signatures:
+    async def _load_signatures(self, partition: int) -> Signatures:
         """Return a user's signatures, read from the file on first use."""
-        if part not in self._signatures:
+        if partition not in self._signatures:
             async with self._vectors_lock:
                 loaded, after = Signatures(), 0
-                while part not in self._signatures and (
-                    rows := await self.db.run(
-                        f"SELECT n, signature FROM {self.table}_signatures WHERE part = ? AND n > ? ORDER BY n LIMIT ?",
-                        *(part, after, _LOAD_ROWS),
-                    )
+                page = f"SELECT n, signature FROM {self.table}_signatures WHERE part = ? AND n > ? ORDER BY n LIMIT ?"
+                while partition not in self._signatures and (
+                    rows := await self.db.run(page, partition, after, _LOAD_ROWS)
                 ):
                     loaded.extend([n for n, _ in rows], [signature for _, signature in rows])
                     after = rows[-1][0]
-                return self._signatures.setdefault(part, loaded)
-        return self._signatures[part]
+                return self._signatures.setdefault(partition, loaded)
+        return self._signatures[partition]
