@@ -75,9 +75,8 @@ class Embedder(Actor):
 
     def _loaded_reranker(self) -> Reranker:
         settings = self.bus.settings.embedding
-        self._reranker = self._reranker or Reranker(
-            locate(settings.reranker, "", "embedding.reranker"), settings.threads
-        )
+        if self._reranker is None:
+            self._reranker = Reranker(locate(settings.reranker, "", "embedding.reranker"), settings.threads)
         return self._reranker
 
     async def _recent(self, encoder: Encoder, text: str, layered: bool) -> Embeddings:
@@ -113,8 +112,8 @@ async def _embed_locally(
 ) -> Embeddings:
     vectors: Vectors = np.empty((len(texts), layers, encoder.dimensions), dtype="<f4")
     for numbers in _slices(texts):
-        some = [texts[n] for n in numbers]
-        vectors[numbers] = await anyio.to_thread.run_sync(encoder.embed_layers, some, layers, limiter=thread)
+        batch = [texts[n] for n in numbers]
+        vectors[numbers] = await anyio.to_thread.run_sync(encoder.embed_layers, batch, layers, limiter=thread)
     return Embeddings(model=encoder.identity, dimensions=encoder.dimensions, vectors=vectors.tobytes())
 
 

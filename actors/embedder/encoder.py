@@ -35,8 +35,8 @@ class Network:
                 f"The model {files.identity} cannot be loaded ({describe(error)}). "
                 f"Replace or delete {files.graph} and {files.tokenizer}."
             ) from error
-        self._inputs = {each.name for each in self._session.get_inputs()}
-        first, *others = [each.name for each in self._session.get_outputs()]
+        self._inputs = {node.name for node in self._session.get_inputs()}
+        first, *others = [node.name for node in self._session.get_outputs()]
         self.outputs = [*(name for name in others if name.startswith(INNER_LAYER)), first]
 
     def run(
@@ -109,7 +109,7 @@ class Encoder:
         (*inner, last), mask = self._network.run(rows, layers=layers)
         if last.ndim == 3:
             last = last[:, 0] if self._network.files.pooling == "first" else np.einsum("btd,bt->bd", last, mask)
-        return np.stack([*(np.einsum("btd,bt->bd", each, mask) for each in inner), last], 1).astype(np.float32)
+        return np.stack([*(np.einsum("btd,bt->bd", layer, mask) for layer in inner), last], 1).astype(np.float32)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """Return a unit vector for each text."""
@@ -131,7 +131,7 @@ class Reranker:
 
     def score(self, query: str, passages: Sequence[str]) -> list[float]:
         cut = Truncation(self._network.files.max_tokens)
-        pairs = self._network.tokenizer.encode_batch([(query, each) for each in passages], padding=None, truncation=cut)
+        pairs = self._network.tokenizer.encode_batch([(query, text) for text in passages], padding=None, truncation=cut)
         rows, scores = [pair.ids for pair in pairs], [0.0] * len(pairs)
         for batch in batches_by_length(rows):
             [logits], _ = self._network.run([rows[n] for n in batch], [pairs[n].type_ids for n in batch])

@@ -28,9 +28,8 @@ _BUILD_FORMAT = "4"
 def _wanted(settings: Settings) -> list[tuple[str, str, str]]:
     embedding = settings.embedding
     local = [(embedding.model, embedding.revision, "embedding.model")] * (embedding.remote != "instead")
-    return local + [(embedding.reranker, "", "embedding.reranker")] * (
-        settings.memory.rerank or settings.knowledge.rerank
-    )
+    needs_reranker = settings.memory.rerank or settings.knowledge.rerank
+    return local + [(embedding.reranker, "", "embedding.reranker")] * needs_reranker
 
 
 def prepare(settings: Settings) -> None:
@@ -132,7 +131,7 @@ def _download(model: str, revision: str, target: Path, setting: str) -> Path:
     print(f"Downloading {model}. This happens once.", file=sys.stderr, flush=True)
     try:
         # Unlike `list_repo_files`, this does not retry for half a minute when there is no network.
-        offered = [each.rfilename for each in model_info(model, revision=revision, timeout=60).siblings or ()]
+        offered = [file.rfilename for file in model_info(model, revision=revision, timeout=60).siblings or ()]
         # The pinned models are always built from their checkpoint, so that everyone has the same vectors.
         choices = (_CHECKPOINT,) if model in _PINNED else (*_ONNX_FILES, _CHECKPOINT)
         weights = next((name for name in choices if name in offered), None)

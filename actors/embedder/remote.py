@@ -34,10 +34,9 @@ class RemoteEncoder:
         model, rows = self._settings.remote_model, []
         try:
             for start in range(0, len(texts), _BATCH_TEXTS):
-                batch = [
-                    mask_secrets(text)[:_LONGEST_TEXT].strip() or "-" for text in texts[start : start + _BATCH_TEXTS]
-                ]
-                reply = await self._client.embeddings.create(model=model, input=batch, encoding_format="float")
+                batch = texts[start : start + _BATCH_TEXTS]
+                masked = [mask_secrets(text)[:_LONGEST_TEXT].strip() or "-" for text in batch]
+                reply = await self._client.embeddings.create(model=model, input=masked, encoding_format="float")
                 rows += [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
             vectors = np.array(rows, dtype="<f4").reshape(len(rows), -1)
             if len(rows) != len(texts) or not np.isfinite(vectors).all():
@@ -48,6 +47,5 @@ class RemoteEncoder:
                 f"{self._settings.remote_url} gave no embeddings ({problem}). Check that server."
             ) from error
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return Embeddings(
-            model=f"remote:{model}/{vectors.shape[1]}", dimensions=vectors.shape[1], vectors=vectors.tobytes()
-        )
+        dimensions = vectors.shape[1]
+        return Embeddings(model=f"remote:{model}/{dimensions}", dimensions=dimensions, vectors=vectors.tobytes())

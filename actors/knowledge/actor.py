@@ -55,25 +55,22 @@ class Knowledge(StoreActor[Row]):
         for name, source in settings.sources.items():
             check_source(name, source)
         await super().setup()
-        self._shelves = Indexer(self.db, EmbeddingClient(self.bus))
-        await self._shelves.meanings.open()
-        self._syncer = Syncer(self._shelves, settings)
-        self._searcher = Searcher(self.bus, self._shelves)
+        self._indexer = Indexer(self.db, EmbeddingClient(self.bus))
+        await self._indexer.meanings.open()
+        self._syncer = Syncer(self._indexer, settings)
+        self._searcher = Searcher(self.bus, self._indexer)
         self._shared = [
-            sql.Root(collection=name, path=path) for name, each in settings.sources.items() for path in each.paths
+            sql.Root(collection=name, path=path) for name, source in settings.sources.items() for path in source.paths
         ]
         self._sharing, self._is_shared = anyio.Lock(), anyio.Event()
-        self.spawn(self._shelves.meanings.keep_filled)
+        self.spawn(self._indexer.meanings.keep_filled)
         self.spawn(lambda: self._sync_shared(KnowledgeChanges()))
 
     @on(timeout=math.inf)
     async def add(self, command: AddKnowledge) -> KnowledgeChanges:
         user, changes = self.envelope.user, KnowledgeChanges()
-        open_sources = [
-            name
-            for name, each in self._searcher.sources.items()
-            if each.kind in ("vector", "document") and not each.paths
-        ]
+        sources = self._searcher.sources.items()
+        open_sources = [name for name, source in sources if source.kind in ("vector", "document") and not source.paths]
         if command.source not in open_sources:
             raise InputError(
                 f"Files cannot be added to a source named {command.source!r}. They can to: {', '.join(open_sources)}."
@@ -82,7 +79,7 @@ class Knowledge(StoreActor[Row]):
         for path in paths:
             if not (Path(path).is_dir() or Path(path).is_file()):
                 raise InputError(f"{path} is not a file or a folder on the hub's machine. Check the path.")
-        roots = [each for each in await sql.roots(self.db, user) if each.is_wanted or not is_under(each.path, paths)]
+        roots = [root for root in await sql.roots(self.db, user) if root.is_wanted or not is_under(root.path, paths)]
         roots += [sql.Root(collection=command.source, path=path) for path in paths]
         async with self.db.transaction() as writer:
             await sql.set_roots(writer, user, roots)
@@ -93,23 +90,23 @@ class Knowledge(StoreActor[Row]):
     async def remove(self, command: RemoveKnowledge) -> KnowledgeChanges:
         user, paths = self.envelope.user, [os.path.realpath(path) for path in command.paths]
         roots, files = await sql.roots(self.db, user), await sql.files(self.db, user)
-        doomed = {n: file for n, file in files.items() if is_under(file.path, paths)}
-        kept = [each for each in roots if not is_under(each.path, paths)]
-        if not doomed and kept == roots:
+        removed = {n: file for n, file in files.items() if is_under(file.path, paths)}
+        kept = [root for root in roots if not is_under(root.path, paths)]
+        if not removed and kept == roots:
             raise NotFoundError(
                 f"Nothing of yours is held under {', '.join(paths)}. `mnemobus knowledge list` shows what is."
             )
         # So that a sync of the folder above does not bring it back.
         kept += [
-            replace(each, path=path, is_wanted=False)
-            for each in kept
+            replace(root, path=path, is_wanted=False)
+            for root in kept
             for path in paths
-            if each.is_wanted and is_under(path, [each.path])
+            if root.is_wanted and is_under(path, [root.path])
         ]
         async with self.db.transaction() as writer:
             await sql.set_roots(writer, user, kept)
-        await self._shelves.drop(doomed)
-        return KnowledgeChanges(removed=sum(file.problem is None for file in doomed.values()))
+        await self._indexer.drop(removed)
+        return KnowledgeChanges(removed=sum(file.problem is None for file in removed.values()))
 
     @on(timeout=math.inf)
     async def sync(self, command: SyncKnowledge) -> KnowledgeChanges:
@@ -133,9 +130,8 @@ class Knowledge(StoreActor[Row]):
                 )
         await self._await_shared()
         today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-        found = await self._searcher.search(
-            request, parse_query(request.text, user, today, self.bus.settings.privacy.patterns), user
-        )
+        query = parse_query(request.text, user, today, self.bus.settings.privacy.patterns)
+        found = await self._searcher.search(request, query, user)
         if self.envelope.cause is not None and found.hits:
             kept = [
                 {
@@ -148,9 +144,8 @@ class Knowledge(StoreActor[Row]):
                 }
                 for hit in found.hits
             ]
-            await self.decide(
-                "search_knowledge", f"Passages found: {len(kept)}.", type="memory_access", output={"kept": kept}
-            )
+            reason = f"Passages found: {len(kept)}."
+            await self.decide("search_knowledge", reason, type="memory_access", output={"kept": kept})
         return found
 
     @on(timeout=math.inf)
@@ -175,13 +170,13 @@ class Knowledge(StoreActor[Row]):
         forgotten, files = set(ids), await sql.files(self.db, user)
         roots = await sql.roots(self.db, user)
         chunks = [n for n, chunk in (await sql.chunks(self.db, files)).items() if chunk.id in forgotten]
-        doomed = [n for n, file in files.items() if id_of(file) in forgotten]
+        removed = [n for n, file in files.items() if id_of(file) in forgotten]
         async with self.db.transaction() as writer:
             await tombstones.bury(writer, user, ids)
-            await sql.set_roots(writer, user, [each for each in roots if id_of(each) not in forgotten])
-        await self._shelves.drop(doomed, chunks, purge=True)
+            await sql.set_roots(writer, user, [root for root in roots if id_of(root) not in forgotten])
+        await self._indexer.drop(removed, chunks, purge=True)
         self._searcher.clear_cache()
-        return len(chunks) + len(doomed)
+        return len(chunks) + len(removed)
 
     async def export_rows(self, user: str) -> AsyncIterator[Sequence[Row]]:
         yield await sql.roots(self.db, user)
@@ -190,11 +185,11 @@ class Knowledge(StoreActor[Row]):
 
     async def import_rows(self, user: str, rows: Sequence[Row]) -> int:
         roots = await sql.roots(self.db, user)
-        held = {id_of(each) for each in (*roots, *(await sql.files(self.db, user)).values())}  # type: ignore[arg-type]
+        held = {id_of(row) for row in (*roots, *(await sql.files(self.db, user)).values())}  # type: ignore[arg-type]
         new = [row for row in rows if id_of(row) not in held]
         async with self.db.transaction() as writer:
             await sql.set_roots(writer, user, [*roots, *(row for row in new if isinstance(row, sql.Root))])
-        await self._shelves.put(user, [row for row in new if isinstance(row, sql.File)])
+        await self._indexer.put(user, [row for row in new if isinstance(row, sql.File)])
         return len(new)
 
     async def _sync_shared(self, changes: KnowledgeChanges) -> None:

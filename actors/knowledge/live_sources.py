@@ -50,9 +50,8 @@ def check_source(name: str, source: Source) -> None:
         except re.error as error:
             raise refuse(f"has a pattern {label!r} that is no regular expression: {error}.") from error
     known = (*PLACEHOLDERS, *source.patterns)
-    for used in filter(
-        None, [*_IN_URL.findall(source.url), *(each for query in source.queries for each in _IN_SQL.findall(query.sql))]
-    ):
+    parameters = [parameter for query in source.queries for parameter in _IN_SQL.findall(query.sql)]
+    for used in filter(None, [*_IN_URL.findall(source.url), *parameters]):
         if used not in known:
             raise refuse(
                 f"uses {used!r}, which nothing fills.{did_you_mean(used, known)} Add it to `patterns`, or use "
@@ -61,14 +60,9 @@ def check_source(name: str, source: Source) -> None:
 
 
 def _passage(name: str, text: str, about: str = "") -> Passage:
+    passage_id = derived_id(name, text)
     return Passage(
-        id=derived_id(name, text),
-        source=name,
-        text=text,
-        score=_EXACT_SCORE,
-        relevance=1.0,
-        collection=name,
-        heading=about,
+        id=passage_id, source=name, text=text, score=_EXACT_SCORE, relevance=1.0, collection=name, heading=about
     )
 
 
@@ -79,29 +73,22 @@ async def query_database(name: str, source: Source, query: KnowledgeQuery) -> li
 def _rows(name: str, source: Source, query: KnowledgeQuery) -> list[Passage]:
     """Run each query whose parameters the request supplies."""
     runnable = [
-        (each, values) for each in source.queries for values in query.fillings(source, _IN_SQL.findall(each.sql))
+        (saved, values) for saved in source.queries for values in query.fillings(source, _IN_SQL.findall(saved.sql))
     ]
     found, deadline = [], time.monotonic() + source.timeout_seconds + 0.1
     try:
-        for each, values in runnable:
-            with closing(
-                driver.connect(
-                    f"{Path(source.path).absolute().as_uri()}?mode=ro", uri=True, timeout=source.timeout_seconds
-                )
-            ) as connection:
+        for saved, values in runnable:
+            uri = f"{Path(source.path).absolute().as_uri()}?mode=ro"
+            with closing(driver.connect(uri, uri=True, timeout=source.timeout_seconds)) as connection:
                 connection.set_authorizer(
                     lambda action, *_: driver.SQLITE_OK if action in _READING else driver.SQLITE_DENY
                 )
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
-                cursor = connection.execute(each.sql, dict(values))
+                cursor = connection.execute(saved.sql, dict(values))
                 columns = [column[0] for column in cursor.description or ()]
-                lines = [
-                    "; ".join(
-                        f"{column}: {value}" for column, value in zip(columns, row, strict=True) if value is not None
-                    )
-                    for row in cursor.fetchmany(source.top_k)
-                ]
-            found += [_passage(name, "\n".join(lines)[:_LARGEST_ANSWER], each.about)] * bool(lines)
+                rows = [zip(columns, row, strict=True) for row in cursor.fetchmany(source.top_k)]
+            lines = ["; ".join(f"{column}: {value}" for column, value in row if value is not None) for row in rows]
+            found += [_passage(name, "\n".join(lines)[:_LARGEST_ANSWER], saved.about)] * bool(lines)
     except (driver.Error, OverflowError) as error:
         raise SourceFailed(f"{source.path}: {error}. Check the path, and that each query is one SELECT.") from error
     return found
@@ -115,11 +102,8 @@ def _trust() -> SSLContext:
 
 
 async def call_api(name: str, source: Source, query: KnowledgeQuery) -> list[Passage]:
-    return [
-        each
-        for values in query.fillings(source, _IN_URL.findall(source.url))
-        for each in await _get(name, source, values)
-    ]
+    bindings = query.fillings(source, _IN_URL.findall(source.url))
+    return [passage for values in bindings for passage in await _get(name, source, values)]
 
 
 async def _get(name: str, source: Source, values: Mapping[str, object]) -> list[Passage]:
@@ -152,6 +136,6 @@ async def _get(name: str, source: Source, values: Mapping[str, object]) -> list[
     text = (decode_text(body[:_LARGEST_ANSWER]) or "").strip() if response.is_success else ""
     if "html" in response.headers.get("content-type", ""):
         text = "\n".join(line for line, _ in lines_of_html(text)).strip()
-    return (
-        [_passage(name, text.replace(key, "[secret]") if key else text)] if text not in ("", "[]", "{}", "null") else []
-    )
+    if text in ("", "[]", "{}", "null"):
+        return []
+    return [_passage(name, text.replace(key, "[secret]") if key else text)]

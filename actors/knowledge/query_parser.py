@@ -36,10 +36,10 @@ class KnowledgeQuery:
         }
         found = {name: list(dict.fromkeys((own | self.values).get(name, ()))) for name in filter(None, names)}
         count = min(_MOST_FILLINGS, max(map(len, found.values()), default=1)) if all(found.values()) else 0
-        return [{name: each[min(n, len(each) - 1)] for name, each in found.items()} for n in range(count)]
+        return [{name: options[min(n, len(options) - 1)] for name, options in found.items()} for n in range(count)]
 
     def fits(self, source: Source) -> bool:
-        has_keyword = not source.keywords or any(each.casefold() in self.text.casefold() for each in source.keywords)
+        has_keyword = not source.keywords or any(word.casefold() in self.text.casefold() for word in source.keywords)
         return has_keyword and self.type in (source.query_types or (self.type,))
 
 

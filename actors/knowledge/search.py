@@ -26,12 +26,11 @@ _RERANKER_WEIGHT = 0.6
 
 
 class Searcher:
-    def __init__(self, bus: Bus, shelves: Indexer) -> None:
-        self.sources = {
-            name: each for name, each in bus.settings.knowledge.all_sources().items() if each.kind != "tools"
-        }
+    def __init__(self, bus: Bus, indexer: Indexer) -> None:
+        sources = bus.settings.knowledge.all_sources()
+        self.sources = {name: source for name, source in sources.items() if source.kind != "tools"}
         self._bus = bus
-        self._shelves = shelves
+        self._indexer = indexer
         self._cache: OrderedDict[tuple[str, str, int], list[Passage]] = OrderedDict()
         self._cached_version = 0
 
@@ -46,119 +45,94 @@ class Searcher:
                     if source.kind in ("database", "api"):
                         found = await (query_database if source.kind == "database" else call_api)(name, source, query)
                     else:
-                        found, cached, problem = await self._on_shelf(
-                            sql.shelf_of("" if source.paths else user, name), source, query, request.k
-                        )
+                        owner = sql.owner_of("" if source.paths else user, name)
+                        found, cached, problem = await self._search_index(owner, source, query, request.k)
             except TimeoutError:
                 problem = f"It missed its deadline of {source.timeout_seconds:g} s, and was left out."
             except SourceFailed as failure:
                 problem = str(failure)
             found = within_limits(found, source) if request.for_prompt else found
             hits.extend(found)
-            scores = tuple(each.relevance for each in found[: request.k])
+            scores = tuple(hit.relevance for hit in found[: request.k])
             reports[name] = SourceReport(
                 name=name, milliseconds=_since(began), scores=scores, problem=problem, cached=cached
             )
 
-        chosen = {
-            name: each
-            for name, each in self.sources.items()
-            if name in request.only or (not request.only and query.fits(each))
-        }
         async with anyio.create_task_group() as tasks:
-            for name, source in chosen.items():
-                tasks.start_soon(consult, name, source)
-        hits.sort(key=lambda each: (-each.score, each.id))
+            for name, source in self.sources.items():
+                if name in request.only or (not request.only and query.fits(source)):
+                    tasks.start_soon(consult, name, source)
+        hits.sort(key=lambda hit: (-hit.score, hit.id))
         if self._bus.settings.knowledge.rerank and not has_cjk(query.text) and len(hits) > 1:
             reports["reranker"] = await self._rerank(query.text, hits)
-        best = merge(
-            hits[: 2 * request.k + 20] + [each for each in hits if "/" not in each.source],
-            self.sources,
-            request.for_prompt,
-        )
-        return Findings(
-            hits=tuple(best[: request.k]),
-            sources=tuple(reports.values()),
-            query_type=query.type,
-            keywords=query.keywords,
-        )
+        candidates = hits[: 2 * request.k + 20] + [hit for hit in hits if "/" not in hit.source]
+        best = tuple(merge(candidates, self.sources, request.for_prompt)[: request.k])
+        return Findings(hits=best, sources=tuple(reports.values()), query_type=query.type, keywords=query.keywords)
 
-    async def _on_shelf(
-        self, shelf: str, source: Source, query: KnowledgeQuery, k: int
+    async def _search_index(
+        self, owner: str, source: Source, query: KnowledgeQuery, k: int
     ) -> tuple[list[Passage], bool, str | None]:
         """Return the hits, whether they were cached, and why they may be weaker than usual."""
-        key, version = (shelf, query.text, max(_CANDIDATES, k + 10)), self._shelves.db.version
+        db = self._indexer.db
+        key, version = (owner, query.text, max(_CANDIDATES, k + 10)), db.version
         if version != self._cached_version:
             self.clear_cache()
         if key in self._cache:
             self._cache.move_to_end(key)
             return self._cache[key], True, None
-        evidence, has_vectors = await self._evidence(shelf, query, key[2])
-        found = rank(await sql.passages(self._shelves.db, evidence), evidence, source, query) if evidence else []
-        if (
-            has_vectors
-            and not self._shelves.db.is_shared
-            and version == self._cached_version == self._shelves.db.version
-        ):
+        evidence, has_vectors = await self._evidence(owner, query, key[2])
+        found = rank(await sql.passages(db, evidence), evidence, source, query) if evidence else []
+        if not has_vectors:
+            return found, False, f"Searched by keywords only. {self._indexer.meanings.embedder.problem}"
+        if not db.is_shared and version == self._cached_version == db.version:
             self._cache[key] = found
             if len(self._cache) > _CACHED_SEARCHES:
                 self._cache.popitem(last=False)
-        return (
-            found,
-            False,
-            None if has_vectors else f"Searched by keywords only. {self._shelves.meanings.embedder.problem}",
-        )
+        return found, False, None
 
     def clear_cache(self) -> None:
         self._cache.clear()
-        self._cached_version = self._shelves.db.version
+        self._cached_version = self._indexer.db.version
 
-    async def _evidence(self, shelf: str, query: KnowledgeQuery, count: int) -> tuple[dict[int, Evidence], bool]:
-        shelves = self._shelves
-        words = await IndexLookup.begin(shelves.words, shelf, query.terms, None, count)
-        meanings = await IndexLookup.begin(shelves.meanings, shelf, (), query.text) if words else None
+    async def _evidence(self, owner: str, query: KnowledgeQuery, count: int) -> tuple[dict[int, Evidence], bool]:
+        indexer = self._indexer
+        words = await IndexLookup.begin(indexer.words, owner, query.terms, None, count)
+        meanings = await IndexLookup.begin(indexer.meanings, owner, (), query.text) if words else None
         if words is None or meanings is None:
             return {}, True
         numbers = {
             *await words.candidates(count),
-            *await sql.chunks_holding(shelves.db, await meanings.nearest(count + count // 2)),
+            *await sql.chunks_holding(indexer.db, await meanings.nearest(count + count // 2)),
         }
         cosines = await self._cosines(meanings, numbers) if meanings.vector is not None else {}
         matches, stored = await words.score(numbers), await words.terms_of(numbers)
-        return {
-            n: Evidence(
-                match.keywords,
-                cosines.get(n),
-                meanings.deviations(cosines[n]) if n in cosines else 0.0,
-                stored.get(n, ()),
-            )
-            for n, match in sorted(matches.items())
-        }, meanings.vector is not None
+        evidence = {}
+        for n, match in sorted(matches.items()):
+            meaning = meanings.deviations(cosines[n]) if n in cosines else 0.0
+            evidence[n] = Evidence(match.keywords, cosines.get(n), meaning, stored.get(n, ()))
+        return evidence, meanings.vector is not None
 
     async def _cosines(self, meanings: IndexLookup, chunks: set[int]) -> dict[int, float]:
         """Half comes from a chunk's nearest piece, and half from all of them together."""
         assert meanings.vector is not None
-        pieces = await sql.pieces_in(self._shelves.db, chunks)
+        pieces = await sql.pieces_in(self._indexer.db, chunks)
         by_chunk = defaultdict(list)
-        for piece, vector in (await self._shelves.meanings.vectors(pieces)).items():
+        for piece, vector in (await self._indexer.meanings.vectors(pieces)).items():
             by_chunk[pieces[piece]].append(vector)
         cosines = {}
         for chunk, vectors in by_chunk.items():
             stacked = np.array(vectors)
-            each = stacked @ meanings.vector
-            cosines[chunk] = float(each.max() + each.sum() / np.linalg.norm(stacked.sum(axis=0))) / 2
+            by_piece = stacked @ meanings.vector
+            cosines[chunk] = float(by_piece.max() + by_piece.sum() / np.linalg.norm(stacked.sum(axis=0))) / 2
         return cosines
 
     async def _rerank(self, text: str, hits: list[Passage]) -> SourceReport:
         """Changes the scores of the leading hits, in place."""
         began, seconds = anyio.current_time(), self._bus.settings.knowledge.rerank_seconds
-        head = [at for at, each in enumerate(hits[:_RERANKED]) if not has_cjk(each.text[:200])]
+        head = [at for at, hit in enumerate(hits[:_RERANKED]) if not has_cjk(hit.text[:200])]
+        request = Rerank(query=text, passages=tuple(hits[at].text for at in head))
         try:
-            logits: Sequence[float] = (
-                await self._bus.ask(Rerank(query=text, passages=tuple(hits[at].text for at in head)), timeout=seconds)
-                if head
-                else ()
-            )
+            logits: Sequence[float] = await self._bus.ask(request, timeout=seconds) if head else ()
         except MnemobusError as error:
             return SourceReport(name="reranker", milliseconds=_since(began), problem=f"It was left out. {error}")
         for at, logit in zip(head, logits, strict=True):

@@ -1,4 +1,4 @@
-"""Knowledge's tables. Their `owner` is a shelf: one user's share of one source, or a source that all share."""
+"""Knowledge's tables. Their `owner` names one user's share of one source, or a source that all share."""
 
 from collections.abc import Collection, Sequence
 
@@ -7,7 +7,7 @@ from msgspec import Struct
 from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.schemas.knowledge import Document, Passage
 
-_APART = "\x1f"
+_SEPARATOR = "\x1f"
 _OF_USER = "owner >= ? AND owner < ?"
 
 
@@ -39,27 +39,27 @@ class Root(Struct, frozen=True, kw_only=True, tag="root", tag_field="kind"):
     """False for something that was removed from within a folder that stays."""
 
 
-def shelf_of(user: str, source: str) -> str:
+def owner_of(user: str, source: str) -> str:
     """The user is empty for a source that all share."""
-    return f"{user}{_APART}{source}"
+    return f"{user}{_SEPARATOR}{source}"
 
 
-def source_of(shelf: str) -> str:
-    return shelf.rpartition(_APART)[2]
+def source_of(owner: str) -> str:
+    return owner.rpartition(_SEPARATOR)[2]
 
 
 def _range(user: str) -> tuple[str, str]:
-    return user + _APART, user + chr(ord(_APART) + 1)
+    return user + _SEPARATOR, user + chr(ord(_SEPARATOR) + 1)
 
 
 async def roots(db: Connection, user: str) -> list[Root]:
     rows = await db.run(f"SELECT owner, path, is_wanted FROM roots WHERE {_OF_USER}", *_range(user))
-    return [Root(collection=source_of(shelf), path=path, is_wanted=bool(is_wanted)) for shelf, path, is_wanted in rows]
+    return [Root(collection=source_of(owner), path=path, is_wanted=bool(is_wanted)) for owner, path, is_wanted in rows]
 
 
 async def set_roots(writer: Connection, user: str, kept: Sequence[Root]) -> None:
     await writer.run(f"DELETE FROM roots WHERE {_OF_USER}", *_range(user))
-    rows = {(shelf_of(user, each.collection), each.path): each.is_wanted for each in kept}
+    rows = {(owner_of(user, root.collection), root.path): root.is_wanted for root in kept}
     await writer.run_many(
         "INSERT INTO roots VALUES (?, ?, ?)", [(*key, int(is_wanted)) for key, is_wanted in rows.items()]
     )
@@ -71,18 +71,18 @@ async def files(db: Connection, user: str) -> dict[int, File]:
         f"SELECT n, owner, path, stamp, digest, size, problem FROM documents WHERE {_OF_USER}", *_range(user)
     )
     return {
-        n: File(collection=source_of(shelf), path=path, stamp=stamp, digest=digest, size=size, problem=problem)
-        for n, shelf, path, stamp, digest, size, problem in rows
+        n: File(collection=source_of(owner), path=path, stamp=stamp, digest=digest, size=size, problem=problem)
+        for n, owner, path, stamp, digest, size, problem in rows
     }
 
 
-async def put_file(writer: Connection, shelf: str, file_id: str, file: File) -> int:
+async def put_file(writer: Connection, owner: str, file_id: str, file: File) -> int:
     [number] = await writer.column(
         """INSERT INTO documents (owner, id, path, stamp, digest, size, problem) VALUES (?, ?, ?, ?, ?, ?, ?)
            ON CONFLICT (owner, path) DO UPDATE SET stamp = excluded.stamp,
            digest = excluded.digest, size = excluded.size,
            problem = excluded.problem RETURNING n""",
-        *(shelf, file_id, file.path, file.stamp, file.digest, file.size, file.problem),
+        *(owner, file_id, file.path, file.stamp, file.digest, file.size, file.problem),
     )
     return int(number)
 
@@ -100,13 +100,13 @@ async def chunks(db: Connection, documents: Collection[int]) -> dict[int, Chunk]
 
 
 async def add_chunks(
-    writer: Connection, shelf: str, document: int, labelled: Sequence[tuple[Chunk, str]]
+    writer: Connection, owner: str, document: int, labelled: Sequence[tuple[Chunk, str]]
 ) -> dict[str, int]:
     """Return the numbers of the document's chunks, by id."""
     await writer.run_many(
         "INSERT INTO chunks (owner, document, id, text, heading, label, start, first_line, last_line, page) "
         "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [(shelf, document, each.id, each.text, each.heading, label, *_place(each)) for each, label in labelled],
+        [(owner, document, chunk.id, chunk.text, chunk.heading, label, *_place(chunk)) for chunk, label in labelled],
     )
     return {row[0]: row[1] for row in await writer.run("SELECT id, n FROM chunks WHERE document = ?", document)}
 
@@ -118,22 +118,21 @@ def _place(chunk: Chunk) -> tuple[int | None, ...]:
 async def move_chunks(writer: Connection, moved: dict[int, Chunk]) -> None:
     await writer.run_many(
         "UPDATE chunks SET start = ?, first_line = ?, last_line = ?, page = ? WHERE n = ?",
-        [(*_place(each), n) for n, each in moved.items()],
+        [(*_place(chunk), n) for n, chunk in moved.items()],
     )
 
 
-async def add_pieces(writer: Connection, shelf: str, pieces: Sequence[tuple[int, str]]) -> list[int]:
+async def add_pieces(writer: Connection, owner: str, pieces: Sequence[tuple[int, str]]) -> list[int]:
     await writer.run_many(
-        "INSERT INTO pieces (owner, chunk, indexed_text) VALUES (?, ?, ?)", [(shelf, *each) for each in pieces]
+        "INSERT INTO pieces (owner, chunk, indexed_text) VALUES (?, ?, ?)", [(owner, *piece) for piece in pieces]
     )
     return list(await pieces_in(writer, {chunk for chunk, _ in pieces}))
 
 
 async def pieces_in(db: Connection, numbers: Collection[int]) -> dict[int, int]:
     """Return the chunk of each piece of these chunks."""
-    return {
-        row[0]: row[1] for row in await db.run(f"SELECT n, chunk FROM pieces WHERE chunk {db.in_list}", list(numbers))
-    }
+    rows = await db.run(f"SELECT n, chunk FROM pieces WHERE chunk {db.in_list}", list(numbers))
+    return {row[0]: row[1] for row in rows}
 
 
 async def chunks_holding(db: Connection, pieces: Collection[int]) -> list[int]:
@@ -157,13 +156,13 @@ async def passages(db: Connection, numbers: Collection[int]) -> dict[int, Passag
             text=text,
             score=0,
             relevance=0,
-            collection=source_of(shelf),
+            collection=source_of(owner),
             lines=(first, last) if first else None,
             page=page,
             heading=heading,
             start=start,
         )
-        for n, id_, path, text, shelf, first, last, page, heading, start in rows
+        for n, id_, path, text, owner, first, last, page, heading, start in rows
     }
 
 
@@ -174,6 +173,6 @@ async def listed(db: Connection, user: str, after: str, limit: int) -> list[Docu
         *(*_range(user), *_range(""), after, limit),
     )
     return [
-        Document(id=id_, path=path, collection=source_of(shelf), size=size, chunks=count)
-        for id_, path, shelf, size, count in rows
+        Document(id=id_, path=path, collection=source_of(owner), size=size, chunks=count)
+        for id_, path, owner, size, count in rows
     ]

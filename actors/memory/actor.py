@@ -124,8 +124,8 @@ class Memory(StoreActor[sql.Entry]):
             if is_statement(stored.entry) and announces_change(stored.record.text):
                 await link_correction(self._index, envelope.user, stored)
         # On a replay, what the first attempt wrote still counts as added.
-        added = len(written.new) + sum(each.entry.event == envelope.id for each in written.known)
-        conflicts = tuple(each.record.id for each in written.known if each.record.text != texts[each.record.id])
+        added = len(written.new) + sum(stored.entry.event == envelope.id for stored in written.known)
+        conflicts = tuple(stored.record.id for stored in written.known if stored.record.text != texts[stored.record.id])
         return ImportCounts(added=added, skipped=len(command.past_messages) - added, conflicts=conflicts)
 
     @on
@@ -134,12 +134,12 @@ class Memory(StoreActor[sql.Entry]):
         found = await search(self._index, self._settings, scope, query.text, query.k, query.where, summaries=summaries)
         hits = tuple(
             Hit(
-                **msgspec.structs.asdict(each.stored.record),
-                score=round(each.score, 3),
-                cosine=None if each.match.cosine is None else round(each.match.cosine, 3),
-                coverage=round(each.coverage, 3),
+                **msgspec.structs.asdict(hit.stored.record),
+                score=round(hit.score, 3),
+                cosine=None if hit.match.cosine is None else round(hit.match.cosine, 3),
+                coverage=round(hit.coverage, 3),
             )
-            for each in found.ranked[: query.k]
+            for hit in found.ranked[: query.k]
         )
         return SearchResult(hits=hits, notice=found.notice)
 
@@ -161,9 +161,8 @@ class Memory(StoreActor[sql.Entry]):
     @on
     async def list_records(self, query: ListRecords) -> tuple[Record, ...]:
         user = (await self._scope()).user
-        return tuple(
-            each.record for each in await sql.listed(self.db, user, sql.passing(query.where), query.before, query.limit)
-        )
+        rows = await sql.listed(self.db, user, sql.passing(query.where), query.before, query.limit)
+        return tuple(stored.record for stored in rows)
 
     @on
     async def show_record(self, query: ShowRecord) -> RecordHistory:
@@ -179,7 +178,7 @@ class Memory(StoreActor[sql.Entry]):
         user = (await self._scope()).user
         filters = RecordFilter(role="user"), RecordFilter(kinds=("fact", "preference", "pattern"))
         said, kept = [
-            [each.record for each in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
+            [stored.record for stored in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
             for where in filters
         ]
         return await anyio.to_thread.run_sync(build_profile, said, kept)
@@ -188,7 +187,9 @@ class Memory(StoreActor[sql.Entry]):
     async def recall_profile(self, query: RecallProfile) -> tuple[Citation, ...]:
         scope = await self._scope()
         stated = await sql.stated_profile(self.db, scope.user, _PROFILE_LINES)
-        return tuple(cite(each.record, "") for each in stated if scope.turn is None or each.entry.turn != scope.turn)
+        return tuple(
+            cite(stored.record, "") for stored in stated if scope.turn is None or stored.entry.turn != scope.turn
+        )
 
     @on
     async def show_index(self, query: ShowIndex) -> IndexState:
@@ -222,14 +223,16 @@ class Memory(StoreActor[sql.Entry]):
         found = await search(self._index, self._settings, scope, query.text, 8 * query.k, summaries=True)
         scores = rank_sessions(found.ranked, scope.project)
         best = await self._conversations.described(scope.user, list(scores)[: query.k])
-        return tuple(msgspec.structs.replace(each, score=round(scores[each.session], 3)) for each in best)
+        return tuple(
+            msgspec.structs.replace(conversation, score=round(scores[conversation.session], 3)) for conversation in best
+        )
 
     @on
     async def show_conversation(self, query: ShowConversation) -> Transcript:
         user = (await self._scope()).user
         for conversation in await self._conversations.described(user, [query.session]):
             messages = await sql.last_messages(self.db, user, query.session, query.limit)
-            return Transcript(conversation=conversation, records=tuple(each.record for each in messages))
+            return Transcript(conversation=conversation, records=tuple(stored.record for stored in messages))
         raise NotFoundError(f"No conversation is named {query.session!r}. `mnemobus conversation list` shows them.")
 
     @on

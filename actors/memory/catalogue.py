@@ -20,33 +20,33 @@ async def history_of(db: Database, user: str, record_id: str) -> RecordHistory:
     while frontier:
         later = await sql.by_ids(db, user, [record.replaced_by for record in frontier if record.replaced_by])
         earlier = await sql.predecessors(db, user, [record.id for record in frontier])
-        frontier = [each.record for each in (*later, *earlier) if each.record.id not in chain]
+        frontier = [stored.record for stored in (*later, *earlier) if stored.record.id not in chain]
         chain.update((record.id, record) for record in frontier)
     versions = [
-        Version(id=each.id, text=each.text, since=each.time, until=successor.time if successor else None)
-        for each in sorted(chain.values(), key=lambda record: record.time)
-        for successor in [chain.get(each.replaced_by or "")]
+        Version(id=record.id, text=record.text, since=record.time, until=successor.time if successor else None)
+        for record in sorted(chain.values(), key=lambda record: record.time)
+        for successor in [chain.get(record.replaced_by or "")]
     ]
     return RecordHistory(record=found[0].record, history=tuple(versions))
 
 
 async def plan_forgetting(db: Database, user: str, selection: Selection) -> ForgetPlan:
-    chosen = dict.fromkeys(each.record.id for each in await sql.by_ids(db, user, selection.ids))
+    chosen = dict.fromkeys(stored.record.id for stored in await sql.by_ids(db, user, selection.ids))
     after = 0
     is_scan = selection.everything or selection.session is not None or selection.matching is not None
     while is_scan and (rows := await sql.page(db, user, after, _PAGE_ROWS)):
         after = rows[-1].n
-        chosen.update(dict.fromkeys(each.record.id for each in rows if _is_selected(each.record, selection)))
+        chosen.update(dict.fromkeys(stored.record.id for stored in rows if _is_selected(stored.record, selection)))
     # A repetition is only a pointer. Forgetting it must take the fact that it repeats.
-    for each in await sql.by_ids(db, user, selection.ids):
-        if each.record.role == "user" and not each.entry.searchable:
-            chosen.update(dict.fromkeys(each.record.sources))
+    for stored in await sql.by_ids(db, user, selection.ids):
+        if stored.record.role == "user" and not stored.entry.searchable:
+            chosen.update(dict.fromkeys(stored.record.sources))
     ids = await sql.with_derived(db, user, chosen)
     count, preview = 0, list[Record]()
     for start in range(0, len(ids), _PAGE_ROWS):
         records = await sql.by_ids(db, user, ids[start : start + _PAGE_ROWS])
         count += len(records)
-        preview += [each.record for each in records][: _PREVIEW_RECORDS - len(preview)]
+        preview += [stored.record for stored in records][: _PREVIEW_RECORDS - len(preview)]
     return ForgetPlan(ids=tuple(ids), count=count, preview=tuple(sorted(preview, key=lambda record: record.time)))
 
 

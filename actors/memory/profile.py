@@ -22,27 +22,26 @@ def build_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
     """`said` has the user's latest messages, and `kept` their facts and the like. Both are latest first."""
     current = [record for record in kept if not record.replaced_by]
     chosen = {record.key: Trait(value=record.text, sources=(record.id,), stated=True) for record in current[::-1]}
-    everything = sorted(
-        {record.id: record for record in (*said, *current)}.values(), key=lambda r: r.time, reverse=True
-    )
+    by_id = {record.id: record for record in (*said, *current)}
+    everything = sorted(by_id.values(), key=lambda record: record.time, reverse=True)
     last = next((record for record in everything if record.origin != "derived"), None)
     topics = chosen.get(f"{PROFILE_KEY}topics")
     return Profile(
-        preferences=_each(current, "preference"),
+        preferences=_traits_of_kind(current, "preference"),
         expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, SAYS_LEVEL) or _expertise(said),
         style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, SAYS_STYLE) or _style(said),
         language=chosen.get(f"{PROFILE_KEY}language") or _language(said or current),
         topics=(topics,) if topics else _topics(said),
-        patterns=(*_each(current, "pattern"), *_habits(said)),
+        patterns=(*_traits_of_kind(current, "pattern"), *_habits(said)),
         last_interaction=_trait(last.time.isoformat(timespec="seconds"), [last]) if last else None,
     )
 
 
-def _trait(value: str, showing: Sequence[Record], stated: bool = False) -> Trait:
-    return Trait(value=value, sources=tuple(record.id for record in showing[:_SHOWN_SOURCES]), stated=stated)
+def _trait(value: str, evidence: Sequence[Record], stated: bool = False) -> Trait:
+    return Trait(value=value, sources=tuple(record.id for record in evidence[:_SHOWN_SOURCES]), stated=stated)
 
 
-def _each(records: Sequence[Record], kind: str) -> tuple[Trait, ...]:
+def _traits_of_kind(records: Sequence[Record], kind: str) -> tuple[Trait, ...]:
     plain = [record for record in records if not (record.key or "").startswith(PROFILE_KEY)]
     return tuple(_trait(record.text, [record], record.origin != "derived") for record in plain if record.kind == kind)
 
@@ -90,15 +89,15 @@ def _topics(said: Sequence[Record]) -> tuple[Trait, ...]:
     mentions: defaultdict[str, list[Record]] = defaultdict(list)
     spellings: dict[str, str] = {}
     for record in said:
-        for phrase in {each.lower(): each for each in phrases_in(record.text[:500])}.values():
+        for phrase in {spelling.lower(): spelling for spelling in phrases_in(record.text[:500])}.values():
             mentions[spellings.setdefault(phrase.lower(), phrase)].append(record)
     # A phrase also counts wherever a longer one has it: "Docker" in "Docker image".
-    showing = {
+    evidence = {
         phrase: [record for record in said if phrase.lower() in record.text[:500].lower()]
-        for phrase in sorted(mentions, key=lambda p: -len(mentions[p]))[:200]
+        for phrase in sorted(mentions, key=lambda phrase: -len(mentions[phrase]))[:200]
     }
-    recurring = {phrase: float(len(records)) for phrase, records in showing.items() if len(records) > 1}
-    return tuple(_trait(phrase, showing[phrase]) for phrase in best_phrases(recurring, _TOPICS))
+    recurring = {phrase: float(len(records)) for phrase, records in evidence.items() if len(records) > 1}
+    return tuple(_trait(phrase, evidence[phrase]) for phrase in best_phrases(recurring, _TOPICS))
 
 
 def _habits(said: Sequence[Record]) -> list[Trait]:

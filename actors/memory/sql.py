@@ -45,7 +45,7 @@ class StoredRecord(msgspec.Struct, frozen=True):
     """The entry's own."""
 
 
-def _stored(row: Row) -> StoredRecord:
+def _from_row(row: Row) -> StoredRecord:
     n, id_, kind, text, moment, offset, origin, role, speaker, session, project, key, category = row[:13]
     sources, replaced_by, position, searchable, informs, about_start, about_end, digest, event, turn = row[13:]
     zone = timezone(timedelta(minutes=offset)) if offset else UTC
@@ -61,7 +61,7 @@ def _stored(row: Row) -> StoredRecord:
     return StoredRecord(n, position, entry, record)
 
 
-def _row(entry: Entry, position: int | None) -> Row:
+def _to_row(entry: Entry, position: int | None) -> Row:
     record = entry.record
     offset = (record.time.utcoffset() or timedelta()) // timedelta(minutes=1)
     return (
@@ -74,11 +74,12 @@ def _row(entry: Entry, position: int | None) -> Row:
 
 async def select(db: Connection, user: str, clause: str, *parameters: object) -> list[StoredRecord]:
     rows = await db.run(f"SELECT {_COLUMNS} FROM records WHERE owner = ? AND {clause}", user, *parameters)
-    return [_stored(row) for row in rows]
+    return [_from_row(row) for row in rows]
 
 
 async def by_numbers(db: Connection, numbers: Collection[int]) -> list[StoredRecord]:
-    return [_stored(row) for row in await db.run(f"SELECT {_COLUMNS} FROM records WHERE n {db.in_list}", list(numbers))]
+    rows = await db.run(f"SELECT {_COLUMNS} FROM records WHERE n {db.in_list}", list(numbers))
+    return [_from_row(row) for row in rows]
 
 
 async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[StoredRecord]:
@@ -86,13 +87,8 @@ async def by_ids(db: Connection, user: str, ids: Collection[str]) -> list[Stored
 
 
 async def page(db: Connection, user: str, after: int, count: int) -> list[StoredRecord]:
-    rows = await db.run(
-        f"SELECT {_COLUMNS} FROM records WHERE {db.unindexed_owner} = ? AND n > ? ORDER BY n LIMIT ?",
-        user,
-        after,
-        count,
-    )
-    return [_stored(row) for row in rows]
+    query = f"SELECT {_COLUMNS} FROM records WHERE {db.unindexed_owner} = ? AND n > ? ORDER BY n LIMIT ?"
+    return [_from_row(row) for row in await db.run(query, user, after, count)]
 
 
 async def around(db: Connection, numbers: Collection[int], known: Collection[int], reach: int) -> list[StoredRecord]:
@@ -104,13 +100,14 @@ async def around(db: Connection, numbers: Collection[int], known: Collection[int
             AND centre.n {db.in_list} AND NOT records.n {db.in_list}""",
         *(reach, reach, list(numbers), list(known)),
     )
-    return [_stored(row) for row in rows]
+    return [_from_row(row) for row in rows]
 
 
 async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> list[StoredRecord]:
     """Add entries whose ids are new. Messages go to the end of their sessions."""
     spoken = [entry.record for entry in entries if entry.record.session is not None and entry.record.role is not None]
-    last = {row.session: row.position for row in await sessions(writer, user, {str(each.session) for each in spoken})}
+    names = {str(record.session) for record in spoken}
+    last = {row.session: row.position for row in await sessions(writer, user, names)}
     positions, touches, now = {}, [], datetime.now(UTC).timestamp()
     for record in spoken:
         session, moment = str(record.session), record.time.timestamp()
@@ -125,18 +122,10 @@ async def insert(writer: Connection, user: str, entries: Sequence[Entry]) -> lis
            position = excluded.position, touched = excluded.touched""",
         touches,
     )
-    rows = [(user, *_row(entry, positions.get(entry.record.id))) for entry in entries]
+    rows = [(user, *_to_row(entry, positions.get(entry.record.id))) for entry in entries]
     await writer.run_many(f"INSERT INTO records (owner, {_COLUMNS[3:]}) VALUES ({', '.join('?' * 23)})", rows)
-    await link(
-        writer,
-        user,
-        [
-            (source, e.record.id)
-            for e in entries
-            for source in (*e.record.sources, e.turn)
-            if source and source != e.record.id
-        ],
-    )
+    pairs = [(source, entry.record.id) for entry in entries for source in (*entry.record.sources, entry.turn)]
+    await link(writer, user, [(source, derived) for source, derived in pairs if source and source != derived])
     return await by_ids(writer, user, [entry.record.id for entry in entries])
 
 
@@ -150,10 +139,10 @@ async def link(writer: Connection, user: str, pairs: Sequence[tuple[str, str]]) 
 async def with_derived(db: Connection, user: str, ids: Collection[str]) -> list[str]:
     """Return the ids, and those of everything that derives from them at any remove."""
     return await db.column(
-        f"""WITH RECURSIVE doomed (id) AS (
+        f"""WITH RECURSIVE descendants (id) AS (
                {db.select_list} UNION
-               SELECT links.id FROM doomed CROSS JOIN links WHERE owner = ? AND source = doomed.id)
-           SELECT id FROM doomed""",
+               SELECT links.id FROM descendants CROSS JOIN links WHERE owner = ? AND source = descendants.id)
+           SELECT id FROM descendants""",
         *(list(ids), user),
     )
 
@@ -216,13 +205,10 @@ async def said_on_or_about(
     """Return the records from these days or soon after, and those whose text names one of them."""
     also, selects, parameters = also or Condition("TRUE", ()), list[str](), list[object]()
     for start, end in list(dict.fromkeys(spans))[:_MOST_SPANS]:
-        for clause, *bounds in (
-            ("time >= ? AND time < ?", _midnight(start) - 86_400, _midnight(end) + lag_days * 86_400),
-            (
-                "about_start >= ? AND about_start < ? AND about_end > ?",
-                *(start.toordinal() - 92, end.toordinal(), start.toordinal()),
-            ),
-        ):
+        said = ("time >= ? AND time < ?", _midnight(start) - 86_400, _midnight(end) + lag_days * 86_400)
+        first_day, end_day = start.toordinal(), end.toordinal()
+        about = ("about_start >= ? AND about_start < ? AND about_end > ?", first_day - 92, end_day, first_day)
+        for clause, *bounds in (said, about):
             selects.append(f"SELECT n FROM records WHERE owner = ? AND {clause} AND {also.sql}")
             parameters += [user, *bounds, *also.parameters]
     return list(set(await db.column(" UNION ALL ".join(selects), *parameters)))
@@ -233,10 +219,8 @@ def _midnight(day: date) -> float:
 
 
 async def numbers_passing(db: Connection, numbers: Collection[int], allowed: Condition) -> set[int]:
-    rows = await db.column(
-        f"SELECT n FROM records WHERE n {db.in_list} AND {allowed.sql}", list(numbers), *allowed.parameters
-    )
-    return set(rows)
+    query = f"SELECT n FROM records WHERE n {db.in_list} AND {allowed.sql}"
+    return set(await db.column(query, list(numbers), *allowed.parameters))
 
 
 async def listed(
@@ -342,7 +326,7 @@ async def summarised_before(db: Connection, moment: float, after: int, limit: in
             AND n > ? AND time < ? AND kind = 'message' AND records.position <= summarised ORDER BY n LIMIT ?""",
         *(after, moment, limit),
     )
-    return [(row[0], _stored(row[1:])) for row in rows]
+    return [(row[0], _from_row(row[1:])) for row in rows]
 
 
 def is_statement(entry: Entry) -> bool:

@@ -52,24 +52,23 @@ async def search_tasks(
 ) -> tuple[Task, ...]:
     text = query.text
     if query.like is not None:
-        model = await _one_task(index.db, scope.user, query.like)
-        text = f"{model.title}\n{model.description}".strip()
+        example = await _one_task(index.db, scope.user, query.like)
+        text = f"{example.title}\n{example.description}".strip()
     if not text:
         titles = sql.passing(RecordFilter(kinds=("task",), category="title"))
         latest = await sql.listed(index.db, scope.user, titles, None, query.k)
-        return tuple(await tasks_by_ids(index.db, scope.user, [each.record.id for each in latest]))
+        return tuple(await tasks_by_ids(index.db, scope.user, [stored.record.id for stored in latest]))
     where = RecordFilter(kinds=("task",), category=query.part)
     scores: dict[str, float] = {}
     for candidate in (await search(index, settings, scope, text, 3 * query.k + 3, where)).ranked:
         scores.setdefault(task_id_of(candidate.stored.record), round(candidate.score, 3))
-    tasks = await tasks_by_ids(
-        index.db, scope.user, [task_id for task_id in scores if task_id != query.like][: query.k]
-    )
+    task_ids = [task_id for task_id in scores if task_id != query.like]
+    tasks = await tasks_by_ids(index.db, scope.user, task_ids[: query.k])
     return tuple(replace(task, score=scores[task.id]) for task in tasks)
 
 
 async def tasks_by_ids(db: Database, user: str, task_ids: Sequence[str]) -> list[Task]:
-    current = [each.record for each in await sql.task_parts(db, user, task_ids) if not each.record.replaced_by]
+    current = [stored.record for stored in await sql.task_parts(db, user, task_ids) if not stored.record.replaced_by]
     parts = {(task_id_of(record), record.category): record for record in current}
 
     def text_of(task_id: str, part: TaskPart) -> str:

@@ -35,15 +35,9 @@ def chunks_of(path: str, parts: Sequence[Page], sizes: Mapping[TextKind, Chunkin
         for offset, end, heading in _sections(part, _LEAST_SECTION if sizes else 0):
             for at, text in _splitter(part.is_markdown, size, overlap).chunk_indices(part.text[offset:end]):
                 start = offset + at
-                first, last = (bisect_right(line_starts, each) - 1 for each in (start, start + len(text) - 1))
-                yield Chunk(
-                    derived_id(path, heading, text),
-                    text,
-                    start,
-                    heading,
-                    (part.lines[first], part.lines[last]) if part.lines else None,
-                    part.page,
-                )
+                first, last = (bisect_right(line_starts, index) - 1 for index in (start, start + len(text) - 1))
+                lines = (part.lines[first], part.lines[last]) if part.lines else None
+                yield Chunk(derived_id(path, heading, text), text, start, heading, lines, part.page)
 
 
 def _sections(part: Page, least: int) -> Iterator[tuple[int, int, str]]:
@@ -56,9 +50,8 @@ def _sections(part: Page, least: int) -> Iterator[tuple[int, int, str]]:
             if has_body and match.start() - start >= least:
                 yield start, match.start(), heading
                 start, has_body = match.start(), False
-            trail = {level: title for level, title in trail.items() if level < len(match[2])} | {
-                len(match[2]): match[3].strip(" #")[:80]
-            }
+            trail = {level: title for level, title in trail.items() if level < len(match[2])}
+            trail[len(match[2])] = match[3].strip(" #")[:80]
             heading, after = heading if has_body else " › ".join(trail.values()), match.end()
     yield start, len(part.text), heading
 

@@ -32,15 +32,14 @@ class Indexer:
         async with self.db.transaction() as writer:
             forgotten = await tombstones.among(writer, user, [chunk.id for file in files for chunk in file.chunks])
             for file in files:
-                shelf = sql.shelf_of(user, file.collection)
-                document = await sql.put_file(writer, shelf, id_of(file), file)
+                owner = sql.owner_of(user, file.collection)
+                document = await sql.put_file(writer, owner, id_of(file), file)
                 wanted = {chunk.id: chunk for chunk in reversed(file.chunks) if chunk.id not in forgotten}
                 held = await sql.chunks(writer, [document])
                 removed += await self._remove(writer, [n for n, chunk in held.items() if chunk.id not in wanted])
-                await sql.move_chunks(
-                    writer, {n: wanted.pop(chunk.id) for n, chunk in held.items() if chunk.id in wanted}
-                )
-                pending += await self._add(writer, shelf, document, file.path, list(wanted.values())[::-1])
+                moved = {n: wanted.pop(chunk.id) for n, chunk in held.items() if chunk.id in wanted}
+                await sql.move_chunks(writer, moved)
+                pending += await self._add(writer, owner, document, file.path, list(wanted.values())[::-1])
         if removed:
             self.meanings.forget_signatures()
         for start in range(0, len(pending), _EMBEDDED_AT_ONCE):
@@ -58,18 +57,16 @@ class Indexer:
             self.meanings.forget_signatures()
 
     async def _add(
-        self, writer: Connection, shelf: str, document: int, path: str, chunks: Sequence[sql.Chunk]
+        self, writer: Connection, owner: str, document: int, path: str, chunks: Sequence[sql.Chunk]
     ) -> list[int]:
         # A chunk from the middle of a section seldom says what the section is about.
         name = split_name(PurePath(path).stem).strip("0123456789 ")
-        numbers = await sql.add_chunks(
-            writer, shelf, document, [(chunk, f"{name} {chunk.heading}") for chunk in chunks]
-        )
-        await self.words.add(writer, shelf, [numbers[chunk.id] for chunk in chunks])
-        pieces = await sql.add_pieces(
-            writer, shelf, [(numbers[chunk.id], piece) for chunk in chunks for piece in pieces_of(chunk.text)]
-        )
-        await self.meanings.add(writer, shelf, pieces)
+        labelled = [(chunk, f"{name} {chunk.heading}") for chunk in chunks]
+        numbers = await sql.add_chunks(writer, owner, document, labelled)
+        await self.words.add(writer, owner, [numbers[chunk.id] for chunk in chunks])
+        texts = [(numbers[chunk.id], piece) for chunk in chunks for piece in pieces_of(chunk.text)]
+        pieces = await sql.add_pieces(writer, owner, texts)
+        await self.meanings.add(writer, owner, pieces)
         return pieces
 
     async def _remove(self, writer: Connection, chunks: Collection[int]) -> int:

@@ -1,4 +1,4 @@
-"""Makes a user's shelves agree with the disk."""
+"""Makes a user's indexed files agree with the disk."""
 
 import os
 import time
@@ -24,15 +24,16 @@ Progress = Callable[[int, int], Awaitable[object]]
 _BATCH_CHUNKS = 48
 _PARSING_SECONDS = 120.0
 _TICK_NANOSECONDS = 20_000_000
+_IGNORED_NAMES = (".gitignore", ".gitattributes", ".gitkeep", ".DS_Store")
 
 
 def is_under(path: str, folders: Collection[str]) -> bool:
-    return any(path == each or path.startswith(each.rstrip("/") + "/") for each in folders)
+    return any(path == folder or path.startswith(folder.rstrip("/") + "/") for folder in folders)
 
 
 class Syncer:
-    def __init__(self, shelves: Indexer, settings: KnowledgeSettings) -> None:
-        self._shelves = shelves
+    def __init__(self, indexer: Indexer, settings: KnowledgeSettings) -> None:
+        self._indexer = indexer
         self._settings = settings
         self._sizes: dict[TextKind, Chunking] = {
             kind: getattr(settings, kind) for kind in ("code", "documentation", "conversation", "other")
@@ -49,19 +50,19 @@ class Syncer:
         only: str | None = None,
     ) -> None:
         """Bring everything under `within`, of one source or all, up to date with the roots, counting into `changes`."""
-        stored = await sql.files(self._shelves.db, user)
+        stored = await sql.files(self._indexer.db, user)
         known = {
             (file.collection, file.path): file
             for file in stored.values()
             if is_under(file.path, within) and only in (None, file.collection)
         }
-        roots = [each for each in roots if only in (None, each.collection)]
+        roots = [root for root in roots if only in (None, root.collection)]
         found = await anyio.to_thread.run_sync(self._scan, roots, within, changes.skipped)
-        gone = {
+        missing = {
             n: file for n, file in stored.items() if (key := (file.collection, file.path)) in known and key not in found
         }
-        await self._shelves.drop(gone)
-        changes.removed += sum(file.problem is None for file in gone.values())
+        await self._indexer.drop(missing)
+        changes.removed += sum(file.problem is None for file in missing.values())
         stale = []
         for key, file in found.items():
             if key not in known or known[key].stamp != file.stamp or file.stamp.endswith("?"):
@@ -72,12 +73,10 @@ class Syncer:
         for done, file in enumerate(stale, 1):
             batch.append(await self._read(file))
             _count(changes, known.get((file.collection, file.path)), batch[-1])
-            if done == len(stale) or sum(len(each.chunks) + 1 for each in batch) >= _BATCH_CHUNKS:
-                if not await self._shelves.put(user, batch):
-                    changes.notice = (
-                        "Until their vectors come, these files match by keywords only. "
-                        f"{self._shelves.meanings.embedder.problem}"
-                    )
+            if done == len(stale) or sum(len(read.chunks) + 1 for read in batch) >= _BATCH_CHUNKS:
+                if not await self._indexer.put(user, batch):
+                    problem = self._indexer.meanings.embedder.problem
+                    changes.notice = f"Until their vectors come, these files match by keywords only. {problem}"
                 batch = []
                 await progress(done, len(stale))
 
@@ -90,19 +89,14 @@ class Syncer:
         def skip(path: Path, reason: str) -> None:
             skipped.append(Skipped(path=os.fsencode(path).decode(errors="replace"), reason=reason))
 
-        for root in (each for each in roots if each.is_wanted and is_under(each.path, within)):
-            removed = [each.path for each in roots if not each.is_wanted and is_under(each.path, [root.path])]
+        for root in (root for root in roots if root.is_wanted and is_under(root.path, within)):
+            removed = [other.path for other in roots if not other.is_wanted and is_under(other.path, [root.path])]
             for path in walk(Path(root.path), ignored=lambda path: skip(path, ".gitignore lists it")):
-                if is_under(str(path), removed) or path.name in (
-                    ".gitignore",
-                    ".gitattributes",
-                    ".gitkeep",
-                    ".DS_Store",
-                ):
+                if is_under(str(path), removed) or path.name in _IGNORED_NAMES:
                     continue
                 try:
                     status = path.stat()
-                    if reason := self._objection(path, root.path, status.st_size):
+                    if reason := self._reason_to_skip(path, root.path, status.st_size):
                         skip(path, reason)
                         continue
                 except OSError as error:
@@ -120,7 +114,7 @@ class Syncer:
                 )
         return found
 
-    def _objection(self, path: Path, root: str, size: int) -> str | None:
+    def _reason_to_skip(self, path: Path, root: str, size: int) -> str | None:
         is_link = path.is_symlink()
         if not str(path).isprintable():
             return "its name is not plain UTF-8"
@@ -128,11 +122,9 @@ class Syncer:
             return "it may hold secrets"
         if is_link and not path.resolve().is_relative_to(root):
             return "it is a link that leads out of the folder"
-        return (
-            f"it is over {self._settings.max_file_mb:g} MB (knowledge.max_file_mb)"
-            if size > self._settings.max_file_mb * 2**20
-            else None
-        )
+        if size > self._settings.max_file_mb * 2**20:
+            return f"it is over {self._settings.max_file_mb:g} MB (knowledge.max_file_mb)"
+        return None
 
     async def _read(self, file: sql.File) -> sql.File:
         sizes = None if file.collection in self._whole else self._sizes

@@ -46,7 +46,9 @@ def excerpt(text: str, question: str, limit: int = _LONGEST_QUOTATION) -> str:
     if len(text) <= limit:
         return text
     wanted = set(terms(question))
-    pieces = [each[start : start + limit] for each in sentences(text) for start in range(0, len(each), limit)]
+    pieces = [
+        sentence[start : start + limit] for sentence in sentences(text) for start in range(0, len(sentence), limit)
+    ]
     best = max(pieces, key=lambda piece: len(wanted.intersection(terms(piece))), default="")
     start = max(0, text.find(best[:40]) - (limit - len(best)) // 4)
     return "…" * (start > 0) + text[start : start + limit].strip() + "…" * (start + limit < len(text))

@@ -14,7 +14,7 @@ from mnemobus.actors.memory.search.ranker import MemoryCandidate
 
 _READ_CHARACTERS = 1500
 _MOST_VARIANTS = 6
-_FAR_BEHIND = 4.0
+_MAX_SCORE_GAP = 4.0
 _LOOSE_MEANING, _LOOSE_COVERAGE = 1.0, 0.25
 
 
@@ -38,7 +38,7 @@ async def judge_strictly(
             is_theirs = record.speaker in query.speakers or any(name in record.text for name in query.speakers)
             objections.append(objection_in_dialogue(question, text) if is_theirs else "was said by someone else")
         else:
-            is_near = text.behind < _FAR_BEHIND
+            is_near = text.behind < _MAX_SCORE_GAP
             objections.append(objection_to(question, text, gain) if is_near else "is far behind the best")
     judged = list(zip(candidates, objections, strict=True))
     answers = [hit for hit, objection in judged if objection is None]
@@ -59,7 +59,7 @@ async def _cosine_gains(
     index: HybridIndex, question: ParsedQuestion, candidates: Sequence[MemoryCandidate], texts: Sequence[AnswerText]
 ) -> list[dict[Word, float]]:
     """For each hit, how much of its cosine it owes to each word of the question that the leading hits lack."""
-    near = [text for text in texts[:4] if text.behind < _FAR_BEHIND and text.meaning is not None]
+    near = [text for text in texts[:4] if text.behind < _MAX_SCORE_GAP and text.meaning is not None]
     missing = list(dict.fromkeys(word for text in near for word in missing_concepts(question, text)))[:_MOST_VARIANTS]
     variants = [question.text[: word.start] + question.text[word.end :] for word in missing]
     embedded = await index.embedder.queries(variants) if variants else None
@@ -91,7 +91,7 @@ def _unknown_name(
     question: ParsedQuestion, frequencies: Mapping[str, int], candidates: Sequence[MemoryCandidate]
 ) -> str | None:
     """Return a name in the question that no record has. In the other language it could be spelled any way."""
-    if has_cjk(question.text) or any(has_cjk(each.stored.record.text) for each in candidates[:3]):
+    if has_cjk(question.text) or any(has_cjk(hit.stored.record.text) for hit in candidates[:3]):
         return None
     names = [word.text for word in question.concepts if word.word_class == "name" and word.text.istitle()]
     return next((name for name in names if all(frequencies.get(term) == 0 for term in terms(name))), None)
@@ -105,10 +105,10 @@ def _after_corrections(
     if candidate.outdated_by is not None:
         return "a later record corrects it"
     earlier = list(candidate.follows)
-    for each in earlier:
-        earlier += each.follows
+    for corrected in earlier:
+        earlier += corrected.follows
     # A correction answers whatever the corrected record answered, though it may share no word with the question.
-    return None if any(each in answers for each in earlier) else objection
+    return None if any(corrected in answers for corrected in earlier) else objection
 
 
 def _too_unlike(candidate: MemoryCandidate) -> str | None:

@@ -36,21 +36,21 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     kept = [hit for hit in candidates if judged[hit] is None][: query.limit]
     citations = await cite_all(index.db, scope.user, [hit.stored.record for hit in kept], query.text)
     scores = tuple(round(hit.score, 2) for hit in kept)
-    return _explained(query, judged, kept, Recollection(citations=citations, notice=ranking.notice, scores=scores))
+    return _explain(query, judged, kept, Recollection(citations=citations, notice=ranking.notice, scores=scores))
 
 
-def _explained(
+def _explain(
     query: Recall, judged: Mapping[MemoryCandidate, str | None], kept: Sequence[MemoryCandidate], found: Recollection
 ) -> Recalled:
     hits: dict[str, list[dict[str, Any]]] = {"kept": [], "passed_over": []}
     for hit, objection in judged.items():
         reason = None if hit in kept else objection or f"only the best {query.limit} are taken"
-        hits["passed_over" if reason else "kept"].append(_shown(hit, query.text, reason))
+        hits["passed_over" if reason else "kept"].append(_describe_hit(hit, query.text, reason))
     summary = f"Kept {len(kept)} of the {len(judged)} best matches." if judged else "Memory holds nothing."
     return Recalled(found, f"{summary} {found.notice or ''}".strip(), hits)
 
 
-def _shown(candidate: MemoryCandidate, question: str, reason: str | None) -> dict[str, Any]:
+def _describe_hit(candidate: MemoryCandidate, question: str, reason: str | None) -> dict[str, Any]:
     return {
         "id": candidate.stored.record.id,
         "text": excerpt(candidate.stored.record.text, question, _SHOWN_CHARACTERS),

@@ -29,10 +29,10 @@ async def find_candidates(
     numbers = await lookup.candidates(size, allowed)
     if dated:
         numbers |= await lookup.among(size // 2, dated)
-    found = await _scored(lookup, await sql.by_numbers(db, numbers), fusion)
+    found = await _score(lookup, await sql.by_numbers(db, numbers), fusion)
     centres = sorted(found, key=lambda hit: hit.match.relevance, reverse=True)[:_WITH_NEIGHBOURS]
     if places := [hit.stored.n for hit in centres if hit.stored.position]:
-        found += await _scored(lookup, await sql.around(db, places, numbers, 2), fusion)
+        found += await _score(lookup, await sql.around(db, places, numbers, 2), fusion)
         fuse([hit.match for hit in found], fusion)
     return lookup, [hit for hit in found if scope.turn is None or hit.stored.entry.turn != scope.turn]
 
@@ -44,12 +44,12 @@ async def find_successors(
     seen, leading, successors = {hit.stored.record.id for hit in ranked}, ranked[: count + 10], []
     while wanted := {hit.stored.record.replaced_by or "" for hit in leading} - seen - {""}:
         seen |= wanted
-        leading = await _scored(lookup, await sql.by_ids(index.db, user, wanted), fusion)
+        leading = await _score(lookup, await sql.by_ids(index.db, user, wanted), fusion)
         successors += leading
     return successors
 
 
-async def _scored(lookup: IndexLookup, rows: Collection[sql.StoredRecord], fusion: Fusion) -> list[MemoryCandidate]:
+async def _score(lookup: IndexLookup, rows: Collection[sql.StoredRecord], fusion: Fusion) -> list[MemoryCandidate]:
     matches = await lookup.score([stored.n for stored in rows]) if rows else {}
     fuse(list(matches.values()), fusion)
     return [MemoryCandidate(stored, matches[stored.n]) for stored in rows if stored.n in matches]

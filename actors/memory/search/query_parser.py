@@ -58,7 +58,7 @@ def parse_query(text: str, known_speakers: Sequence[str], today: date) -> Memory
     subject = nameless
     for span in reversed(spans):
         subject = f"{subject[: span.position[0]]} {subject[span.position[1] :]}"
-    days = tuple(each for span in spans for each in _possible_days(span))
+    days = tuple(day_range for span in spans for day_range in _possible_days(span))
     return MemoryQuery(text, subject, nameless, as_spoken, frozenset(named), days, bool(ASKS_WHEN.search(text)))
 
 

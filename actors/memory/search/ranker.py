@@ -77,7 +77,7 @@ def rank(
         candidate.implied = _implied_share(candidate.match) if has_cjk(record.text[:200]) != is_chinese else 0.0
         candidate.relevance = candidate.match.relevance + 4 * candidate.implied
         candidate.voice = record.speaker or record.role
-        candidate.score = _alone(candidate)
+        candidate.score = _score_alone(candidate)
         if candidate.stored.position:
             sessions[record.session][candidate.stored.position] = candidate
     for turns in sessions.values():
@@ -87,13 +87,13 @@ def rank(
             near = [turns.get(position + step) for step in (-2, -1, 1, 2)]
             if (near[1] and near[1].voice != turn.voice) or (near[2] and near[2].voice != turn.voice):
                 nearby = turn.match.matched.union(*[other.match.matched for other in near[:3] if other])
-                turn.score = whole + _in_dialogue(turn, near, share(nearby))
+                turn.score = whole + _score_in_dialogue(turn, near, share(nearby))
     # Terms such as a ticket's number, which nothing else can stand in for.
     rare = (term for term, rows in frequencies.items() if 0 < rows <= _IDENTIFIER_ROWS and not query.days)
     identifiers = {term for term in rare if len(term) > 3 and any(map(str.isdigit, term))}
     for candidate in candidates:
-        candidate.score += _circumstances(candidate, query, scope, identifiers)
-    return sorted(candidates, key=lambda each: (each.score, each.stored.n), reverse=True)
+        candidate.score += _score_metadata(candidate, query, scope, identifiers)
+    return sorted(candidates, key=lambda hit: (hit.score, hit.stored.n), reverse=True)
 
 
 def _implied_share(match: Match) -> float:
@@ -101,7 +101,7 @@ def _implied_share(match: Match) -> float:
     return min(max(min((match.meaning - 1) / 3, 3 * (match.cosine or 0) - 1), 0.0), 1.0)
 
 
-def _alone(candidate: MemoryCandidate) -> float:
+def _score_alone(candidate: MemoryCandidate) -> float:
     """Score a record as if it were a whole conversation, so that it compares with turns of one."""
     share = max(candidate.coverage, candidate.implied)
     score = (_OWN + _BEST_OF_SESSION + 2 * _NEIGHBOUR) * candidate.relevance + _LENGTH * _FULL_LENGTH + _OPENS_SESSION
@@ -110,7 +110,9 @@ def _alone(candidate: MemoryCandidate) -> float:
     return score + (0.0 if candidate.stored.entry.informs else _UNINFORMATIVE)
 
 
-def _in_dialogue(candidate: MemoryCandidate, near: Sequence[MemoryCandidate | None], share_nearby: float) -> float:
+def _score_in_dialogue(
+    candidate: MemoryCandidate, near: Sequence[MemoryCandidate | None], share_nearby: float
+) -> float:
     """A turn often makes sense only with those around it: "Yes, last week" repeats no word of its subject."""
     record, (own_last, before, *after) = candidate.stored.record, near
     score = _OWN * candidate.relevance + _WORDS_NEARBY * max(share_nearby, candidate.implied)
@@ -125,13 +127,12 @@ def _in_dialogue(candidate: MemoryCandidate, near: Sequence[MemoryCandidate | No
     return score + (0.0 if candidate.stored.entry.informs or record.speaker else _UNINFORMATIVE)
 
 
-def _circumstances(candidate: MemoryCandidate, query: MemoryQuery, scope: SearchScope, identifiers: set[str]) -> float:
+def _score_metadata(candidate: MemoryCandidate, query: MemoryQuery, scope: SearchScope, identifiers: set[str]) -> float:
     record = candidate.stored.record
     names_a_day = candidate.stored.entry.about is not None
     candidate.is_on_day = bool(query.days) and _is_on_day(candidate.stored, query)
-    score = _DAY * candidate.is_on_day + names_a_day * (
-        _SAYS_WHEN * query.asks_when + _NAMES_A_DAY * bool(record.speaker)
-    )
+    day_bonus = _SAYS_WHEN * query.asks_when + _NAMES_A_DAY * bool(record.speaker)
+    score = _DAY * candidate.is_on_day + names_a_day * day_bonus
     if record.speaker:
         score += _SPEAKER * (record.speaker in query.speakers)
     elif query.speakers:

@@ -26,8 +26,8 @@ def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping
     if not rows_to_compare(ranked) and not any(hit.stored.record.replaced_by for hit in ranked):
         return list(ranked)
     question = parse_question(query)
-    by_id = {each.stored.record.id: each for each in ranked}
-    leading = [each for each in ranked[:_COMPARED] if is_statement(each.stored.entry)]
+    by_id = {hit.stored.record.id: hit for hit in ranked}
+    leading = [hit for hit in ranked[:_COMPARED] if is_statement(hit.stored.entry)]
 
     def fits(candidate: MemoryCandidate) -> bool:
         return contradiction(question, AnswerText(candidate.stored.record.text)) is None
@@ -35,7 +35,7 @@ def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping
     def may_correct(old: MemoryCandidate, new: MemoryCandidate) -> bool:
         if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
             return False
-        pair = [vectors[each.stored.n] for each in (old, new) if each.stored.n in vectors]
+        pair = [vectors[hit.stored.n] for hit in (old, new) if hit.stored.n in vectors]
         cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
         claims, later = claims_in(old.stored.record.text), new.stored.record.text
         # Of a record that says several things, only the one that is asked about.
@@ -47,13 +47,13 @@ def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping
         seeks_old = any(has_word(query, value) and not has_word(later, value) for value in content_words(earlier)[-1:])
         return fits(new) and not (seeks_old and question.shape is None)
 
-    waiting = [each for each in ranked if each.stored.record.replaced_by] + leading[:1]
+    waiting = [hit for hit in ranked if hit.stored.record.replaced_by] + leading[:1]
     for old in waiting:
         new = by_id.get(old.stored.record.replaced_by or "")
         if new is not None and (fits(new) or not fits(old)):
             old.outdated_by = new
         elif leading and old is leading[0] and not (question.is_about_the_past or old.is_on_day):
-            new = next((each for each in leading[1:] if may_correct(old, each)), None)
+            new = next((hit for hit in leading[1:] if may_correct(old, hit)), None)
         else:
             continue
         if new is not None:
@@ -61,4 +61,4 @@ def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping
             if new.score <= old.score and not question.is_about_the_past:
                 new.score = old.score + 0.01
                 waiting += [new] * bool(new.stored.record.replaced_by)
-    return sorted(ranked, key=lambda each: each.score, reverse=True)
+    return sorted(ranked, key=lambda hit: hit.score, reverse=True)

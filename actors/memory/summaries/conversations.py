@@ -37,12 +37,12 @@ class Conversations:
     ) -> tuple[SummaryLine, ...]:
         async with self.lock:
             rows = await sql.sessions(self._db, user, [session])
-            digest = await self._folded(rows[0]) if rows else Digest()
-        known = sum(estimate_tokens(each.record.text) for each in await sql.by_ids(self._db, user, without))
+            digest = await self._update_digest(rows[0]) if rows else Digest()
+        known = sum(estimate_tokens(stored.record.text) for stored in await sql.by_ids(self._db, user, without))
         chosen = summary_of(digest, min(max_tokens, self._cap_tokens), without, known)
-        return tuple(SummaryLine(id=each.id, speaker=each.speaker, text=each.text) for each in chosen)
+        return tuple(SummaryLine(id=excerpt.id, speaker=excerpt.speaker, text=excerpt.text) for excerpt in chosen)
 
-    async def _folded(self, row: SessionRow) -> Digest:
+    async def _update_digest(self, row: SessionRow) -> Digest:
         digest = saved = msgspec.json.decode(row.digest, type=Digest) if row.digest else Digest()
         while messages := await sql.messages_after(self._db, row.user, row.session, digest.position, _FOLD_MESSAGES):
             digest = await anyio.to_thread.run_sync(fold, digest, messages, self._cap_tokens)
@@ -57,8 +57,8 @@ class Conversations:
             rows = await sql.sessions(self._db, user, [session])
             if not rows or rows[0].summarised >= rows[0].position:
                 return None
-            digest = await self._folded(rows[0])
-            text = as_text([(each.speaker, each.text) for each in summary_of(digest, self._cap_tokens)])
+            digest = await self._update_digest(rows[0])
+            text = as_text([(excerpt.speaker, excerpt.text) for excerpt in summary_of(digest, self._cap_tokens)])
             return await self._save(rows[0], max(digest.position, rows[0].position), text, topics_of(digest))
 
     async def replace_summary(self, user: str, session: str, earlier_id: str, text: str, topics: Sequence[str]) -> None:
@@ -78,9 +78,8 @@ class Conversations:
             session=row.session,
             project=row.project,
         )
-        await _store_summary(
-            self._index, row, position, Entry(record=record, event=record.id) if text else None, topics
-        )
+        entry = Entry(record=record, event=record.id) if text else None
+        await _store_summary(self._index, row, position, entry, topics)
         return record.id if text else None
 
     async def described(self, user: str, names: Sequence[str]) -> list[Conversation]:
@@ -90,7 +89,7 @@ class Conversations:
                 await self.summarise(user, row.session)
         rows = {row.session: row for row in await sql.sessions(self._db, user, names)}
         found = await sql.by_ids(self._db, user, [row.summary_id for row in rows.values() if row.summary_id])
-        summaries = {each.record.session: each.record.text for each in found}
+        summaries = {stored.record.session: stored.record.text for stored in found}
         return [
             Conversation(
                 session=name,
@@ -115,13 +114,12 @@ async def _store_summary(
         if summary is not None:
             new = (await insert_rows(index, writer, user, [summary])).new
             # It derives from the summary before it and from the messages since, and goes when any of them does.
-            since = await sql.select(
-                writer, user, "session = ? AND position > ?", row.session, row.summarised if row.summary_id else 0
-            )
-            sources = [row.summary_id] * bool(row.summary_id) + [each.record.id for each in since]
+            covered = row.summarised if row.summary_id else 0
+            since = await sql.select(writer, user, "session = ? AND position > ?", row.session, covered)
+            sources = [row.summary_id] * bool(row.summary_id) + [stored.record.id for stored in since]
             await sql.link(writer, user, [(str(source), summary.record.id) for source in sources])
         await sql.save_summary(writer, row, position, summary.record.id if summary else None, topics)
-    await index.embed([each.n for each in new])
+    await index.embed([stored.n for stored in new])
 
 
 def rank_sessions(ranked: Sequence[MemoryCandidate], project: str | None) -> dict[str, float]:

@@ -50,7 +50,7 @@ def fold(digest: Digest, messages: Sequence[StoredRecord], cap_tokens: int) -> D
 def summary_of(digest: Digest, cap_tokens: int, without: Collection[str] = (), known_tokens: int = 0) -> list[Excerpt]:
     """Return about 30% of what has been folded, less the messages in `without` and their length."""
     share = max(int(SUMMARY_SHARE * (digest.tokens - known_tokens)), _SHORTEST_SUMMARY_TOKENS)
-    return select((each for each in digest.excerpts if each.id not in without), min(share, cap_tokens), _cost)
+    return select((excerpt for excerpt in digest.excerpts if excerpt.id not in without), min(share, cap_tokens), _cost)
 
 
 def topics_of(digest: Digest) -> list[str]:

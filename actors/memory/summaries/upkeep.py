@@ -19,11 +19,11 @@ from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.model import Complete
 from mnemobus.schemas.sessions import SummaryWritten
 
-_PLAIN_REMARK = 0.2
+_IMPORTANCE_THRESHOLD = 0.2
 _PRUNE_SECONDS = 3600.0
 _PAGE_ROWS = 200
 _MESSAGES_SHOWN = 200
-_WORTH_A_MODEL = 4
+_MIN_MESSAGES_FOR_MODEL = 4
 """Messages. A shorter conversation is its own summary."""
 
 
@@ -53,15 +53,14 @@ class Upkeep:
     async def close(self, user: str, session: str) -> None:
         await self._conversations.summarise(user, session)
         if self._settings.use_model and self._bus.settings.model.provider != "none":
-            last = await sql.last_messages(self._db, user, session, _WORTH_A_MODEL)
+            last = await sql.last_messages(self._db, user, session, _MIN_MESSAGES_FOR_MODEL)
             # Not for imports: thousands of conversations would each cost a call that nobody asked for.
-            if len(last) == _WORTH_A_MODEL and last[-1].record.origin == "chat":
+            if len(last) == _MIN_MESSAGES_FOR_MODEL and last[-1].record.origin == "chat":
                 for row in await sql.sessions(self._db, user, [session]):
                     if row.summary_id is not None:
                         event_id = derived_id(user, last[-1].record.id, "summary")
-                        await self._bus.publish(
-                            SummaryWritten(id=row.summary_id), event_id=event_id, user=user, session=session
-                        )
+                        event = SummaryWritten(id=row.summary_id)
+                        await self._bus.publish(event, event_id=event_id, user=user, session=session)
 
     async def improve(self, user: str, session: str, summary_id: str) -> str:
         """Have the model rewrite a summary and pick out facts. Returns what came of it."""
@@ -69,7 +68,7 @@ class Upkeep:
         if not found:
             return "The summary has been superseded."
         summary = found[0].record
-        messages = [each.record for each in await sql.last_messages(self._db, user, session, _MESSAGES_SHOWN)]
+        messages = [stored.record for stored in await sql.last_messages(self._db, user, session, _MESSAGES_SHOWN)]
         prompt = model_summary.prompt_for(summary, messages, self._bus.settings.model.context_tokens // 2)
         try:
             offered = model_summary.read_reply((await self._bus.ask(Complete(messages=prompt))).content)
@@ -77,15 +76,9 @@ class Upkeep:
             return f"The model failed ({error.code}), so the extractive summary stays."
         facts = model_summary.supported_facts(offered.facts, messages)
         for text, message in facts:
-            record_id = derived_id(message.id, text)
+            record_id, kind = derived_id(message.id, text), fact_kind(text)
             fact = replace(
-                message,
-                id=record_id,
-                kind=fact_kind(text),
-                text=text,
-                origin="derived",
-                role=None,
-                sources=(message.id,),
+                message, id=record_id, kind=kind, text=text, origin="derived", role=None, sources=(message.id,)
             )
             await write_fact(self._index, user, entry_for(fact, record_id))
         is_better = model_summary.is_better(offered.summary, summary.text, self._settings.summary_tokens)
@@ -106,4 +99,5 @@ class Upkeep:
 
 def _is_of_low_value(entry: Entry) -> bool:
     """Small talk and bare questions, and the agent's remarks with no figure, code or decision."""
-    return not entry.informs or (entry.record.role != "user" and importance(entry.record.text, False) < _PLAIN_REMARK)
+    record = entry.record
+    return not entry.informs or (record.role != "user" and importance(record.text, False) < _IMPORTANCE_THRESHOLD)

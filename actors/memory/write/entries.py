@@ -67,7 +67,7 @@ def entry_for(record: Record, event: str, turn: str | None = None, *, searchable
         event=event,
         turn=turn,
         searchable=searchable,
-        informs=not is_message or any(mood_of(each) in ("statement", "instruction") for each in sentences(head)),
+        informs=not is_message or _has_mood(head, "statement", "instruction"),
         about=(spans[0].start.toordinal(), spans[0].end.toordinal()) if spans else None,
         digest=digest_of(record.text) if record.kind in ("fact", "preference", "pattern") else None,
     )
@@ -79,10 +79,14 @@ def fact_kind(text: str) -> Literal["fact", "preference"]:
 
 def as_fact(message: str) -> str | None:
     """Return a short message that only states things, without any "remember that"; otherwise None."""
-    if len(message) > _LONGEST_FACT or any(mood_of(each) in ("question", "instruction") for each in sentences(message)):
+    if len(message) > _LONGEST_FACT or _has_mood(message, "question", "instruction"):
         return None
     stated = statements(message)
     return message[message.index(stated[0]) :].strip() if stated and stated[0] in message else None
+
+
+def _has_mood(text: str, *moods: str) -> bool:
+    return any(mood_of(sentence) in moods for sentence in sentences(text))
 
 
 def digest_of(text: str) -> str:

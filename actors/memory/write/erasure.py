@@ -12,26 +12,26 @@ from mnemobus.actors.memory.write.rows import remove_rows
 
 async def erase_records(index: HybridIndex, user: str, ids: Collection[str]) -> int:
     async with index.db.transaction() as writer:
-        doomed_ids = await sql.with_derived(writer, user, ids)
-        await tombstones.bury(writer, user, doomed_ids)
-        doomed = await sql.by_ids(writer, user, doomed_ids)
-        touched = {each.record.session for each in doomed if each.position or each.record.kind == "summary"}
+        erased_ids = await sql.with_derived(writer, user, ids)
+        await tombstones.bury(writer, user, erased_ids)
+        erased = await sql.by_ids(writer, user, erased_ids)
+        touched = {stored.record.session for stored in erased if stored.position or stored.record.kind == "summary"}
         rows = await sql.sessions(writer, user, [session for session in touched if session])
-        stale = await sql.by_ids(writer, user, {row.summary_id or "" for row in rows} - set(doomed_ids))
-        await _pass_on_corrections(index, writer, user, doomed)
-        await remove_rows(index, writer, doomed + stale)
+        stale = await sql.by_ids(writer, user, {row.summary_id or "" for row in rows} - set(erased_ids))
+        await _pass_on_corrections(index, writer, user, erased)
+        await remove_rows(index, writer, erased + stale)
         await sql.recount_sessions(writer, user, [row.session for row in rows])
-        await sql.unlink(writer, user, doomed_ids)
+        await sql.unlink(writer, user, erased_ids)
         await index.purge(writer)
     index.forget_signatures()
-    return len(doomed)
+    return len(erased)
 
 
 async def _pass_on_corrections(
-    index: HybridIndex, writer: Connection, user: str, doomed: Sequence[StoredRecord]
+    index: HybridIndex, writer: Connection, user: str, erased: Sequence[StoredRecord]
 ) -> None:
     """What a forgotten record replaced is now replaced by that one's successor, or stands again."""
-    successors = {stored.record.id: stored.record.replaced_by for stored in doomed}
+    successors = {stored.record.id: stored.record.replaced_by for stored in erased}
     for older in await sql.predecessors(writer, user, successors):
         if older.record.id in successors:
             continue

@@ -31,20 +31,21 @@ async def insert_rows(index: HybridIndex, writer: Connection, user: str, entries
             fresh.append(entry)
     await tombstones.bury(writer, user, forgotten)
     new = await sql.insert(writer, user, fresh) if fresh else []
-    await index.add(writer, user, [each.n for each in new if each.entry.searchable])
+    await index.add(writer, user, [stored.n for stored in new if stored.entry.searchable])
     return Written(new, known)
 
 
-async def supersede(index: HybridIndex, writer: Connection, user: str, chosen: str, value: str, successor: str) -> None:
-    older = await sql.select(
-        writer, user, f"{chosen} AND coalesce(replaced_by, ?) = ? AND id <> ?", value, *[successor] * 3
-    )
-    await sql.set_successor(writer, [(each.n, successor) for each in older])
-    await index.remove(writer, [each.n for each in older])
-    await sql.set_searchable(writer, [each.n for each in older], False)
+async def supersede(
+    index: HybridIndex, writer: Connection, user: str, condition: str, value: str, successor: str
+) -> None:
+    clause = f"{condition} AND coalesce(replaced_by, ?) = ? AND id <> ?"
+    numbers = [stored.n for stored in await sql.select(writer, user, clause, value, *[successor] * 3)]
+    await sql.set_successor(writer, [(n, successor) for n in numbers])
+    await index.remove(writer, numbers)
+    await sql.set_searchable(writer, numbers, False)
 
 
-async def remove_rows(index: HybridIndex, writer: Connection, doomed: Sequence[StoredRecord]) -> None:
-    if doomed:
-        await index.remove(writer, [stored.n for stored in doomed])
-        await sql.delete(writer, [stored.n for stored in doomed])
+async def remove_rows(index: HybridIndex, writer: Connection, rows: Sequence[StoredRecord]) -> None:
+    if rows:
+        await index.remove(writer, [stored.n for stored in rows])
+        await sql.delete(writer, [stored.n for stored in rows])
