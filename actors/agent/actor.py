@@ -56,13 +56,13 @@ class Agent(StoreActor[Row]):
         for approval in await sql.waiting(self.db, envelope.user):
             if envelope.session and approval.session == envelope.session and approval.turn != envelope.turn:
                 await self._withdraw(approval)
-        await self._take(message)
+        await self._run_and_reply(message)
 
     @on(timeout=math.inf)
     async def resume(self, event: ApprovalAnswered) -> None:
         if (turn := self.envelope.turn) and event.state != "withdrawn":
             async with self.bus.replaying(turn, UserMessage) as message:
-                await self._take(message)
+                await self._run_and_reply(message)
 
     @on
     async def answer(self, command: AnswerApproval) -> Approval:
@@ -80,7 +80,8 @@ class Agent(StoreActor[Row]):
 
     @on
     async def list_approvals(self, query: ListApprovals) -> tuple[Approval, ...]:
-        return tuple(each for each in await sql.waiting(self.db, self.envelope.user) if query.turn in (None, each.turn))
+        waiting = await sql.waiting(self.db, self.envelope.user)
+        return tuple(approval for approval in waiting if query.turn in (None, approval.turn))
 
     @on
     async def cancel(self, event: CancelTurn) -> None:
@@ -98,9 +99,8 @@ class Agent(StoreActor[Row]):
 
     @on
     async def preview(self, query: PreviewSituation) -> Situation:
-        context, _, _ = await context_for(
-            query.message, self.envelope, self._contexts, self.db, self.bus.settings.privacy
-        )
+        privacy = self.bus.settings.privacy
+        context, _, _ = await context_for(query.message, self.envelope, self._contexts, self.db, privacy)
         return situation_of(query.message, context)
 
     @on
@@ -144,20 +144,16 @@ class Agent(StoreActor[Row]):
 
     async def export_rows(self, user: str) -> AsyncIterator[Sequence[Row]]:
         async for approvals in self.pages(sql.page, user):
-            yield [Row(approval=each) for each in approvals]
+            yield [Row(approval=approval) for approval in approvals]
         for head in await sql.heads(self.db, user):
             yield [Row(context=await self._contexts.get(user, head.id))]
 
     async def import_rows(self, user: str, rows: Sequence[Row]) -> int:
+        approvals = [row.approval for row in rows if row.approval]
         # Its turn stayed in the other home's journal, so nothing here could resume it.
-        approvals = [
-            replace(each, state="withdrawn") if each.state == "waiting" else each
-            for row in rows
-            if (each := row.approval)
-        ]
-        return await sql.add_approvals(self.db, user, approvals) + sum(
-            [await self._contexts.add(user, row.context) for row in rows if row.context]
-        )
+        approvals = [replace(old, state="withdrawn") if old.state == "waiting" else old for old in approvals]
+        added = await sql.add_approvals(self.db, user, approvals)
+        return added + sum([await self._contexts.add(user, row.context) for row in rows if row.context])
 
     async def _settle_approval(self, approval_id: str, state: ApprovalState, by: str) -> Approval | None:
         approval = await sql.settle(self.db, self.envelope.user, approval_id, state)
@@ -171,17 +167,17 @@ class Agent(StoreActor[Row]):
     async def _withdraw(self, approval: Approval) -> None:
         # The reply goes first: after a crash between the two, only an approval that still waits is found again.
         async with self.bus.replaying(approval.turn, UserMessage) as message:
-            await self._take(message, may_wait=False)
+            await self._run_and_reply(message, may_wait=False)
             await self._settle_approval(approval.id, "withdrawn", "a new message")
 
-    async def _take(self, message: UserMessage, may_wait: bool = True) -> None:
-        caller = ToolCaller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
-        turn_state = TurnState(self.bus, self._contexts, caller, self.envelope)
+    async def _run_and_reply(self, message: UserMessage, may_wait: bool = True) -> None:
+        tool_caller = ToolCaller(self.bus, self.db, self.envelope, message.mode or self.bus.settings.agent.mode)
+        turn_state = TurnState(self.bus, self._contexts, tool_caller, self.envelope)
         async with self.bus.until_end_of(self.envelope.turn):
             try:
                 # A turn that was cancelled while it waited stops here, having sent nothing.
                 await anyio.lowlevel.checkpoint()
-                reply = await self._answer(turn_state, message)
+                reply = await self._run_with_timeout(turn_state, message)
             except (AwaitingApproval, ApprovalWithdrawn) as stop:
                 if may_wait and isinstance(stop, AwaitingApproval):
                     return
@@ -201,7 +197,7 @@ class Agent(StoreActor[Row]):
     def _name(self) -> str:
         return self.bus.settings.agent.name
 
-    async def _answer(self, turn_state: TurnState, message: UserMessage) -> AgentReply:
+    async def _run_with_timeout(self, turn_state: TurnState, message: UserMessage) -> AgentReply:
         seconds = self.bus.settings.agent.turn_timeout_seconds
         with anyio.move_on_after(seconds):
             return await run_turn(message, turn_state, self.db)

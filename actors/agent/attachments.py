@@ -34,16 +34,12 @@ def read_attachments(
     files, problems = {}, []
     for quoted, quoted_lines, bare in _MENTION.findall(text)[:_MOST_MENTIONS] if folder and root else ():
         # In Chinese, and before a full stop, no space shows where the name ends.
-        names = (
-            [quoted]
-            if quoted
-            else [bare[:end] for end in range(len(bare), 0, -1) if not re.match(r"[A-Za-z0-9_/-]|\.\w", bare[end:])]
-        )
-        name = next((each for each in names if os.path.isfile(Path(folder or "") / os.path.expanduser(each))), None)  # noqa: PTH111, PTH113
+        prefixes = (bare[:end] for end in range(len(bare), 0, -1) if not re.match(r"[A-Za-z0-9_/-]|\.\w", bare[end:]))
+        names = [quoted] if quoted else prefixes
+        name = next((name for name in names if os.path.isfile(Path(folder or "") / os.path.expanduser(name))), None)  # noqa: PTH111, PTH113
         if name is None:
-            problems += [f"{quoted or bare} was not attached: there is no such file."] * bool(
-                quoted or re.fullmatch(r"[\w./-]+\.[a-z]{1,5}", bare)
-            )
+            if quoted or re.fullmatch(r"[\w./-]+\.[a-z]{1,5}", bare):
+                problems.append(f"{quoted or bare} was not attached: there is no such file.")
             continue
         path = (Path(folder or "") / Path(name).expanduser()).resolve()
         try:

@@ -22,6 +22,10 @@ def id_for_session(session: str) -> str:
     return derived_id("context", session)
 
 
+def _with_token_count(context: AgentContext) -> AgentContext:
+    return replace(context, metadata=replace(context.metadata, token_count=tokens_in(context)))
+
+
 class Contexts:
     def __init__(self, db: Database, settings: Settings) -> None:
         self._db = db
@@ -52,21 +56,14 @@ class Contexts:
         db = db or self._db
         context, shared = await self._head(db, user, context_id)
         context = replace(context, **await sql.items(db, user, context_id, up_to=up_to))
-        if (
-            shared is None
-            or context.parent is None
-            or context.inheritance is None
-            or not await sql.head(db, user, context.parent)
-        ):
+        if shared is None or context.parent is None or context.inheritance is None:
             return context
-        seen, _ = inherit(
-            await self.get(user, context.parent, shared, db), context.inheritance, "", self._settings.privacy
-        )
-        return replace(
-            context,
-            summary=seen.summary + context.summary,
-            **{kind: getattr(seen, kind) + getattr(context, kind) for kind in sql.KINDS},
-        )
+        if not await sql.head(db, user, context.parent):
+            return context
+        parent = await self.get(user, context.parent, shared, db)
+        inherited, _ = inherit(parent, context.inheritance, "", self._settings.privacy)
+        items = {kind: getattr(inherited, kind) + getattr(context, kind) for kind in sql.KINDS}
+        return replace(context, summary=inherited.summary + context.summary, **items)
 
     async def add(self, user: str, context: AgentContext, shared_up_to: int | None = None) -> bool:
         """Store it unless there is one with its id, and say whether it was new."""
@@ -74,12 +71,7 @@ class Contexts:
             if await sql.head(writer, user, context.id) or await tombstones.among(writer, user, context.sources):
                 return False
             await self._add_items(writer, user, context, ())
-            await sql.put_head(
-                writer,
-                user,
-                replace(context, metadata=replace(context.metadata, token_count=tokens_in(context))),
-                shared_up_to,
-            )
+            await sql.put_head(writer, user, _with_token_count(context), shared_up_to)
         return True
 
     async def child_of(
@@ -87,38 +79,37 @@ class Contexts:
         user: str,
         parent: AgentContext,
         child_id: str,
-        how: Inheritance,
+        inheritance: Inheritance,
         task: str,
         agent: str = "",
         sources: tuple[str, ...] = (),
     ) -> tuple[AgentContext, list[Withheld]]:
         """Create a child, and return it with what it inherits and what was withheld."""
-        isolation = narrow_rights(narrow_rights(self.limits, parent.isolation), how.isolation)
+        isolation = narrow_rights(narrow_rights(self.limits, parent.isolation), inheritance.isolation)
         caps = {
-            name: min(each for each in (getattr(how, name), getattr(isolation, name)) if each is not None)
+            name: min(cap for cap in (getattr(inheritance, name), getattr(isolation, name)) if cap is not None)
             for name in ("max_files", "max_tool_results")
         }
-        if how.mode != "selective":
-            how = replace(how, **caps)
-        if how.target_tokens is None and tokens_in(parent) > (isolation.max_tokens or 0):
-            how = replace(how, target_tokens=max(1, (isolation.max_tokens or 0) // 2))
-        seen, withheld = inherit(parent, how, task, self._settings.privacy)
+        if inheritance.mode != "selective":
+            inheritance = replace(inheritance, **caps)
+        if inheritance.target_tokens is None and tokens_in(parent) > (isolation.max_tokens or 0):
+            inheritance = replace(inheritance, target_tokens=max(1, (isolation.max_tokens or 0) // 2))
+        inherited, withheld = inherit(parent, inheritance, task, self._settings.privacy)
         blank = self.blank(child_id, parent.session, agent or f"{parent.agent}/sub")
         child = replace(
-            seen,
+            inherited,
             id=child_id,
             agent=blank.agent,
             parent=parent.id,
             isolation=isolation,
-            inheritance=how,
-            working_directory=isolation.root if how.isolation.root else parent.working_directory,
-            metadata=replace(blank.metadata, compression=seen.metadata.compression),
+            inheritance=inheritance,
+            working_directory=isolation.root if inheritance.isolation.root else parent.working_directory,
+            metadata=replace(blank.metadata, compression=inherited.metadata.compression),
             sources=(child_id, *sources, *parent.sources),
         )
-        if how.mode == "shallow":
-            await self.add(
-                user, replace(child, summary=(), **dict.fromkeys(sql.KINDS, ())), await sql.last_item(self._db)
-            )
+        if inheritance.mode == "shallow":
+            empty = replace(child, summary=(), **dict.fromkeys(sql.KINDS, ()))
+            await self.add(user, empty, await sql.last_item(self._db))
         else:
             await self.add(user, child)
         return child, withheld
@@ -157,28 +148,27 @@ class Contexts:
                 )
             await self._add_items(writer, user, new, (event_id,))
             sizes = await sql.sizes(writer, user, context.id)
-            tokens = head_tokens(context) + sum(each for _, each in sizes.values())
+            tokens = head_tokens(context) + sum(size for _, size in sizes.values())
             context = replace(context, metadata=replace(context.metadata, token_count=tokens))
             if (
                 tokens > (limits.max_tokens or 0)
                 or sizes["files"][0] > (limits.max_files or 0)
                 or sizes["tool_results"][0] > (limits.max_tool_results or 0)
             ):
-                usual = CompressContext(context_id=context.id, target_tokens=max(1, limits.max_tokens or 0))
-                wanted = replace(
-                    usual,
-                    keep_files=min(usual.keep_files, limits.max_files or 0),
-                    keep_tool_results=min(usual.keep_tool_results, limits.max_tool_results or 0),
+                defaults = CompressContext(context_id=context.id, target_tokens=max(1, limits.max_tokens or 0))
+                request = replace(
+                    defaults,
+                    keep_files=min(defaults.keep_files, limits.max_files or 0),
+                    keep_tool_results=min(defaults.keep_tool_results, limits.max_tool_results or 0),
                 )
-                context, _ = await self._compress(writer, user, context, wanted)
+                context, _ = await self._compress(writer, user, context, request)
             await sql.put_head(writer, user, context)
         return context.metadata
 
-    async def compress(self, user: str, wanted: CompressContext) -> Compressed:
+    async def compress(self, user: str, request: CompressContext) -> Compressed:
         async with self._db.transaction() as writer:
-            context, report = await self._compress(
-                writer, user, (await self._head(writer, user, wanted.context_id))[0], wanted
-            )
+            head, _ = await self._head(writer, user, request.context_id)
+            context, report = await self._compress(writer, user, head, request)
             await sql.put_head(writer, user, context)
         return report
 
@@ -192,46 +182,35 @@ class Contexts:
         async with self._db.transaction() as writer:
             for head in await sql.heads(writer, user):
                 context = replace(head, **await sql.items(writer, user, head.id))
-                doomed = {
+                dropped = {
                     item.id for _, item in items_of(context) if not forgotten.isdisjoint((item.id, *item.sources))
                 }
                 # A summary's line may come from a reply whose own sources are no longer here.
                 summary = tuple(line for line in context.summary if line.speaker == "user" and line.id not in forgotten)
-                kept = replace(
-                    context,
-                    summary=summary,
-                    **{
-                        kind: tuple(each for each in getattr(context, kind) if each.id not in doomed)
-                        for kind in sql.KINDS
-                    },
-                )
+                items = {
+                    kind: tuple(item for item in getattr(context, kind) if item.id not in dropped) for kind in sql.KINDS
+                }
+                kept = replace(context, summary=summary, **items)
                 if not forgotten.isdisjoint(context.sources):
-                    kept = replace(
-                        kept, system_prompt="", environment={}, metadata=replace(kept.metadata, tags=(), custom={})
-                    )
-                erased += len(doomed)
-                if kept != context and not (
-                    tokens_in(kept) or kept.environment or (kept.isolation != Isolation() and not kept.parent)
-                ):
+                    metadata = replace(kept.metadata, tags=(), custom={})
+                    kept = replace(kept, system_prompt="", environment={}, metadata=metadata)
+                erased += len(dropped)
+                if kept == context:
+                    continue
+                if tokens_in(kept) or kept.environment or (kept.isolation != Isolation() and not kept.parent):
+                    await sql.drop_items(writer, user, context.id, dropped)
+                    await sql.put_head(writer, user, _with_token_count(kept))
+                else:
                     await sql.delete_context(writer, user, context.id)
-                elif kept != context:
-                    await sql.drop_items(writer, user, context.id, doomed)
-                    await sql.put_head(
-                        writer, user, replace(kept, metadata=replace(kept.metadata, token_count=tokens_in(kept)))
-                    )
         return erased
 
     async def _compress(
-        self, writer: Connection, user: str, head: AgentContext, wanted: CompressContext
+        self, writer: Connection, user: str, head: AgentContext, request: CompressContext
     ) -> tuple[AgentContext, Compressed]:
         context = replace(head, **await sql.items(writer, user, head.id))
-        smaller, report = compress_context(context, wanted)
-        await sql.drop_items(
-            writer,
-            user,
-            head.id,
-            {each.id for _, each in items_of(context)} - {each.id for _, each in items_of(smaller)},
-        )
+        smaller, report = compress_context(context, request)
+        dropped = {item.id for _, item in items_of(context)} - {item.id for _, item in items_of(smaller)}
+        await sql.drop_items(writer, user, head.id, dropped)
         return smaller, report
 
     @staticmethod

@@ -28,7 +28,7 @@ def narrow_rights(outer: Isolation, inner: Isolation) -> Isolation:
     """Return no more than both allow. Raises InputError for a folder outside the outer one."""
 
     def least(first: N | None, second: N | None) -> N | None:
-        return min((each for each in (first, second) if each is not None), default=None)
+        return min((limit for limit in (first, second) if limit is not None), default=None)
 
     root = inner.root and os.path.realpath(Path(outer.root or "/") / inner.root)
     if root and outer.root and not Path(root).is_relative_to(os.path.realpath(outer.root)):
@@ -47,9 +47,8 @@ def narrow_rights(outer: Isolation, inner: Isolation) -> Isolation:
 
 
 def is_private(path: str, privacy: PrivacySettings) -> bool:
-    return is_secret(Path(path)) or any(
-        Path(path).match(each) or is_among(path, (each,)) for each in privacy.files if each
-    )
+    patterns = filter(None, privacy.files)
+    return is_secret(Path(path)) or any(Path(path).match(glob) or is_among(path, (glob,)) for glob in patterns)
 
 
 def shares_conversation(inheritance: Inheritance) -> bool:
@@ -62,9 +61,9 @@ def inherit(
 ) -> tuple[AgentContext, list[Withheld]]:
     """Return the parent as the child may see it, and what was kept back."""
     withheld: list[Withheld] = []
-    wanted = set(terms(task))
+    task_terms = set(terms(task))
 
-    def chosen(kind: str, is_on: bool, cap: int | None) -> tuple[Any, ...]:
+    def select_items(kind: str, is_on: bool, cap: int | None) -> tuple[Any, ...]:
         kept: list[Item] = list(getattr(parent, kind))
 
         def keep(test: Callable[[int, Item], object], reason: str) -> None:
@@ -74,16 +73,16 @@ def inherit(
             withheld.extend(Withheld(kind=kind, name=name, reason=reason) for name in names)
             kept[:] = [item for item, is_kept in zip(kept, passes, strict=True) if is_kept]
 
-        keep(
-            lambda *_: is_on and how.mode != "none",
-            "it is switched off" if how.mode != "none" else "nothing is inherited",
-        )
+        inherits = how.mode != "none"
+        keep(lambda *_: is_on and inherits, "it is switched off" if inherits else "nothing is inherited")
         keep(lambda _, item: not (how.filtered and _is_listed(item, privacy)), "the privacy settings list it")
         if how.mode == "selective":
             cap = _SELECTED[kind] if cap is None else cap
             latest = _LATEST_MESSAGES * (kind == "history")
             keep(
-                lambda back, item: back >= -latest or not wanted or wanted.intersection(terms(text_of(item)[:4000])),
+                lambda back, item: (
+                    back >= -latest or not task_terms or task_terms.intersection(terms(text_of(item)[:4000]))
+                ),
                 "it does not bear on the task",
             )
         keep(lambda back, _: cap is None or back >= -cap, f"only the latest {cap} are inherited")
@@ -92,47 +91,47 @@ def inherit(
     def mask(text: str) -> str:
         return mask_secrets(text, privacy.patterns) if how.filtered else text
 
-    is_any = how.mode != "none"
-    secret_keys = tuple(each.upper() for each in privacy.environment) if how.filtered else ()
+    inherits_anything = how.mode != "none"
+    secret_keys = tuple(name.upper() for name in privacy.environment) if how.filtered else ()
     environment = {
         key: mask(value)
         for key, value in parent.environment.items()
-        if is_any and how.environment and not is_among(key.upper(), secret_keys)
+        if inherits_anything and how.environment and not is_among(key.upper(), secret_keys)
     }
-    why = "the privacy settings list it" if is_any and how.environment else "it is switched off"
+    why = "the privacy settings list it" if inherits_anything and how.environment else "it is switched off"
     withheld += [
         Withheld(kind="environment", name=key, reason=why) for key in parent.environment if key not in environment
     ]
-    seen = replace(
+    inherited = replace(
         parent,
-        history=chosen("history", how.conversation, how.max_messages),
-        files=chosen("files", how.files, how.max_files),
-        tool_results=chosen("tool_results", how.tool_results, how.max_tool_results),
+        history=select_items("history", how.conversation, how.max_messages),
+        files=select_items("files", how.files, how.max_files),
+        tool_results=select_items("tool_results", how.tool_results, how.max_tool_results),
         summary=tuple(
             replace(line, text=mask(line.text))
             for line in parent.summary
             if shares_conversation(how) and line.speaker not in ("file", "tool")
         ),
-        system_prompt=mask(parent.system_prompt) if is_any else "",
+        system_prompt=mask(parent.system_prompt) if inherits_anything else "",
         environment=environment,
         metadata=replace(parent.metadata, compression=None),
     )
     if how.target_tokens is not None:
-        everything = {
-            "keep_messages": len(seen.history),
-            "keep_files": len(seen.files),
-            "keep_tool_results": len(seen.tool_results),
-        }
-        seen, report = compress_context(
-            seen, CompressContext(context_id="", target_tokens=how.target_tokens, **everything)
+        request = CompressContext(
+            context_id="",
+            target_tokens=how.target_tokens,
+            keep_messages=len(inherited.history),
+            keep_files=len(inherited.files),
+            keep_tool_results=len(inherited.tool_results),
         )
-        went = {"history": report.messages, "files": report.files, "tool_results": report.tool_results}
+        inherited, report = compress_context(inherited, request)
+        summarised = {"history": report.messages, "files": report.files, "tool_results": report.tool_results}
         withheld += [
             Withheld(kind=kind, name=f"the oldest {count}", reason="they were summarised")
-            for kind, count in went.items()
+            for kind, count in summarised.items()
             if count
         ]
-    return seen, withheld
+    return inherited, withheld
 
 
 def _name_of(item: Item) -> str:
@@ -141,16 +140,15 @@ def _name_of(item: Item) -> str:
 
 def _is_listed(item: Item, privacy: PrivacySettings) -> bool:
     if isinstance(item, ToolResult):
-        paths = [
-            each for each in item.input.values() if isinstance(each, str) and 0 < len(each) < 1000 and "\n" not in each
-        ]
-        return is_among(item.tool, privacy.tools) or any(is_private(each, privacy) for each in paths)
+        texts = [value for value in item.input.values() if isinstance(value, str)]
+        paths = [text for text in texts if 0 < len(text) < 1000 and "\n" not in text]
+        return is_among(item.tool, privacy.tools) or any(is_private(path, privacy) for path in paths)
     return isinstance(item, ContextFile) and is_private(item.path, privacy)
 
 
 def _masked(item: Item, privacy: PrivacySettings) -> Item:
     item = replace(item, content=mask_secrets(item.content, privacy.patterns))
     if isinstance(item, ToolResult):
-        given = msgspec.json.decode(mask_json(msgspec.json.encode(item.input).decode(), privacy.patterns))
-        return replace(item, input=given, error=item.error and mask_secrets(item.error, privacy.patterns))
+        arguments = msgspec.json.decode(mask_json(msgspec.json.encode(item.input).decode(), privacy.patterns))
+        return replace(item, input=arguments, error=item.error and mask_secrets(item.error, privacy.patterns))
     return item

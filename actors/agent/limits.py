@@ -28,27 +28,22 @@ def repetition(call: ToolCall, steps: Sequence[Step]) -> SkillRun | None:
             if _key(earlier) == _key(call):
                 same = [] if run.status == "ok" else [*same, run]
             elif run.files:
-                same = [each for each in same if each.status != "failed"]
+                same = [failure for failure in same if failure.status != "failed"]
     if not same or len(same) < _ATTEMPTS.get(same[0].status, 1):
         return None
-    return msgspec.structs.replace(
-        same[0], error=f"{NOT_AGAIN} gave this before: {same[0].error} Do something else, or answer."
-    )
+    error = f"{NOT_AGAIN} gave this before: {same[0].error} Do something else, or answer."
+    return msgspec.structs.replace(same[0], error=error)
 
 
 def is_stuck(steps: Sequence[Step]) -> bool:
-    return len(steps) > 1 and all(
-        (run.error or "").startswith(NOT_AGAIN) for step in steps[-2:] for run in step.results
-    )
+    errors = (run.error or "" for step in steps[-2:] for run in step.results)
+    return len(steps) > 1 and all(error.startswith(NOT_AGAIN) for error in errors)
 
 
 def calls_in(steps: Sequence[Step], worked: bool | None = None) -> list[str]:
     pairs = (pair for step in steps for pair in zip(step.calls, step.results, strict=True))
-    return list(
-        dict.fromkeys(
-            f"{call.tool} {call.arguments[:_SHOWN]}" for call, run in pairs if worked in (None, run.status == "ok")
-        )
-    )
+    calls = (call for call, run in pairs if worked in (None, run.status == "ok"))
+    return list(dict.fromkeys(f"{call.tool} {call.arguments[:_SHOWN]}" for call in calls))
 
 
 def stopped(why: str, steps: Sequence[Step], last: Thought | None) -> Thought:
@@ -58,9 +53,8 @@ def stopped(why: str, steps: Sequence[Step], last: Thought | None) -> Thought:
         lines += [f"Failed: {'; '.join(failed)}", *(f"The last error: {error[: 2 * _SHOWN]}" for error in errors[-1:])]
     intended = f" The last plan was: {last.content.strip()[: 2 * _SHOWN]}" if last and last.content.strip() else ""
     lines.append(f'Left: the rest of the request, and the answer to it.{intended} Say "go on" to continue.')
-    sources = tuple(
-        dict.fromkeys(each for step in steps for run in step.results for each in (*step.sources, *run.sources))
-    )
+    ids = (id_ for step in steps for run in step.results for id_ in (*step.sources, *run.sources))
+    sources = tuple(dict.fromkeys(ids))
     return Thought(
         reasoning=f"The turn was stopped {why}.", content="\n".join(lines), status="abstained", sources=sources
     )

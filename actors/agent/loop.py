@@ -42,7 +42,7 @@ class TurnState:
 
     bus: Bus
     contexts: Contexts
-    caller: ToolCaller
+    tool_caller: ToolCaller
     envelope: Envelope
     runs: list[SkillRun] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
@@ -51,19 +51,19 @@ class TurnState:
 def attachments_of(context: AgentContext, with_results: bool) -> tuple[Citation, ...]:
     """Latest first."""
     files = {
-        (each.path, each.lines and each.lines[0]): Citation(
-            id=each.id,
-            source=each.path + (":{}-{}".format(*each.lines) if each.lines else "") + " (cut short)" * each.truncated,
-            text=each.content,
-            sources=each.sources,
+        (file.path, file.lines and file.lines[0]): Citation(
+            id=file.id,
+            source=file.path + (":{}-{}".format(*file.lines) if file.lines else "") + " (cut short)" * file.truncated,
+            text=file.content,
+            sources=file.sources,
         )
-        for each in context.files
+        for file in context.files
     }
     cited = list(files.values())[::-1]
     if with_results:
         cited += [
-            Citation(id=each.id, source="an earlier call", text=text_of(each), sources=each.sources)
-            for each in reversed(context.tool_results)
+            Citation(id=result.id, source="an earlier call", text=text_of(result), sources=result.sources)
+            for result in reversed(context.tool_results)
         ]
         cited += [
             Citation(id=line.id, source="earlier", text=as_text([(line.speaker, line.text)]))
@@ -97,7 +97,7 @@ class AgentLoop:
                 return thought
             # Chained, because some servers give every call the same id.
             names = [name := derived_id(name, call.id) for call in thought.calls]
-            results = await self._carry_out(thought, names)
+            results = await self._run_calls(thought, names)
             step = Step(
                 content=thought.content,
                 calls=thought.calls,
@@ -124,9 +124,8 @@ class AgentLoop:
             files=context.files if not self.situation.depth else (),
             tool_results=tuple(self._results),
         )
-        blank = replace(
-            self._turn.contexts.blank(context.id, context.session), working_directory=context.working_directory
-        )
+        blank = self._turn.contexts.blank(context.id, context.session)
+        blank = replace(blank, working_directory=context.working_directory)
         await self._turn.contexts.update(envelope.user, change, envelope.id, blank)
 
     async def delegate(self, task: str, how: Inheritance, step: str, sources: tuple[str, ...] = ()) -> Thought:
@@ -136,11 +135,11 @@ class AgentLoop:
             raise InputError("This agent may not delegate (agent.max_depth, agent.denied_tools). Do the task yourself.")
         await self.record()
         child_id = derived_id(self._id, "child", step)
-        held = await turn.contexts.get(user, self._context.id)
+        stored = await turn.contexts.get(user, self._context.id)
         # The task at hand is the child's own first message, and no part of what came before.
-        history = tuple(each for each in held.history if each.content != task)
+        history = tuple(record for record in stored.history if record.content != task)
         parent = replace(
-            held, history=history, isolation=situation.isolation, working_directory=situation.working_directory
+            stored, history=history, isolation=situation.isolation, working_directory=situation.working_directory
         )
         child, withheld = await turn.contexts.child_of(user, parent, child_id, how, task, sources=sources)
         counts = {name: len(getattr(child, name)) for name in ("history", "files", "tool_results", "environment")}
@@ -155,7 +154,8 @@ class AgentLoop:
         )
         await turn.bus.publish(event, event_id=child_id)
         has_memory = situation.has_memory and shares_conversation(how)
-        own = Situation(
+        without_recall = replace(child.isolation, denied_tools=(*child.isolation.denied_tools, "recall"))
+        child_situation = Situation(
             content=task,
             conversation_history=child.history,
             working_directory=child.working_directory,
@@ -166,16 +166,14 @@ class AgentLoop:
             system_prompt=child.system_prompt,
             depth=situation.depth + 1,
             has_memory=has_memory,
-            isolation=child.isolation
-            if has_memory
-            else replace(child.isolation, denied_tools=(*child.isolation.denied_tools, "recall")),
+            isolation=child.isolation if has_memory else without_recall,
         )
         # What the child sends is then caused by that event, and repeats its ids when the turn is replayed.
         async with turn.bus.replaying(child_id, Delegated):
-            work = AgentLoop(turn, child, own, child_id)
-            thought = await work.run()
+            child_loop = AgentLoop(turn, child, child_situation, child_id)
+            thought = await child_loop.run()
             thought = replace(thought, sources=(*sources, *thought.sources))
-            await work.record(agent_record(derived_id(child_id, "result"), thought))
+            await child_loop.record(agent_record(derived_id(child_id, "result"), thought))
         return thought
 
     def _reason_to_stop(self) -> str | None:
@@ -189,17 +187,16 @@ class AgentLoop:
             return f"after {usage.input_tokens + usage.output_tokens:,} tokens (agent.max_turn_tokens)"
         return "because the model kept making a call that fails" if limits.is_stuck(situation.steps) else None
 
-    async def _carry_out(self, thought: Thought, names: list[str]) -> tuple[SkillRun, ...]:
+    async def _run_calls(self, thought: Thought, names: list[str]) -> tuple[SkillRun, ...]:
         """Skills run in the order given. Sub-agents run side by side, and all go as far as they can before a wait."""
         results: dict[str, SkillRun] = {}
-        places = anyio.Semaphore(_MOST_CHILDREN)
+        slots = anyio.Semaphore(_MOST_CHILDREN)
 
         async def run(call: ToolCall, name: str) -> None:
-            async with places:
+            execute = self._run_child if call.tool == DELEGATE.name else self._run_skill
+            async with slots:
                 try:
-                    result = limits.repetition(call, self.situation.steps) or await (
-                        self._child if call.tool == DELEGATE.name else self._skill
-                    )(call, name, thought.sources)
+                    result = limits.repetition(call, self.situation.steps) or await execute(call, name, thought.sources)
                 except AwaitingApproval:
                     return
             results[name] = result
@@ -219,27 +216,23 @@ class AgentLoop:
             raise AwaitingApproval
         return tuple(results[name] for name in names)
 
-    async def _skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
-        return await self._turn.caller.call(
-            call, derived_id(self._id, name), sources, self.situation, self._context.environment
-        )
+    async def _run_skill(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
+        step = derived_id(self._id, name)
+        return await self._turn.tool_caller.call(call, step, sources, self.situation, self._context.environment)
 
-    async def _child(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
+    async def _run_child(self, call: ToolCall, name: str, sources: tuple[str, ...]) -> SkillRun:
         run = SkillRun(skill=call.tool, arguments={}, status="failed", sources=sources)
         try:
-            wanted = msgspec.json.decode(call.arguments, type=_Delegation)
-            how = Inheritance(
-                mode=wanted.inherit, isolation=Isolation(allowed_tools=() if wanted.tools is None else (wanted.tools,))
-            )
-            thought = await self.delegate(wanted.task, how, name, sources)
+            delegation = msgspec.json.decode(call.arguments, type=_Delegation)
+            rights = Isolation(allowed_tools=() if delegation.tools is None else (delegation.tools,))
+            how = Inheritance(mode=delegation.inherit, isolation=rights)
+            thought = await self.delegate(delegation.task, how, name, sources)
         except (msgspec.DecodeError, InputError, ModelError, NotFoundError, PromptTooLongError) as error:
             return replace(run, error=str(error))
-        run = replace(run, arguments=msgspec.to_builtins(wanted), sources=thought.sources)
-        return (
-            replace(run, status="ok", text=thought.content, output=thought.content)
-            if thought.status in ("answered", "noted")
-            else replace(run, error=thought.content)
-        )
+        run = replace(run, arguments=msgspec.to_builtins(delegation), sources=thought.sources)
+        if thought.status in ("answered", "noted"):
+            return replace(run, status="ok", text=thought.content, output=thought.content)
+        return replace(run, error=thought.content)
 
 
 def _as_result(result_id: str, call: ToolCall, run: SkillRun) -> ToolResult:

@@ -25,12 +25,12 @@ def _approval(state: ApprovalState, encoded: str) -> Approval:
 async def add_approvals(db: Database, user: str, approvals: Sequence[Approval]) -> int:
     added = 0
     async with db.transaction() as writer:
-        for each in approvals:
-            if not await tombstones.among(writer, user, [each.id, each.turn, *each.sources]):
+        for new in approvals:
+            if not await tombstones.among(writer, user, [new.id, new.turn, *new.sources]):
                 rows = await writer.run(
                     "INSERT INTO approvals (owner, id, state, approval) VALUES (?, ?, ?, ?) ON CONFLICT DO "
                     "NOTHING RETURNING n",
-                    *(user, each.id, each.state, as_json(each)),
+                    *(user, new.id, new.state, as_json(new)),
                 )
                 added += len(rows)
     return added
@@ -62,19 +62,19 @@ async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[
     return [(n, _approval(state, encoded)) for n, state, encoded in rows]
 
 
-def is_forgotten(each: Approval, ids: set[str]) -> bool:
-    return not ids.isdisjoint((each.id, each.turn, *each.sources))
+def is_forgotten(approval: Approval, ids: set[str]) -> bool:
+    return not ids.isdisjoint((approval.id, approval.turn, *approval.sources))
 
 
 async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
-    forgotten, doomed, after = set(ids), list[int](), 0
+    forgotten, numbers, after = set(ids), list[int](), 0
     async with db.transaction() as writer:
         while rows := await page(writer, user, after, 500):
             after = rows[-1][0]
-            doomed += [n for n, each in rows if is_forgotten(each, forgotten)]
-        await writer.run(f"DELETE FROM approvals WHERE n {db.in_list}", list(doomed))
+            numbers += [n for n, approval in rows if is_forgotten(approval, forgotten)]
+        await writer.run(f"DELETE FROM approvals WHERE n {db.in_list}", list(numbers))
         await tombstones.bury(writer, user, ids)
-    return len(doomed)
+    return len(numbers)
 
 
 async def head(db: Connection, user: str, context_id: str) -> tuple[AgentContext, int | None] | None:
@@ -85,20 +85,15 @@ async def head(db: Connection, user: str, context_id: str) -> tuple[AgentContext
 
 async def heads(db: Connection, user: str, limit: int = _ALL) -> list[AgentContext]:
     rows = await db.column("SELECT head FROM contexts WHERE owner = ? ORDER BY updated DESC LIMIT ?", user, limit)
-    return [msgspec.json.decode(each, type=AgentContext) for each in rows]
+    return [msgspec.json.decode(encoded, type=AgentContext) for encoded in rows]
 
 
 async def put_head(writer: Connection, user: str, context: AgentContext, shared_up_to: int | None = None) -> None:
+    encoded = as_json(replace(context, **dict.fromkeys(KINDS, ())))
     await writer.run(
         """INSERT INTO contexts (owner, id, updated, head, shared_up_to) VALUES (?, ?, ?, ?, ?)
            ON CONFLICT (owner, id) DO UPDATE SET updated = excluded.updated, head = excluded.head""",
-        *(
-            user,
-            context.id,
-            context.metadata.updated.timestamp(),
-            as_json(replace(context, **dict.fromkeys(KINDS, ()))),
-            shared_up_to,
-        ),
+        *(user, context.id, context.metadata.updated.timestamp(), encoded, shared_up_to),
     )
 
 
@@ -117,7 +112,9 @@ async def items(
         *(user, context_id, list(kinds), _ALL if up_to is None else up_to, latest),
     )
     return {
-        kind: tuple(msgspec.json.decode(item, type=KINDS[kind]) for own, item in reversed(rows) if own == kind)
+        kind: tuple(
+            msgspec.json.decode(item, type=KINDS[kind]) for row_kind, item in reversed(rows) if row_kind == kind
+        )
         for kind in kinds
     }
 

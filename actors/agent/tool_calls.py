@@ -77,14 +77,13 @@ class ToolCaller:
             if not await self._is_approved(step, run.pending or run):
                 why = f"The user did not approve {f'its step {run.pending.skill}' if run.pending else 'it'}."
                 return replace(run, status="denied", error=why, seal=None)
-            run = await self._bus.ask(
-                replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal)), step=step
-            )
+            approved = replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal))
+            run = await self._bus.ask(approved, step=step)
         return run
 
     async def _is_approved(self, approval_id: str, run: SkillRun) -> bool:
         envelope = self._envelope
-        wanted = Approval(
+        requested = Approval(
             id=approval_id,
             turn=envelope.turn or envelope.id,
             session=envelope.session,
@@ -94,11 +93,11 @@ class ToolCaller:
             time=datetime.now(UTC),
             sources=run.sources,
         )
-        await sql.add_approvals(self._db, envelope.user, [wanted])
+        await sql.add_approvals(self._db, envelope.user, [requested])
         approval = await sql.approval(self._db, envelope.user, approval_id)
         if approval is None or approval.state == "withdrawn":
             raise ApprovalWithdrawn
-        await self._bus.publish(ApprovalRequested(approval=wanted), event_id=approval_id)
+        await self._bus.publish(ApprovalRequested(approval=requested), event_id=approval_id)
         if approval.state == "waiting":
             raise AwaitingApproval
         return approval.state == "approved"

@@ -48,12 +48,12 @@ async def run_turn(message: UserMessage, turn: TurnState, db: Database) -> Agent
 
 
 def situation_of(message: UserMessage, context: AgentContext) -> Situation:
-    given: dict[str, Any] = {
+    fields: dict[str, Any] = {
         name: getattr(message, name) for name in UserMessage.__struct_fields__ if name in Situation.__struct_fields__
     }
-    given["working_directory"] = context.working_directory
+    fields["working_directory"] = context.working_directory
     return Situation(
-        **given,
+        **fields,
         attachments=attachments_of(context, with_results=False),
         context_id=context.id,
         system_prompt=context.system_prompt,
@@ -90,11 +90,5 @@ async def _remember_task(situation: Situation, thought: Thought, turn: TurnState
     # A plan's figures are soon stale, and would be quoted as if they were not.
     if situation.steps and thought.status == "answered" and situation.route is None:
         title, result = situation.content[:_TITLE_CHARACTERS], thought.content[:_RESULT_CHARACTERS]
-        await turn.bus.publish(
-            AddTask(
-                title=title,
-                description="; ".join(limits.calls_in(situation.steps)),
-                result=result,
-                sources=thought.sources,
-            )
-        )
+        description = "; ".join(limits.calls_in(situation.steps))
+        await turn.bus.publish(AddTask(title=title, description=description, result=result, sources=thought.sources))

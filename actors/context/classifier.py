@@ -15,9 +15,9 @@ from mnemobus.schemas.settings import RequestType
 
 _TYPES: tuple[RequestType, ...] = (*EXAMPLES, "default")
 _SHARPNESS = 6.0
-_SURE_ENOUGH = 0.4
+_CONFIDENCE_THRESHOLD = 0.4
 _HEAD, _TAIL = 400, 200
-_KEPT = 8
+_CACHED_MODELS = 8
 
 
 def _gist(text: str) -> str:
@@ -45,20 +45,18 @@ class Classifier:
             regression, has_vectors = self._fitted[key] = (
                 self._fitted.pop(key) if key in self._fitted else await self._fit(lessons, embedded)
             )
-            if len(self._fitted) > _KEPT:
+            if len(self._fitted) > _CACHED_MODELS:
                 self._fitted.popitem(last=False)
         vector = embedded.vectors[0] if embedded and has_vectors else None
         odds = np.exp(_SHARPNESS * regression.predict(regression.wording(_gist(text)), vector))
         confidence = round(float(odds.max() / odds.sum()), 3)
-        return _TYPES[int(odds.argmax())] if confidence >= _SURE_ENOUGH else "default", confidence
+        return _TYPES[int(odds.argmax())] if confidence >= _CONFIDENCE_THRESHOLD else "default", confidence
 
     async def _fit(self, lessons: Mapping[str, RequestType], like: Embedded | None) -> tuple[Regression, bool]:
-        labelled = {text: kind for kind, texts in EXAMPLES.items() for text in texts} | {
-            _gist(text): kind for text, kind in lessons.items()
-        }
-        shipped = {text for texts in EXAMPLES.values() for text in texts}
+        labelled = {text: kind for kind, texts in EXAMPLES.items() for text in texts}
+        shipped = set(labelled)
+        labelled |= {_gist(text): kind for text, kind in lessons.items()}
         vectors = await self._vectors.of([(text, text in shipped) for text in labelled], like) if like else None
         labels = [_TYPES.index(kind) for kind in labelled.values()]
-        return await anyio.to_thread.run_sync(
-            Regression, list(labelled), vectors, labels, len(_TYPES)
-        ), vectors is not None
+        regression = await anyio.to_thread.run_sync(Regression, list(labelled), vectors, labels, len(_TYPES))
+        return regression, vectors is not None

@@ -11,8 +11,8 @@ from mnemobus.schemas.conversation import Citation
 from mnemobus.schemas.graph import ListFailures
 from mnemobus.schemas.model import Tool
 
-_PATIENCE_SECONDS = 0.5
-_BRIEF_SECONDS = 0.03
+_TIMEOUT_SECONDS = 0.5
+_SHORT_TIMEOUT_SECONDS = 0.03
 
 
 class FailureHints:
@@ -20,7 +20,7 @@ class FailureHints:
 
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
-        self._seconds = _PATIENCE_SECONDS
+        self._seconds = _TIMEOUT_SECONDS
 
     async def about(self, tools: Sequence[Tool]) -> list[Citation]:
         limit = self._bus.settings.graph.lessons
@@ -32,21 +32,23 @@ class FailureHints:
             patterns = await self._bus.ask(query, timeout=self._seconds)
         except MnemobusError:
             # After one long wait later turns are spared theirs, until an answer comes in time.
-            self._seconds = _BRIEF_SECONDS if anyio.current_time() - began > _BRIEF_SECONDS else self._seconds
+            if anyio.current_time() - began > _SHORT_TIMEOUT_SECONDS:
+                self._seconds = _SHORT_TIMEOUT_SECONDS
             return []
-        self._seconds = _PATIENCE_SECONDS
+        self._seconds = _TIMEOUT_SECONDS
         return [
             Citation(
-                id=each.examples[0].id,
-                source=each.action,
-                text=f"{each.action} failed {each.count}×, last with: {each.examples[0].error} — {each.suggestion}",
-                sources=tuple(filter(None, [each.examples[0].turn])),
+                id=failure.examples[0].id,
+                source=failure.action,
+                text=f"{failure.action} failed {failure.count}×, "
+                f"last with: {failure.examples[0].error} — {failure.suggestion}",
+                sources=tuple(filter(None, [failure.examples[0].turn])),
             )
-            for each in patterns
+            for failure in patterns
         ]
 
 
 def as_instruction(lessons: Sequence[Citation]) -> dict[str, str]:
     """An error is a tool's own text, so it is fenced as data."""
-    block = fences.block("earlier failures", [f"- {each.text}" for each in lessons])
+    block = fences.block("earlier failures", [f"- {lesson.text}" for lesson in lessons])
     return {LESSONS: f"These calls failed before. Avoid the same mistakes.\n{block}"} if lessons else {}

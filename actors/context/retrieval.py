@@ -34,9 +34,9 @@ _SPARE_SECONDS = 12.0
 
 class Retriever:
     def __init__(
-        self, bus: Bus, situation: Situation, found: Retrieved, total: int, count: Count, lessons: FailureHints
+        self, bus: Bus, situation: Situation, found: Retrieved, total: int, count: Count, failure_hints: FailureHints
     ) -> None:
-        self._lessons = lessons
+        self._failure_hints = failure_hints
         self._bus = bus
         self._situation = situation
         self._found = found
@@ -47,42 +47,41 @@ class Retriever:
 
     async def gather(self, has_session: bool, announce: Announce) -> None:
         found = self._found
-        history = [each for each in self._situation.conversation_history if each.role != "system" and each.content]
-        found.recent = [
-            replace(each, content=defused(self._mask(each.content)))
-            for each in history[max(0, len(history) - found.preset.window) :]
+        history = [
+            record for record in self._situation.conversation_history if record.role != "system" and record.content
         ]
-        found.passages = [replace(each, text=self._mask(each.text)) for each in self._situation.attachments]
+        found.recent = [
+            replace(record, content=defused(self._mask(record.content)))
+            for record in history[max(0, len(history) - found.preset.window) :]
+        ]
+        found.passages = [replace(file, text=self._mask(file.text)) for file in self._situation.attachments]
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._reported, "knowledge", self._knowledge)
+            tasks.start_soon(self._run_and_report, "knowledge", self._knowledge)
             if self._situation.beside is None:
-                tasks.start_soon(self._reported, "tools", self._tools)
+                tasks.start_soon(self._run_and_report, "tools", self._tools)
             if self._situation.has_memory:
-                await self._reported(
-                    "memory",
-                    partial(self._memory, has_session and not self._situation.depth and self._situation.beside is None),
-                )
+                needs_summary = has_session and not self._situation.depth and self._situation.beside is None
+                await self._run_and_report("memory", partial(self._memory, needs_summary))
             await announce("memory", found.recalled)
         await announce("knowledge", found.passages)
 
-    async def _reported(self, name: str, work: Callable[[], Awaitable[Sequence[SourceReport]]]) -> None:
+    async def _run_and_report(self, name: str, work: Callable[[], Awaitable[Sequence[SourceReport]]]) -> None:
         began = anyio.current_time()
         try:
             reports = await work()
         except MnemobusError as error:
+            is_skipped = name in self._bus.settings.actors.skip
             reports = (
-                []
-                if name in self._bus.settings.actors.skip
-                else [SourceReport(name=name, milliseconds=0, problem=f"It was left out. {error}")]
+                [] if is_skipped else [SourceReport(name=name, milliseconds=0, problem=f"It was left out. {error}")]
             )
         took = round((anyio.current_time() - began) * 1000, 1)
-        self._found.reports += [replace(each, milliseconds=each.milliseconds or took) for each in reports]
-        self._found.cache_hits += sum(each.cached for each in reports)
+        self._found.reports += [replace(report, milliseconds=report.milliseconds or took) for report in reports]
+        self._found.cache_hits += sum(report.cached for report in reports)
 
-    async def _memory(self, has_session: bool) -> list[SourceReport]:
+    async def _memory(self, needs_summary: bool) -> list[SourceReport]:
         found, bus = self._found, self._bus
         # The last two turns are always shown. Older ones may yet give way, and then the summary must cover them.
-        shown = self._situation.beside or tuple(each.id for each in found.recent[-4:])
+        shown = self._situation.beside or tuple(record.id for record in found.recent[-4:])
         recall = Recall(
             text=found.query,
             limit=min(_RECALLED, self._total // 60 + 1),
@@ -93,11 +92,12 @@ class Retriever:
         recalled, profile = await bus.ask(recall), await bus.ask(RecallProfile())
         ordered = [*recalled.citations[:_SURE_RECALLS], *profile, *recalled.citations[_SURE_RECALLS:]]
         found.recalled = [
-            replace(each, text=self._mask(each.text), source=self._mask(_briefly(each.source))) for each in ordered
+            replace(citation, text=self._mask(citation.text), source=self._mask(_short_source(citation.source)))
+            for citation in ordered
         ]
-        if has_session:
+        if needs_summary:
             summary = await bus.ask(SummariseSession(without=shown, max_tokens=self._total // 8))
-            found.summary = [replace(each, text=self._mask(each.text)) for each in summary]
+            found.summary = [replace(line, text=self._mask(line.text)) for line in summary]
         return [SourceReport(name="memory", milliseconds=0, scores=recalled.scores, problem=recalled.notice)]
 
     async def _knowledge(self) -> Sequence[SourceReport]:
@@ -107,52 +107,44 @@ class Retriever:
         request = SearchKnowledge(
             text=found.query, k=found.preset.top_k, for_prompt=True, time_zone=self._situation.time_zone
         )
-        findings = await self._bus.ask(
-            request, timeout=max(each.timeout_seconds for each in self._sources.values()) + _SPARE_SECONDS
-        )
-        found.passages = [
-            *found.passages,
-            *(Citation(id=each.id, source=each.place, text=self._mask(each.text)) for each in findings.hits),
-        ]
+        seconds = max(source.timeout_seconds for source in self._sources.values()) + _SPARE_SECONDS
+        findings = await self._bus.ask(request, timeout=seconds)
+        passages = [Citation(id=hit.id, source=hit.place, text=self._mask(hit.text)) for hit in findings.hits]
+        found.passages = [*found.passages, *passages]
         return findings.sources
 
     async def _tools(self) -> list[SourceReport]:
-        found = self._found
-        name, source = next((name, each) for name, each in self._sources.items() if each.kind == "tools")
+        found, situation = self._found, self._situation
+        name, source = next((name, source) for name, source in self._sources.items() if source.kind == "tools")
         if not (self._bus.settings.model.tools and source.top_k) or "skills" in self._bus.settings.actors.skip:
             return []
-        offered = await self._bus.ask(
-            FindTools(
-                text=found.query,
-                k=source.top_k,
-                always=("recall", *(name for names in self._situation.isolation.allowed_tools for name in names)),
-            ),
-            timeout=source.timeout_seconds + _SPARE_SECONDS,
-        )
-        floor = _TOOL_THRESHOLD if source.threshold is None else source.threshold
+        always = ("recall", *(tool for tools in situation.isolation.allowed_tools for tool in tools))
+        request = FindTools(text=found.query, k=source.top_k, always=always)
+        offered = await self._bus.ask(request, timeout=source.timeout_seconds + _SPARE_SECONDS)
+        threshold = _TOOL_THRESHOLD if source.threshold is None else source.threshold
         # A job that no one skill matches, such as mending a bug, is done with several.
         is_open_job = found.request_type == "task_execution" and all(
-            each.score < _SURE_TOOL for each in offered if each.tool.name not in ("recall", "file-read")
+            match.score < _SURE_TOOL for match in offered if match.tool.name not in ("recall", "file-read")
         )
-        situation = self._situation
         is_job = found.request_type == "task_execution" or ASKS_TO_DELEGATE.search(situation.content)
         if is_job and situation.depth < self._bus.settings.agent.max_depth:
             offered = (*offered, FoundTool(tool=DELEGATE, score=1.0))
-        offered = tuple(each for each in offered if situation.isolation.permits(each.tool.name))
-        room, kept = source.max_tokens, []
-        for each in offered:
-            if (each.score >= floor or (is_open_job and source.threshold is None)) and (
-                cost := tool_cost(each.tool, self._count)
-            ) <= room:
-                room -= cost
-                kept.append(each)
-        found.tools = [each.tool for each in kept]
-        found.candidates = [Candidate(skill=each.tool.name, score=each.score) for each in offered]
-        found.lessons = [replace(each, text=self._mask(each.text)) for each in await self._lessons.about(found.tools)]
-        return [SourceReport(name=name, milliseconds=0, scores=tuple(each.score for each in kept))]
+        offered = tuple(match for match in offered if situation.isolation.permits(match.tool.name))
+        token_budget, kept = source.max_tokens, []
+        for match in offered:
+            is_relevant = match.score >= threshold or (is_open_job and source.threshold is None)
+            if is_relevant and (cost := tool_cost(match.tool, self._count)) <= token_budget:
+                token_budget -= cost
+                kept.append(match)
+        found.tools = [match.tool for match in kept]
+        found.candidates = [Candidate(skill=match.tool.name, score=match.score) for match in offered]
+        found.lessons = [
+            replace(hint, text=self._mask(hint.text)) for hint in await self._failure_hints.about(found.tools)
+        ]
+        return [SourceReport(name=name, milliseconds=0, scores=tuple(match.score for match in kept))]
 
 
-def _briefly(source: str) -> str:
+def _short_source(source: str) -> str:
     """Who and which day. A session's name and a project's path would cost more than most records do."""
     who, _, rest = source.partition(", ")
     return " ".join([who, rest[:10], *(part for part in rest.split(", ") if part.startswith(("key ", "since ")))])

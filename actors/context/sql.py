@@ -16,14 +16,13 @@ class Lesson(Struct, frozen=True):
 
 
 async def add(db: Database, user: str, lessons: Sequence[Lesson]) -> int:
+    insert = "INSERT INTO lessons (owner, id, text, type) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING n"
     added = 0
     async with db.transaction() as writer:
-        forgotten = await tombstones.among(writer, user, [each.id for each in lessons])
-        for each in (each for each in lessons if each.id not in forgotten):
-            insert = (
-                "INSERT INTO lessons (owner, id, text, type) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING n"
-            )
-            added += len(await writer.run(insert, user, each.id, each.text, each.type))
+        forgotten = await tombstones.among(writer, user, [lesson.id for lesson in lessons])
+        for lesson in lessons:
+            if lesson.id not in forgotten:
+                added += len(await writer.run(insert, user, lesson.id, lesson.text, lesson.type))
     return added
 
 

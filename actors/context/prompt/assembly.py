@@ -1,4 +1,4 @@
-"""Fits what was gathered into a budget, and lays it out as messages. It is a pure function."""
+"""Fits what was retrieved into a budget, and lays it out as messages. It is a pure function."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -73,22 +73,22 @@ class Limits:
     compression: Sequence[Compression]
 
 
-def assemble(gathered: Retrieved, steps: Sequence[Step], limits: Limits) -> Prompt:
+def assemble(retrieved: Retrieved, steps: Sequence[Step], limits: Limits) -> Prompt:
     """Raises InputError if the instructions and the question alone do not fit."""
 
     def count(text: str) -> int:
         # A result is counted once or twice, and keeping it would hold megabytes.
         if len(text) > _LONGEST_KEPT:
             return limits.count(text)
-        if text not in gathered.counts:
-            gathered.counts[text] = limits.count(text)
-        return gathered.counts[text]
+        if text not in retrieved.counts:
+            retrieved.counts[text] = limits.count(text)
+        return retrieved.counts[text]
 
-    needed = request_cost([PromptMessage(role="system", content=gathered.fixed), gathered.question], (), count)
+    needed = request_cost([PromptMessage(role="system", content=retrieved.fixed), retrieved.question], (), count)
     # A long message may take the part of a large reserve that other requests do without.
-    shares = (gathered.preset.reserved, min(gathered.preset.reserved, _LEAST_RESERVED))
+    shares = (retrieved.preset.reserved, min(retrieved.preset.reserved, _LEAST_RESERVED))
     reserves = [max(1, min(int(limits.total * share), limits.max_output)) for share in shares]
-    reserved = next((each for each in reserves if needed <= limits.total - each), None)
+    reserved = next((reserve for reserve in reserves if needed <= limits.total - reserve), None)
     if reserved is None:
         raise InputError(
             f"The message needs about {needed:,} tokens with the instructions, but of {limits.total:,} only "
@@ -97,7 +97,7 @@ def assemble(gathered: Retrieved, steps: Sequence[Step], limits: Limits) -> Prom
         )
     slack = 0
     while True:
-        prompt = _Layout(gathered, limits, count, reserved, slack).prompt(steps)
+        prompt = _Layout(retrieved, limits, count, reserved, slack).prompt(steps)
         # Texts joined can take more tokens than they do apart, so the whole is counted again.
         excess = request_cost(prompt.messages, prompt.tools, count) - (limits.total - reserved)
         if excess <= 0:
@@ -106,18 +106,18 @@ def assemble(gathered: Retrieved, steps: Sequence[Step], limits: Limits) -> Prom
 
 
 class _Layout:
-    def __init__(self, gathered: Retrieved, limits: Limits, count: Count, reserved: int, slack: int) -> None:
-        self._all = gathered
+    def __init__(self, retrieved: Retrieved, limits: Limits, count: Count, reserved: int, slack: int) -> None:
+        self._retrieved = retrieved
         self._limits = limits
         self._count = count
         self._reserved = reserved
         self._slack = slack
         self._fence = count(fences.BLOCK_COST_SAMPLE) + MESSAGE_OVERHEAD
         self._left_out: list[Omission] = []
-        self._squeezes: list[Squeeze] = []
+        self._compressions: list[Squeeze] = []
 
     def prompt(self, steps: Sequence[Step]) -> Prompt:
-        found, count, room = self._all, self._count, self._limits.total - self._reserved
+        found, count, room = self._retrieved, self._count, self._limits.total - self._reserved
         given = shares_of(found.preset, room)
         given["memory"] += room - sum(given.values())
         least: dict[Layer, int] = {
@@ -125,57 +125,51 @@ class _Layout:
             "memory": message_cost(found.question, count),
             "knowledge": 0,
         }
-        for_steps = max(0, int((room - sum(least.values())) * _STEPS_SHARE) - self._slack)
-        stepped = sum(message_cost(each, count) for each in fitted_steps(steps, (), for_steps, count)[0])
-        least["memory"] += stepped
+        step_budget = max(0, int((room - sum(least.values())) * _STEPS_SHARE) - self._slack)
+        step_tokens = sum(message_cost(message, count) for message in fitted_steps(steps, (), step_budget, count)[0])
+        least["memory"] += step_tokens
         # Without its tools, a model can do nothing that it is asked to.
-        tools = self._whole(
-            "knowledge",
-            {tool.name: tool_cost(tool, count) for tool in found.tools},
-            min(room // 2, room - sum(least.values())) - self._slack,
-        )
+        tool_costs = {tool.name: tool_cost(tool, count) for tool in found.tools}
+        tools = self._fit_whole("knowledge", tool_costs, min(room // 2, room - sum(least.values())) - self._slack)
         least["knowledge"] = sum(tools.values())
         wanted = {layer: least[layer] + more for layer, more in self._wanted().items()}
         budget, moves = allocate(given, least, wanted)
         spare = {layer: max(0, budget[layer] - least[layer] - self._slack) for layer in LAYERS}
 
-        parts = self._whole(
-            "instruction",
-            {name: count(text) + MESSAGE_OVERHEAD for name, text in found.optional.items()},
-            spare["instruction"],
-        )
-        passages = self._fitted("knowledge", _distinct(found.passages, [found.question.content]), spare["knowledge"])
+        part_costs = {name: count(text) + MESSAGE_OVERHEAD for name, text in found.optional.items()}
+        parts = self._fit_whole("instruction", part_costs, spare["instruction"])
+        offered = _distinct(found.passages, [found.question.content])
+        passages = self._fit_passages("knowledge", offered, spare["knowledge"])
         recent, summary, recalled = self._memory(spare["memory"], passages)
         # A model attends least to the middle.
         passages = passages[::2] + passages[1::2][::-1]
         citable = [*recalled, *passages]
-        items = [fences.item(each, number) for number, each in enumerate(citable, 1)]
-        remembered = [self._summary_block(summary)] * bool(summary) + [
-            fences.block("memory", items[: len(recalled)])
-        ] * bool(recalled)
+        items = [fences.item(passage, number) for number, passage in enumerate(citable, 1)]
+        remembered = [self._summary_block(summary)] if summary else []
+        remembered += [fences.block("memory", items[: len(recalled)])] if recalled else []
         known = [fences.block("knowledge", items[len(recalled) :])] * bool(passages)
-        told = [found.optional[name] for name in parts]
-        included = tuple(dict.fromkeys(each.id for each in (*recent, *summary, *citable)))  # type: ignore[attr-defined]
+        instructions = [found.optional[name] for name in parts]
+        included = tuple(dict.fromkeys(item.id for item in (*recent, *summary, *citable)))  # type: ignore[attr-defined]
         data = PromptMessage(
             role="system",
-            content="\n\n".join([*told, *remembered, *known]),
+            content="\n\n".join([*instructions, *remembered, *known]),
             sources=(
                 *included[len(recent) :],
                 *found.own_sources,
-                *(name for each in found.lessons if LESSONS in parts for name in (each.id, *each.sources)),
-                *(name for each in citable for name in each.sources),
+                *(name for lesson in found.lessons if LESSONS in parts for name in (lesson.id, *lesson.sources)),
+                *(name for passage in citable for name in passage.sources),
             ),
         )
         window = [
-            PromptMessage(role="user" if each.role == "user" else "assistant", content=each.content, sources=(each.id,))
-            for each in recent
+            PromptMessage(role="user" if past.role == "user" else "assistant", content=past.content, sources=(past.id,))
+            for past in recent
         ]
-        done, citable = fitted_steps(steps, citable, for_steps, count)
+        done, citable = fitted_steps(steps, citable, step_budget, count)
         used: dict[Layer, int] = {
             "instruction": least["instruction"] + sum(parts.values()),
             "knowledge": least["knowledge"] + self._block_cost(passages),
             "memory": least["memory"]
-            + sum(message_cost(each, count) for each in window)
+            + sum(message_cost(message, count) for message in window)
             + self._summary_cost(summary)
             + self._block_cost(recalled),
         }
@@ -189,22 +183,17 @@ class _Layout:
             used=used,
             included_ids=included,
             left_out=tuple(self._left_out),
-            flagged_ids=tuple(each.id for each in citable if reads_like_an_order(each.text)),
+            flagged_ids=tuple(passage.id for passage in citable if reads_like_an_order(passage.text)),
             reallocations=tuple(moves),
-            compression=tuple(self._squeezes),
+            compression=tuple(self._compressions),
             retrieval=tuple(found.reports),
             cache_hits=found.cache_hits,
             cache_evictions=found.cache_evictions,
             candidates=tuple(found.candidates),
         )
+        system = PromptMessage(role="system", content=found.fixed)
         return Prompt(
-            messages=(
-                PromptMessage(role="system", content=found.fixed),
-                *[data] * bool(data.content),
-                *window,
-                found.question,
-                *done,
-            ),
+            messages=(system, *[data] * bool(data.content), *window, found.question, *done),
             citable=tuple(citable),
             # By name, since a provider's cache is of the tools too.
             tools=tuple(sorted((tool for tool in found.tools if tool.name in tools), key=lambda tool: tool.name)),
@@ -213,11 +202,9 @@ class _Layout:
         )
 
     def _wanted(self) -> dict[Layer, int]:
-        found = self._all
-        recent, summary = (
-            sum(self._message_cost(each.content) for each in found.recent),
-            self._summary_cost(found.summary),
-        )
+        found = self._retrieved
+        recent = sum(self._message_cost(record.content) for record in found.recent)
+        summary = self._summary_cost(found.summary)
         remembered = recent + summary + self._block_cost(found.recalled)
         return {
             "instruction": sum(self._count(text) + MESSAGE_OVERHEAD for text in found.optional.values()),
@@ -232,31 +219,31 @@ class _Layout:
     def _memory(
         self, budget: int, passages: Sequence[Citation]
     ) -> tuple[list[HistoryRecord], list[SummaryLine], list[Citation]]:
-        found = self._all
+        found = self._retrieved
         recent = fit_window(found.recent, int(budget * _RECENT_SHARE), self._message_cost)
-        shown = {each.id for each in recent}
+        shown = {record.id for record in recent}
         self._left_out += [
-            Omission(layer="memory", item_id=each.id, tokens=self._message_cost(each.content))
-            for each in found.recent
-            if each.id not in shown
+            Omission(layer="memory", item_id=record.id, tokens=self._message_cost(record.content))
+            for record in found.recent
+            if record.id not in shown
         ]
-        said = [found.question.content, *(each.content for each in recent), *(each.text for each in passages)]
-        offered = _distinct([each for each in found.recalled if each.id not in shown], said)
-        room = budget - sum(self._message_cost(each.content) for each in recent)
+        said = [found.question.content, *(record.content for record in recent), *(passage.text for passage in passages)]
+        offered = _distinct([passage for passage in found.recalled if passage.id not in shown], said)
+        room = budget - sum(self._message_cost(record.content) for record in recent)
 
-        def summary_beside(whole: Sequence[Citation], ceiling: int) -> list[SummaryLine]:
-            repeated = shown | {each.id for each in whole}
-            texts = {_key(text) for text in (*said, *(each.text for each in whole))}
-            lines = [each for each in found.summary if each.id not in repeated and _key(each.text) not in texts]
+        def summary_without(whole: Sequence[Citation], ceiling: int) -> list[SummaryLine]:
+            repeated = shown | {passage.id for passage in whole}
+            texts = {_key(text) for text in (*said, *(passage.text for passage in whole))}
+            lines = [line for line in found.summary if line.id not in repeated and _key(line.text) not in texts]
             while self._summary_cost(lines) > ceiling:
                 del lines[: 1 + len(lines) // 8]
             return lines
 
-        ceiling = self._summary_cost(summary_beside((), int(budget * _SUMMARY_SHARE)))
-        recalled = self._fitted("memory", offered, room - ceiling)
-        return recent, summary_beside(recalled, ceiling), recalled
+        ceiling = self._summary_cost(summary_without((), int(budget * _SUMMARY_SHARE)))
+        recalled = self._fit_passages("memory", offered, room - ceiling)
+        return recent, summary_without(recalled, ceiling), recalled
 
-    def _whole(self, layer: Layer, costs: Mapping[str, int], budget: int) -> dict[str, int]:
+    def _fit_whole(self, layer: Layer, costs: Mapping[str, int], budget: int) -> dict[str, int]:
         """Take, in order, those that fit as they are."""
         kept = {}
         for name, cost in costs.items():
@@ -267,18 +254,18 @@ class _Layout:
                 self._left_out.append(Omission(layer=layer, item_id=name, tokens=cost))
         return kept
 
-    def _fitted(self, layer: Layer, passages: Sequence[Citation], budget: int) -> list[Citation]:
+    def _fit_passages(self, layer: Layer, passages: Sequence[Citation], budget: int) -> list[Citation]:
         kept, steps = compress_passages(
-            passages, self._all.query, max(0, budget - self._fence), self._item_cost, self._limits.compression
+            passages, self._retrieved.query, max(0, budget - self._fence), self._item_cost, self._limits.compression
         )
-        self._squeezes += [
+        self._compressions += [
             Squeeze(layer=layer, method=method, before=before, after=after) for method, before, after in steps
         ]
-        ids = {each.id for each in kept}
+        ids = {passage.id for passage in kept}
         self._left_out += [
-            Omission(layer=layer, item_id=each.id, tokens=self._item_cost(each))
-            for each in passages
-            if each.id not in ids
+            Omission(layer=layer, item_id=passage.id, tokens=self._item_cost(passage))
+            for passage in passages
+            if passage.id not in ids
         ]
         return kept
 
@@ -286,7 +273,7 @@ class _Layout:
         return MESSAGE_OVERHEAD + self._count(text)
 
     def _item_cost(self, passage: Citation) -> int:
-        key, counts = (passage.source, passage.text), self._all.counts
+        key, counts = (passage.source, passage.text), self._retrieved.counts
         if key not in counts:
             counts[key] = self._limits.count(fences.defused(fences.item(passage, 99))) + 1
         return counts[key]
@@ -299,10 +286,8 @@ class _Layout:
 
     @staticmethod
     def _summary_block(lines: Sequence[SummaryLine]) -> str:
-        return fences.block(
-            "summary of this conversation so far",
-            [as_text([(each.speaker, " ".join(each.text.split())) for each in lines])],
-        )
+        text = as_text([(line.speaker, " ".join(line.text.split())) for line in lines])
+        return fences.block("summary of this conversation so far", [text])
 
 
 def _key(text: str) -> str:

@@ -45,9 +45,8 @@ def presets_with(changes: Mapping[RequestType, PresetChanges]) -> dict[RequestTy
             raise ConfigError(
                 f"The shares in context.presets.{name} leave nothing for the reply. They must come to at most 1."
             )
-        presets[name] = replace(
-            presets[name], **given, **{key: left * share / sum(rest.values()) for key, share in rest.items()}
-        )
+        scaled = {key: left * share / sum(rest.values()) for key, share in rest.items()}
+        presets[name] = replace(presets[name], **given, **scaled)
     return presets
 
 

@@ -59,13 +59,8 @@ def _downloaded(name: str) -> str:
 
 def message_cost(message: PromptMessage, count: Count) -> int:
     calls = sum(_CALL_OVERHEAD + count(f"{call.id} {call.tool} {call.arguments}") for call in message.calls)
-    return (
-        MESSAGE_OVERHEAD
-        + count(message.content)
-        + count(message.call_id or "")
-        + calls
-        + sum(count(each.text) for each in message.thinking)
-    )
+    thinking = sum(count(block.text) for block in message.thinking)
+    return MESSAGE_OVERHEAD + count(message.content) + count(message.call_id or "") + calls + thinking
 
 
 def tool_cost(tool: Tool, count: Count) -> int:
@@ -74,8 +69,5 @@ def tool_cost(tool: Tool, count: Count) -> int:
 
 
 def request_cost(messages: Iterable[PromptMessage], tools: Iterable[Tool], count: Count) -> int:
-    return (
-        REQUEST_OVERHEAD
-        + sum(message_cost(each, count) for each in messages)
-        + sum(tool_cost(each, count) for each in tools)
-    )
+    message_tokens = sum(message_cost(message, count) for message in messages)
+    return REQUEST_OVERHEAD + message_tokens + sum(tool_cost(tool, count) for tool in tools)

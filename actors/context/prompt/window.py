@@ -18,7 +18,7 @@ def fit_window(records: Sequence[HistoryRecord], budget: int, cost: Callable[[st
     """
     openings = [number for number, record in enumerate(records) if record.role == "user"]
     split = openings[-_KEPT_TURNS:][0] if openings else 0
-    last = _shortened(records[split:], budget, cost)
+    last = _shorten(records[split:], budget, cost)
     budget -= sum(cost(record.content) for record in last)
     older = dict(enumerate(records[:split]))
     excess = sum(cost(record.content) for record in older.values()) - budget
@@ -29,7 +29,7 @@ def fit_window(records: Sequence[HistoryRecord], budget: int, cost: Callable[[st
     return [*older.values(), *last]
 
 
-def _shortened(records: Sequence[HistoryRecord], budget: int, cost: Callable[[str], int]) -> list[HistoryRecord]:
+def _shorten(records: Sequence[HistoryRecord], budget: int, cost: Callable[[str], int]) -> list[HistoryRecord]:
     kept = list(records)
     while kept and sum(cost(record.content) for record in kept) > budget:
         longest = max(range(len(kept)), key=lambda number: len(kept[number].content))
