@@ -53,19 +53,18 @@ class Skills(StoreActor[sql.Entry]):
     async def setup(self) -> None:
         await super().setup()
         settings = self.bus.settings.skills
-        workers = Workers(
-            settings.workers, (self.bus.settings.model.api_key_env, self.bus.settings.embedding.remote_key_env)
-        )
+        hidden_variables = (self.bus.settings.model.api_key_env, self.bus.settings.embedding.remote_key_env)
+        workers = Workers(settings.workers, hidden_variables)
         self.resources.push_async_callback(workers.close)
         self._registry = Registry(settings, workers, self.spawn)
         for offer in await sql.offers(self.db):
             self._registry.offer(offer)
         self._servers: dict[str, McpConnection] = {}
-        for name, listed in self.bus.settings.mcp.servers.items():
+        for name, server_settings in self.bus.settings.mcp.servers.items():
             # The SDK is slow to load, and most starts have no use for it.
             from mnemobus.actors.skills.registry import mcp_servers
 
-            self._servers[name] = mcp_servers.McpConnection(name, listed, self._registry)
+            self._servers[name] = mcp_servers.McpConnection(name, server_settings, self._registry)
             self.spawn(self._servers[name].keep_connected)
         self._runner = SkillRunner(self.bus, self.db, self._registry, workers, self._servers)
         self._routers = UserRouters(self.db, EmbeddingClient(self.bus), settings.threshold)
@@ -90,7 +89,7 @@ class Skills(StoreActor[sql.Entry]):
     @on(timeout=math.inf)
     async def plan(self, query: PlanSkills) -> Plan:
         plan = await plan_request(self.db, self._routers, await self._skills(), query, self.envelope)
-        if await self._keep(query.text, plan):
+        if await self._keep_routing(query.text, plan):
             steps = [{"skill": step.skill, "score": step.score, "reason": step.reason} for step in plan.steps]
             output = {"steps": steps, "candidates": plan.candidates}
             await self.decide("route", plan.reason, type="planning", output=output)
@@ -102,15 +101,19 @@ class Skills(StoreActor[sql.Entry]):
         parsed, scores = parse_in_folder(PlanSkills(text=query.text), skills), dict[str, float]()
         if skills:
             selector, scored, _ = await self._routers.scores(self.envelope.user, skills, texts_to_score(parsed))
-            evidence = np.stack([each.evidence for each in scored.values()]).max(axis=0)
+            evidence = np.stack([text_scores.evidence for text_scores in scored.values()]).max(axis=0)
             best = np.argsort(-evidence, kind="stable")[: query.k]
             scores = {selector.router.names[k]: selector.router.confidence(evidence[k]) for k in best}
             for name, score in list(scores.items()):
-                scores |= {each: max(score, scores.get(each, 0)) for each in providers_of(skills[name], skills)}
-        if "file-read" in skills and any(each.type == "path" for each in parsed.intent.entities):
+                scores |= {
+                    provider: max(score, scores.get(provider, 0)) for provider in providers_of(skills[name], skills)
+                }
+        if "file-read" in skills and any(entity.type == "path" for entity in parsed.intent.entities):
             scores["file-read"] = 1.0
         scores |= {name: 1.0 for name in skills if name in query.always or tool_name(skills[name]) in query.always}
-        await self._keep(query.text, Plan(steps=(), candidates=(), intent=parsed.intent, reason="The model chooses."))
+        await self._keep_routing(
+            query.text, Plan(steps=(), candidates=(), intent=parsed.intent, reason="The model chooses.")
+        )
         return tuple(
             FoundTool(tool=tool_for(skills[name]), score=scores[name])
             for name in sorted(scores, key=lambda name: -scores[name])
@@ -150,11 +153,8 @@ class Skills(StoreActor[sql.Entry]):
         if command.good and command.should_be:
             raise InputError("A good routing needs no --should-be. Say `bad`, or leave that out.")
         ran = [skill for _, skill, is_ok in await sql.outcomes(self.db, user, routing.turn) if is_ok]
-        steps = (
-            tuple([step.skill for step in routing.plan.steps] or dict.fromkeys(ran))
-            if command.good
-            else command.should_be
-        )
+        planned = [step.skill for step in routing.plan.steps]
+        steps = tuple(planned or dict.fromkeys(ran)) if command.good else command.should_be
         await self._teach(routing.text, steps, routing.turn)
         await sql.keep_routing(self.db, user, replace(routing, feedback="good" if command.good else "bad"))
         return steps
@@ -191,7 +191,7 @@ class Skills(StoreActor[sql.Entry]):
         lesson = sql.LessonEntry(id=self.envelope.id, turn=turn, text=text[:_KEPT_CHARACTERS], steps=names)
         return await self._routers.teach(self.envelope.user, lesson)
 
-    async def _keep(self, text: str, plan: Plan) -> bool:
+    async def _keep_routing(self, text: str, plan: Plan) -> bool:
         """Keep the routing if it is a turn's, and say whether it was."""
         envelope = self.envelope
         if envelope.turn is not None:

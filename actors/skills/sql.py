@@ -47,7 +47,7 @@ Entry = CallEntry | RoutingEntry | LessonEntry | RecipeEntry
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def _names(entry: Entry) -> list[str | None]:
+def _source_ids(entry: Entry) -> list[str | None]:
     """Return the ids whose forgetting takes this entry."""
     if isinstance(entry, LessonEntry):
         return [entry.id, entry.turn]
@@ -61,9 +61,9 @@ async def keep(db: Database, user: str, entries: Sequence[Entry], *, replacing: 
     conflict = "UPDATE SET status = excluded.status, entry = excluded.entry" if replacing else "NOTHING"
     kept = 0
     async with db.transaction() as writer:
-        forgotten = await tombstones.among(writer, user, [name for entry in entries for name in _names(entry)])
+        forgotten = await tombstones.among(writer, user, [source for entry in entries for source in _source_ids(entry)])
         for entry in entries:
-            if forgotten.isdisjoint(_names(entry)):
+            if forgotten.isdisjoint(_source_ids(entry)):
                 call = (entry.run.skill, entry.run.status) if isinstance(entry, CallEntry) else (None, None)
                 rows = await writer.run(
                     f"""INSERT INTO entries (owner, kind, id, session, turn, skill, status, entry)
@@ -88,17 +88,17 @@ async def keep_call(db: Database, envelope: Envelope, run: SkillRun, scope: str 
 
 async def paths_by_call(db: Connection, envelope: Envelope, scope: str) -> list[list[str]]:
     within = ("AND turn = ?", envelope.turn) if envelope.turn else ("AND turn IS NULL",)
-    return [list(each.paths) for each in await _select(db, envelope.user, "call", *within) if each.scope == scope]
+    return [list(entry.paths) for entry in await _select(db, envelope.user, "call", *within) if entry.scope == scope]
 
 
 async def call(db: Connection, user: str, call_id: str) -> SkillRun | None:
-    return next((each.run for each in await _select(db, user, "call", "AND id = ?", call_id)), None)
+    return next((entry.run for entry in await _select(db, user, "call", "AND id = ?", call_id)), None)
 
 
 async def latest_calls(db: Connection, user: str, session: str | None) -> list[tuple[str, SkillRun]]:
     """Return a session's last calls, latest first, each with its turn."""
     found = await _select(db, user, "call", "AND session = ? ORDER BY n DESC LIMIT ?", session, _SESSION_CALLS)
-    return [(each.turn or each.id, each.run) for each in found]
+    return [(entry.turn or entry.id, entry.run) for entry in found]
 
 
 async def outcomes(db: Connection, user: str, turn: str | None = None) -> list[tuple[str, str, bool]]:
@@ -113,16 +113,12 @@ async def outcomes(db: Connection, user: str, turn: str | None = None) -> list[t
 
 
 async def keep_routing(db: Database, user: str, routing: Routing, *, replacing: bool = True) -> None:
-    await keep(
-        db,
-        user,
-        [RoutingEntry(id=routing.turn, session=routing.session, turn=routing.turn, routing=routing)],
-        replacing=replacing,
-    )
+    entry = RoutingEntry(id=routing.turn, session=routing.session, turn=routing.turn, routing=routing)
+    await keep(db, user, [entry], replacing=replacing)
 
 
 async def routing(db: Connection, user: str, turn: str) -> Routing | None:
-    return next((each.routing for each in await _select(db, user, "routing", "AND id = ?", turn)), None)
+    return next((entry.routing for entry in await _select(db, user, "routing", "AND id = ?", turn)), None)
 
 
 async def previous_routing(db: Connection, envelope: Envelope) -> Routing | None:
@@ -160,16 +156,13 @@ async def drop_recipes(db: Database, user: str, ids: Sequence[str]) -> None:
 
 
 async def keep_offer(db: Database, offer: SkillsOffered) -> None:
+    upsert = "INSERT INTO offers VALUES (?, ?) ON CONFLICT (actor) DO UPDATE SET offer = excluded.offer"
     async with db.transaction() as writer:
-        await writer.run(
-            "INSERT INTO offers VALUES (?, ?) ON CONFLICT (actor) DO UPDATE SET offer = excluded.offer",
-            offer.actor,
-            as_json(offer),
-        )
+        await writer.run(upsert, offer.actor, as_json(offer))
 
 
 async def offers(db: Connection) -> list[SkillsOffered]:
-    return [msgspec.json.decode(each, type=SkillsOffered) for each in await db.column("SELECT offer FROM offers")]
+    return [msgspec.json.decode(offer, type=SkillsOffered) for offer in await db.column("SELECT offer FROM offers")]
 
 
 async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[int, Entry]]:
@@ -179,24 +172,20 @@ async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[
 
 async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
     forgotten, after = set(ids), 0
-    doomed: dict[int, Entry] = {}
+    to_delete: dict[int, Entry] = {}
     async with db.transaction() as writer:
         while rows := await page(writer, user, after, 500):
             after = rows[-1][0]
-            doomed |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_names(entry))}
-        await writer.run(f"DELETE FROM entries WHERE n {db.in_list}", list(doomed))
-        is_stale = any(isinstance(entry, LessonEntry | RecipeEntry) for entry in doomed.values())
+            to_delete |= {n: entry for n, entry in rows if not forgotten.isdisjoint(_source_ids(entry))}
+        await writer.run(f"DELETE FROM entries WHERE n {db.in_list}", list(to_delete))
+        is_stale = any(isinstance(entry, LessonEntry | RecipeEntry) for entry in to_delete.values())
         for entry in await recipes(writer, user):
-            kept = tuple(each for each in entry.recipe.examples if each.id not in forgotten)
+            kept = tuple(example for example in entry.recipe.examples if example.id not in forgotten)
             if kept != entry.recipe.examples:
                 is_stale, trimmed = True, replace(entry, recipe=replace(entry.recipe, examples=kept))
-                await writer.run(
-                    "UPDATE entries SET entry = ? WHERE owner = ? AND kind = 'recipe' AND id = ?",
-                    as_json(trimmed),
-                    user,
-                    entry.id,
-                )
+                update = "UPDATE entries SET entry = ? WHERE owner = ? AND kind = 'recipe' AND id = ?"
+                await writer.run(update, as_json(trimmed), user, entry.id)
         if is_stale:
             await writer.run(example_vectors.CLEAR)
         await tombstones.bury(writer, user, forgotten)
-    return len(doomed)
+    return len(to_delete)

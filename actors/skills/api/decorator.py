@@ -83,12 +83,10 @@ def skill(
     if function is not None and not callable(function):
         raise TypeError(f"@skill takes only keywords. Write @skill(name={function!r}).")
 
+    declared = Declaration(name, examples, capabilities, keywords, effects, repeatable, only_adds, needs_any, timeout)
+
     def mark(marked: F) -> F:
-        setattr(
-            marked,
-            MARK,
-            Declaration(name, examples, capabilities, keywords, effects, repeatable, only_adds, needs_any, timeout),
-        )
+        setattr(marked, MARK, declared)
         return marked
 
     return mark if function is None else mark(function)

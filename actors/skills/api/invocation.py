@@ -45,9 +45,9 @@ def outcome_of(value: Any, call: Call, context: SkillContext) -> CallOutcome:
             f"Its output is {len(encoded):,} bytes, over the limit of {call.max_output_bytes:,} "
             "(skills.max_output_bytes). Have it write a file and return the path."
         )
-    if isinstance(value, list | tuple) and all(isinstance(each, str | PurePath) for each in value):
+    if isinstance(value, list | tuple) and all(isinstance(item, str | PurePath) for item in value):
         text = "\n".join(output)
-    elif any("__str__" in vars(each) for each in type(value).__mro__[:-1]):
+    elif any("__str__" in vars(base) for base in type(value).__mro__[:-1]):
         text = str(value)
     else:
         text = "" if value is None else msgspec.json.format(encoded).decode()

@@ -61,9 +61,8 @@ class SkillProvider(Actor):
         self._offered = {info.name: (info, method) for info, method in described}
         self._instance = new_id()
         self._calls: OrderedDict[str, asyncio.Future[CallOutcome]] = OrderedDict()
-        await self.publish(
-            SkillsOffered(actor=self.name, instance=self._instance, skills=tuple(info for info, _ in described))
-        )
+        skills = tuple(info for info, _ in described)
+        await self.publish(SkillsOffered(actor=self.name, instance=self._instance, skills=skills))
         self.resources.push_async_callback(self._withdraw)
 
     async def _withdraw(self) -> None:

@@ -56,18 +56,18 @@ def typed_parameters(function: Callable[..., Any]) -> dict[str, Any]:
 def describe_function(function: Callable[..., Any], source: str) -> SkillInfo:
     """Raises ConfigError, naming the function, for a declaration that cannot work."""
     try:
-        return _described(function, getattr(function, MARK), source)
+        return _describe(function, getattr(function, MARK), source)
     except (ConfigError, NameError, TypeError, msgspec.ValidationError) as error:
         raise ConfigError(f"The skill {function.__name__} in {source} cannot be used: {error}.") from error
 
 
-def _described(function: Callable[..., Any], declared: Declaration, source: str) -> SkillInfo:
+def _describe(function: Callable[..., Any], declared: Declaration, source: str) -> SkillInfo:
     summary = (inspect.getdoc(function) or "").split("\n\n")[0]
     if not summary:
         raise ConfigError("it has no docstring to describe it")
     defaults = inspect.signature(function).parameters
-    annotations = {name: each for name, each in typed_parameters(function).items() if each is not SkillContext}
-    parameters = [_parameter(name, each, defaults[name].default) for name, each in annotations.items()]
+    annotations = {name: hint for name, hint in typed_parameters(function).items() if hint is not SkillContext}
+    parameters = [_parameter(name, hint, defaults[name].default) for name, hint in annotations.items()]
     returned = _parameter("return", get_type_hints(function, include_extras=True).get("return", str), None)
     fields = {
         "name": declared.name or function.__name__.replace("_", "-"),
@@ -83,10 +83,10 @@ def _described(function: Callable[..., Any], declared: Declaration, source: str)
         "timeout_seconds": declared.timeout,
         "source": source,
     }
-    return assembled(fields, parameters, list(annotations.values()))
+    return build_skill_info(fields, parameters, list(annotations.values()))
 
 
-def assembled(fields: dict[str, Any], parameters: Sequence[Parameter], annotations: Sequence[Any]) -> SkillInfo:
+def build_skill_info(fields: dict[str, Any], parameters: Sequence[Parameter], annotations: Sequence[Any]) -> SkillInfo:
     """Check a declaration, and add its schema."""
     schemas, shared = msgspec.json.schema_components(annotations, schema_hook=_schema_of)
     properties = {}
@@ -118,7 +118,7 @@ def _parameter(name: str, annotation: Any, default: Any) -> Parameter:
     kind: ValueKind | None = None
     type_name, many = "", False
     while True:
-        origin, inner = get_origin(annotation), [each for each in get_args(annotation) if each not in (NoneType, ...)]
+        origin, inner = get_origin(annotation), [arg for arg in get_args(annotation) if arg not in (NoneType, ...)]
         if origin is Annotated:
             for extra in inner[1:]:
                 if isinstance(extra, Hint):

@@ -51,70 +51,64 @@ class ArgumentFiller:
         if parameter.kind != "structure":
             return any(fits(parameter, entity) for entity in self._parsed.intent.entities)
         info = self._skills[pick.skill]
-        names_new_data = any(
-            entity.type == "date"
-            or (
-                entity.type == "path"
-                and not any(fits(each, entity) and self._is_destination(entity) for each in info.parameters)
-            )
-            for entity in entities_in(self._parsed, pick.clause)
-        )
-        return not names_new_data and any(
-            run.output_type == parameter.type_name for _, run in self._surroundings.earlier
-        )
+        for entity in entities_in(self._parsed, pick.clause):
+            is_output = self._is_destination(entity) and any(fits(other, entity) for other in info.parameters)
+            if entity.type == "date" or (entity.type == "path" and not is_output):
+                # The request names new data, so an earlier output will not do.
+                return False
+        return any(run.output_type == parameter.type_name for _, run in self._surroundings.earlier)
 
     def fill(self, picks: Sequence[Pick]) -> list[dict[str, Any]]:
         steps: list[dict[str, Any]] = [{} for _ in picks]
 
-        def each(
-            source: Callable[[int, Parameter], Any], wanted: Callable[[Parameter], object] = lambda _: True
-        ) -> None:
+        def take(source: Callable[[int, Parameter], Any], wanted: Callable[[Parameter], object] | None = None) -> None:
+            """Fill the wanted parameters that are still empty. `source` gets a step's number and a parameter."""
             for number, pick in enumerate(picks):
                 for parameter in filter(wanted, self._skills[pick.skill].parameters):
                     if parameter.name not in steps[number] and (value := source(number, parameter)) is not _MISSING:
                         steps[number][parameter.name] = value
 
-        def own(number: int) -> list[Entity]:
+        def in_clause(number: int) -> list[Entity]:
             return entities_in(self._parsed, picks[number].clause)
 
+        def with_unit(number: int, parameter: Parameter) -> Any:
+            matching = [entity for entity in in_clause(number) if self._unit_fit(parameter, entity) > 0]
+            return self._claim_entities(parameter, matching)
+
+        def origin(number: int, parameter: Parameter) -> Any:
+            origins = [entity for entity in in_clause(number) if ORIGIN.search(self._parsed.text, 0, entity.start)]
+            return self._claim_entities(parameter, origins)
+
+        def last_destination(number: int, parameter: Parameter) -> Any:
+            return self._claim_entities(parameter, list(filter(self._is_destination, in_clause(number)))[::-1])
+
         # The surer a source, the sooner it claims its entity.
-        each(lambda n, p: self._spelled_out(picks[n], p))
-        each(
-            lambda n, p: self._entity(p, [e for e in own(n) if self._unit_fit(p, e) > 0]),
-            lambda p: ENTITY_FOR.get(p.kind) == "number",
-        )
-        each(lambda n, p: self._led(picks[n], p, only_entities=True))
-        each(
-            lambda n, p: self._entity(p, [e for e in own(n) if ORIGIN.search(self._parsed.text, 0, e.start)]),
-            lambda p: p.kind == "path" and p.required and not p.hint.writes,
-        )
-        each(
-            lambda n, p: self._entity(p, [e for e in own(n) if self._is_destination(e)][::-1]), lambda p: p.hint.writes
-        )
-        each(lambda n, p: self._entity(p, own(n)), lambda p: p.required and p.kind != "string")
-        each(lambda n, p: self._entity(p, own(n)), lambda p: p.kind != "string" and not p.hint.after)
-        each(lambda n, p: self._worded(picks[n], p, own(n), steps[n], n > 0))
-        each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: not p.hint.piped)
-        each(
-            lambda n, p: self._entity(p, self._parsed.intent.entities),
+        take(lambda n, p: self._from_assignment(picks[n], p))
+        take(with_unit, lambda p: ENTITY_FOR.get(p.kind) == "number")
+        take(lambda n, p: self._after_cue(picks[n], p, only_entities=True))
+        take(origin, lambda p: p.kind == "path" and p.required and not p.hint.writes)
+        take(last_destination, lambda p: p.hint.writes)
+        take(lambda n, p: self._claim_entities(p, in_clause(n)), lambda p: p.required and p.kind != "string")
+        take(lambda n, p: self._claim_entities(p, in_clause(n)), lambda p: p.kind != "string" and not p.hint.after)
+        take(lambda n, p: self._from_wording(picks[n], p, in_clause(n), steps[n], n > 0))
+        take(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: not p.hint.piped)
+        take(
+            lambda n, p: self._claim_entities(p, self._parsed.intent.entities),
             lambda p: p.kind != "string" and (p.required or p.kind in ("date", "dates")),
         )
-        each(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: p.hint.piped)
-        each(lambda n, p: self._from_conversation(picks[n], p, steps[n]) if n == 0 or is_named_type(p) else _MISSING)
-        each(lambda n, p: self._found(n, p), lambda p: p.required and p.hint.finds and not p.hint.writes)
+        take(lambda n, p: self._from_step(picks, n, p, steps[n]), lambda p: p.hint.piped)
+        take(lambda n, p: self._from_conversation(picks[n], p, steps[n]) if n == 0 or is_named_type(p) else _MISSING)
+        take(self._find_file, lambda p: p.required and p.hint.finds and not p.hint.writes)
         anywhere = [replace(pick, clause=self._parsed.whole.clause) for pick in picks]
-        each(lambda n, p: self._led(anywhere[n], p, only_entities=True), lambda p: p.required)
-        each(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
-        each(lambda n, p: self._only_path(picks[n], p), lambda p: p.kind == "path")
+        take(lambda n, p: self._after_cue(anywhere[n], p, only_entities=True), lambda p: p.required)
+        take(lambda n, p: self._only_name(picks[n], p), lambda p: p.required and p.kind == "string")
+        take(lambda n, p: self._only_path(picks[n], p), lambda p: p.kind == "path")
         return steps
 
     def unused(self) -> list[str]:
         """Return the files and addresses that the request names and no step takes."""
-        return [
-            each.text
-            for each in self._parsed.intent.entities
-            if each.type in ("path", "email") and each.start not in self._taken
-        ]
+        named = [entity for entity in self._parsed.intent.entities if entity.type in ("path", "email")]
+        return [entity.text for entity in named if entity.start not in self._taken]
 
     def _unit_fit(self, parameter: Parameter, entity: Entity) -> int:
         """Return 1 if the word beside a number names this parameter, and -1 if it names another unit."""
@@ -129,30 +123,26 @@ class ArgumentFiller:
         self, parameter: Parameter, clause: Clause, entities: Sequence[Entity], filled: Mapping[str, Any]
     ) -> Any:
         """Two parameters with the same choices take them in the order in which they are named."""
-        named = [(each.start, each.value) for each in entities if each.type == "format"]
-        for each in parameter.choices:
-            named += [
-                (found.start(), each)
-                for found in any_of((str(each),)).finditer(self._parsed.hidden, clause.start, clause.end)
-            ]
+        named = [(entity.start, entity.value) for entity in entities if entity.type == "format"]
+        for choice in parameter.choices:
+            matches = any_of((str(choice),)).finditer(self._parsed.hidden, clause.start, clause.end)
+            named += [(match.start(), choice) for match in matches]
         for start, value in sorted(named, key=lambda pair: pair[0]):
             if value in parameter.choices and start not in self._taken:
                 self._taken.add(start)
                 return value
         endings = (PurePath(value).suffix[1:].lower() for value in filled.values() if isinstance(value, str))
-        return next((each for each in endings if each in parameter.choices), _MISSING)
+        return next((ending for ending in endings if ending in parameter.choices), _MISSING)
 
     def _claim(self, entity: Entity, parameter: Parameter) -> Any:
         self._taken.add(entity.start)
         return value_for(parameter, entity)
 
     def _is_destination(self, entity: Entity) -> bool:
-        return (
-            entity.type == "path"
-            and DESTINATION.search(self._parsed.text, max(0, entity.start - 12), entity.start) is not None
-        )
+        lead_start = max(0, entity.start - 12)
+        return entity.type == "path" and DESTINATION.search(self._parsed.text, lead_start, entity.start) is not None
 
-    def _spelled_out(self, pick: Pick, parameter: Parameter) -> Any:
+    def _from_assignment(self, pick: Pick, parameter: Parameter) -> Any:
         """`name=value` settles any parameter."""
         parsed = self._parsed
         found = re.search(rf"(?<![A-Za-z_]){re.escape(parameter.name)} ?= ?(\ue000+|[^\s,，;；]+)", parsed.hidden)
@@ -162,71 +152,52 @@ class ArgumentFiller:
         self._taken.update(entity.start for entity in inner)
         return parse_value(parameter, parsed.text[found.start(1) : found.end(1)], inner)
 
-    def _led(self, pick: Pick, parameter: Parameter, only_entities: bool) -> Any:
+    def _after_cue(self, pick: Pick, parameter: Parameter, only_entities: bool) -> Any:
         parsed, (after, before) = self._parsed, cues_of(self._skills[pick.skill], parameter)
         end = len(parsed.text) if pick.clause.end == parsed.whole.clause.end else pick.clause.end
         spans = led_spans(parsed.hidden, pick.clause.start, end, after, before)
         for start, stop in spans:
-            entity = next(
-                (each for each in parsed.intent.entities if each.start == start and each.start not in self._taken), None
-            )
-            if entity and fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
+            entity = next((entity for entity in parsed.intent.entities if entity.start == start), None)
+            if entity is None or start in self._taken:
+                continue
+            if fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0:
                 value = self._claim(entity, parameter)
                 return [value] if parameter.many else value
+            if parameter.kind != "string":
+                continue
             # "Sheet 12月" names a sheet, and no period.
-            if (
-                entity
-                and parameter.kind == "string"
-                and parameter.hint.after
-                and entity.type in ("date", "number")
-                and entity.end == stop
-            ):
+            if parameter.hint.after and entity.type in ("date", "number") and entity.end == stop:
                 self._taken.add(entity.start)
                 return entity.text
             # Though it looks like a path, it is text if it is in quotation marks or must be the argument.
-            is_text = entity and (entity.text != entity.value or (parameter.required and not parameter.hint.piped))
-            if (
-                entity
-                and is_text
-                and parameter.kind == "string"
-                and entity.type == "path"
-                and not self._is_destination(entity)
-            ):
+            is_text = entity.text != entity.value or (parameter.required and not parameter.hint.piped)
+            if is_text and entity.type == "path" and not self._is_destination(entity):
                 return self._claim(entity, parameter)
+        # In "the weather in Rome tomorrow", the day is no part of the place.
+        trims_dates = not parameter.hint.after and ":" not in parsed.text and "：" not in parsed.text
         for start, stop in [] if only_entities else spans:
-            inner = [each for each in parsed.intent.entities if start <= each.start < stop]
-            # In "the weather in Rome tomorrow", the day is no part of the place.
-            for day in (
-                each
-                for each in inner
-                if each.type == "date"
-                and not parameter.hint.after
-                and ":" not in parsed.text
-                and "：" not in parsed.text
-            ):
-                start, stop = (
-                    (day.end, stop) if day.start == start else (start, day.start) if day.end == stop else (start, stop)
-                )
+            inner = [entity for entity in parsed.intent.entities if start <= entity.start < stop]
+            for day in (entity for entity in inner if trims_dates and entity.type == "date"):
+                if day.start == start:
+                    start = day.end
+                elif day.end == stop:
+                    stop = day.start
             value = parsed.text[start:stop].strip()
-            if not points_back(value) and not any(
-                each.start in self._taken and each.type in ("path", "email") for each in inner
-            ):
-                self._taken.update(each.start for each in inner)
+            is_claimed = any(entity.start in self._taken and entity.type in ("path", "email") for entity in inner)
+            if not points_back(value) and not is_claimed:
+                self._taken.update(entity.start for entity in inner)
                 return value
         return _MISSING
 
-    def _entity(self, parameter: Parameter, entities: Sequence[Entity]) -> Any:
+    def _claim_entities(self, parameter: Parameter, entities: Sequence[Entity]) -> Any:
         if parameter.kind == "boolean":
             return _MISSING
-        free = [
-            each
-            for each in entities
-            if each.start not in self._taken and fits(parameter, each) and self._unit_fit(parameter, each) >= 0
-        ]
-        values = [self._claim(each, parameter) for each in free[: None if parameter.many else 1]]
+        free = [entity for entity in entities if entity.start not in self._taken]
+        fitting = [entity for entity in free if fits(parameter, entity) and self._unit_fit(parameter, entity) >= 0]
+        values = [self._claim(entity, parameter) for entity in fitting[: None if parameter.many else 1]]
         return _MISSING if not values else values if parameter.many else values[0]
 
-    def _worded(
+    def _from_wording(
         self, pick: Pick, parameter: Parameter, entities: Sequence[Entity], filled: Mapping[str, Any], follows: bool
     ) -> Any:
         parsed, clause = self._parsed, pick.clause
@@ -234,24 +205,21 @@ class ArgumentFiller:
             return parsed.text[: parsed.whole.clause.end]
         if parameter.kind == "boolean":
             # Looked for in the whole request, since "day first" is a clause of its own.
-            scope = (
-                (clause.start, clause.end) if self._skills[pick.skill].effects != "read" else (0, len(parsed.hidden))
-            )
+            only_reads = self._skills[pick.skill].effects == "read"
+            scope = (0, len(parsed.hidden)) if only_reads else (clause.start, clause.end)
             return True if any_of(parameter.hint.when).search(parsed.hidden, *scope) else _MISSING
         if parameter.choices:
             return self._choice(parameter, clause, entities, filled)
         if parameter.kind != "string" or (is_named_type(parameter) and follows):
             return _MISSING
-        if (parameter.required or parameter.hint.piped) and (
-            quoted := self._entity(parameter, entities)
-        ) is not _MISSING:
+        takes_quote = parameter.required or parameter.hint.piped
+        if takes_quote and (quoted := self._claim_entities(parameter, entities)) is not _MISSING:
             return quoted
-        value = self._led(pick, parameter, only_entities=False)
+        if (value := self._after_cue(pick, parameter, only_entities=False)) is _MISSING:
+            return _MISSING
         # "Write the revenue by region to notes.txt" names the earlier step's output, and dictates nothing.
-        describes_output = (
-            follows and parameter.hint.piped and value is not _MISSING and REFERS_BACK.search(value) and len(value) < 30
-        )
-        return _MISSING if describes_output else [value] if parameter.many and value is not _MISSING else value
+        describes_output = follows and parameter.hint.piped and REFERS_BACK.search(value) and len(value) < 30
+        return _MISSING if describes_output else [value] if parameter.many else value
 
     def _from_step(self, picks: Sequence[Pick], number: int, parameter: Parameter, filled: dict[str, Any]) -> Any:
         for earlier in reversed(range(number)):
@@ -264,11 +232,8 @@ class ArgumentFiller:
             is_wanted = parameter.required or (
                 is_last and parameter.many and parameter.name in self._skills[picks[number].skill].needs_any
             )
-            if (
-                takes(parameter, source)
-                and is_wanted
-                and (parameter.kind != "string" or is_named_type(parameter) or not parameter.hint.after)
-            ):
+            is_dictated = parameter.kind == "string" and not is_named_type(parameter) and parameter.hint.after
+            if takes(parameter, source) and is_wanted and not is_dictated:
                 return [{OUTPUT_OF: earlier + 1}] if parameter.many else {OUTPUT_OF: earlier + 1}
         return _MISSING
 
@@ -286,11 +251,10 @@ class ArgumentFiller:
             if is_named_type(parameter):
                 value = run.output if run.output_type == parameter.type_name else _MISSING
             elif parameter.kind == "path" and not parameter.hint.writes:
-                used = [each for each in run.arguments.values() if isinstance(each, str) and each.startswith("/")]
-                paths = [each for each in (*run.files, *used * parameter.required) if has_extension(parameter, each)]
-                value = (
-                    _MISSING if not paths or (age and not parameter.required) else paths if parameter.many else paths[0]
-                )
+                used = [given for given in run.arguments.values() if isinstance(given, str) and given.startswith("/")]
+                paths = [path for path in (*run.files, *used * parameter.required) if has_extension(parameter, path)]
+                if paths and (age == 0 or parameter.required):
+                    value = paths if parameter.many else paths[0]
             elif parameter.hint.piped and age == 0 and not (run.files and info.needs_any):
                 value = run.text
             if value is not _MISSING:
@@ -298,19 +262,18 @@ class ArgumentFiller:
                 return value
         return _MISSING
 
-    def _found(self, number: int, parameter: Parameter) -> Any:
+    def _find_file(self, number: int, parameter: Parameter) -> Any:
         folder, entities = self._surroundings.folder, self._parsed.intent.entities
         if folder is None:
             return _MISSING
-        inside = next(
-            (folder / each.value for each in entities if each.type == "path" and (folder / each.value).is_dir()), folder
-        )
-        period = next((each.value for each in entities if each.type == "date"), None)
+        paths = {entity.start: folder / entity.value for entity in entities if entity.type == "path"}
+        inside = next((path for path in paths.values() if path.is_dir()), folder)
+        period = next((entity.value for entity in entities if entity.type == "date"), None)
         request = " ".join(part.routed for part in self._parsed.parts).replace("name@example.com", "")
         found = files_meant(request, period, inside, parameter.hint.finds)
         names = [str(path.relative_to(folder)) if path.is_relative_to(folder) else str(path) for path in found]
         self.choices[number, parameter.name] = names
-        self._taken.update(each.start for each in entities if each.type == "path" and folder / each.value == inside)
+        self._taken.update(start for start, path in paths.items() if path == inside)
         return names[0] if len(names) == 1 else _MISSING
 
     def _only_path(self, pick: Pick, parameter: Parameter) -> Any:
@@ -321,28 +284,23 @@ class ArgumentFiller:
         if not parameter.required and len(info.parameters) > 1:
             # The word may be another parameter's, and this one can do without.
             return _MISSING
-        own = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
-        said = Counter(_BARE_WORD.findall(self._parsed.hidden, pick.clause.start, pick.clause.end))
+        skill_words = set(_BARE_WORD.findall(f"{info.name} {info.description}".lower()))
+        word_counts = Counter(_BARE_WORD.findall(self._parsed.hidden, pick.clause.start, pick.clause.end))
         # One of the skill's own words is a name only when it is said a second time.
-        found = [word for word in said if said[word] > (word.lower() in own) and os.path.lexists(folder / word)]
+        names = [word for word, count in word_counts.items() if count > (word.lower() in skill_words)]
+        found = [name for name in names if os.path.lexists(folder / name)]
         return _MISSING if len(found) != 1 else found if parameter.many else found[0]
 
     def _only_name(self, pick: Pick, parameter: Parameter) -> Any:
         """A skill's one text parameter takes the clause's one proper name, as in "the weather in Paris"."""
         info, text = self._skills[pick.skill], self._parsed.hidden[pick.clause.start : pick.clause.end]
-        if parameter.hint.after or sum(each.required and each.kind == "string" for each in info.parameters) > 1:
+        if parameter.hint.after or sum(other.required and other.kind == "string" for other in info.parameters) > 1:
             return _MISSING
-        dated = [
-            (each.start - pick.clause.start, each.end - pick.clause.start)
-            for each in entities_in(self._parsed, pick.clause)
-        ]
+        entities, about = entities_in(self._parsed, pick.clause), f"{info.name} {info.description}".lower()
         spans: list[list[int]] = []
         for word in words(text):
-            if (
-                word.word_class == "name"
-                and word.text.lower() not in f"{info.name} {info.description}".lower()
-                and not any(a <= word.start < b for a, b in dated)
-            ):
+            is_in_entity = any(entity.start <= pick.clause.start + word.start < entity.end for entity in entities)
+            if word.word_class == "name" and word.text.lower() not in about and not is_in_entity:
                 if spans and not text[spans[-1][1] : word.start].strip():
                     spans[-1][1] = word.end
                 else:

@@ -46,54 +46,37 @@ def first_question(
                     check_types(info, {name: step.arguments[name]}, complete=False)
                 except InputError as error:
                     problem = f"{error} "
-            if problem or (
-                name not in step.arguments and (parameter.required or (lacks_any and name == info.needs_any[0]))
-            ):
+            is_needed = parameter.required or (lacks_any and name == info.needs_any[0])
+            if problem or (is_needed and name not in step.arguments):
                 choices = tuple(files.get((number, name), ()) or map(str, parameter.choices))[:_SHOWN_CHOICES]
-                return Question(
-                    text=problem + _worded(info, parameter, choices, chinese),
-                    step=number,
-                    parameter=name,
-                    choices=choices,
-                )
+                text = problem + _question_text(info, parameter, choices, chinese)
+                return Question(text=text, step=number, parameter=name, choices=choices)
     return None
 
 
-def _worded(info: SkillInfo, parameter: Parameter, choices: Sequence[str], chinese: bool) -> str:
+def _question_text(info: SkillInfo, parameter: Parameter, choices: Sequence[str], chinese: bool) -> str:
     if choices and parameter.kind == "path":
-        return (
-            "有几个文件都可能是，要用哪一个？" if chinese else "Several files could be meant. Which one?"
-        ) + _listed(choices)
+        opening = "有几个文件都可能是，要用哪一个？" if chinese else "Several files could be meant. Which one?"
+        return opening + _numbered_list(choices)
     if parameter.hint.finds and not parameter.hint.writes:
         endings = ", ".join(parameter.hint.finds)
-        return (
-            f"这个文件夹里没有找到 {endings} 文件。要用哪个文件？"
-            if chinese
-            else f"I found no file here that ends in {endings}. Which file?"
-        )
-    wanted = _WANTED.get(
-        parameter.kind, ("text", "文字") if parameter.kind == "string" else (parameter.type_name,) * 2
-    )[chinese]
+        if chinese:
+            return f"这个文件夹里没有找到 {endings} 文件。要用哪个文件？"
+        return f"I found no file here that ends in {endings}. Which file?"
+    fallback = ("text", "文字") if parameter.kind == "string" else (parameter.type_name,) * 2
+    wanted = _WANTED.get(parameter.kind, fallback)[chinese]
     names = " / ".join(info.needs_any) if parameter.name in info.needs_any else parameter.name
-    asked = (
-        f"{info.name} 还需要 {names}（{wanted}），请告诉我。"
-        if chinese
-        else f"{info.name} needs {names!r} ({wanted}). What should it be?"
-    )
-    return asked + _listed(choices)
+    if chinese:
+        return f"{info.name} 还需要 {names}（{wanted}），请告诉我。" + _numbered_list(choices)
+    return f"{info.name} needs {names!r} ({wanted}). What should it be?" + _numbered_list(choices)
 
 
 def which_skill(request: str, tied: Sequence[SkillInfo]) -> Question:
-    opening = (
-        "有两个技能都合适，你指的是哪一个？"
-        if has_cjk(request)
-        else "Two skills fit about equally. Which did you mean?"
-    )
-    return Question(
-        text=opening + _listed([f"{info.name}: {info.description}" for info in tied]),
-        choices=tuple(info.name for info in tied),
-    )
+    chinese = has_cjk(request)
+    opening = "有两个技能都合适，你指的是哪一个？" if chinese else "Two skills fit about equally. Which did you mean?"
+    options = _numbered_list([f"{info.name}: {info.description}" for info in tied])
+    return Question(text=opening + options, choices=tuple(info.name for info in tied))
 
 
-def _listed(choices: Sequence[str]) -> str:
+def _numbered_list(choices: Sequence[str]) -> str:
     return "".join(f"\n{number}. {choice}" for number, choice in enumerate(choices, 1))

@@ -22,32 +22,25 @@ _RECORDS = re.compile(r'\s*(?:\[\s*\{|\{\s*(?:"[^"]*"\s*:\s*[^\[{]*?)*?"[^"]*"\s
 
 def files_meant(request: str, period: dict[str, str] | None, folder: Path, extensions: Sequence[str]) -> list[Path]:
     """Return the files that fit best. More than one means that the request does not say which."""
-    endings = tuple(f".{each.lstrip('.').lower()}" for each in extensions)
-    found = [
-        path
-        for path in islice(walk(folder, _DEPTH), _MOST_FILES)
-        if path.name.lower().endswith(endings) and _is_data(path, folder)
-    ]
+    endings = tuple(f".{extension.lstrip('.').lower()}" for extension in extensions)
+    paths = islice(walk(folder, _DEPTH), _MOST_FILES)
+    found = [path for path in paths if path.name.lower().endswith(endings) and _is_data(path, folder)]
     wanted = concepts(request)
     scores = {}
     for path in found[:_MOST_OPENED]:
         head = _head(path)
         if path.suffix.lower() != ".json" or _RECORDS.match(head):
             named = concepts(str(path.relative_to(folder).with_suffix("")))
-            scores[path] = (
-                len(wanted & named),
-                _date_fit(path.stem, period),
-                0 if wanted & named else len(wanted & concepts(" ".join(head.split("\n")[:3]))),
-            )
+            in_header = 0 if wanted & named else len(wanted & concepts(" ".join(head.split("\n")[:3])))
+            scores[path] = (len(wanted & named), _date_fit(path.stem, period), in_header)
     best = max(scores.values(), default=None)
     return [path for path, score in scores.items() if score == best]
 
 
 def _is_data(path: Path, folder: Path) -> bool:
     # Hidden files, a spreadsheet's lock file and our own earlier reports are nobody's data.
-    return not any(
-        part.startswith((".", "~$")) for part in path.relative_to(folder).parts
-    ) and not _OWN_REPORT.fullmatch(path.stem)
+    is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    return not is_hidden and not _OWN_REPORT.fullmatch(path.stem)
 
 
 def _head(path: Path) -> str:
@@ -64,6 +57,6 @@ def _date_fit(stem: str, period: dict[str, str] | None) -> int:
     match = _DAY_IN_NAME.search(stem)
     if match is None or period is None:
         return 0
-    parts = tuple(int(each) for each in match.groups() if each)
+    parts = tuple(int(digits) for digits in match.groups() if digits)
     first, last = (date.fromisoformat(period[end]).timetuple()[: len(parts)] for end in ("start", "end"))
     return 0 if first <= parts <= last else -1

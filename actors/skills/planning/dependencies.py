@@ -21,24 +21,25 @@ def takes(parameter: Parameter, source: SkillInfo) -> bool:
     return parameter.type_name == source.output and not parameter.hint.writes and parameter.kind != "request"
 
 
-def links_of(name: str, skills: Mapping[str, SkillInfo], record: LinkCounts) -> Iterator[Link]:
+def links_of(name: str, skills: Mapping[str, SkillInfo], link_counts: LinkCounts) -> Iterator[Link]:
     pairs = [pair for other in skills if other != name for pair in ((name, other), (other, name))]
-    for source, target in sorted(pairs, key=lambda pair: -reliability(record, *pair)):
+    for source, target in sorted(pairs, key=lambda pair: -reliability(link_counts, *pair)):
         if any(
-            each.hint.piped or (takes(each, skills[source]) and (each.required or each.kind != "string"))
-            for each in skills[target].parameters
+            parameter.hint.piped
+            or (takes(parameter, skills[source]) and (parameter.required or parameter.kind != "string"))
+            for parameter in skills[target].parameters
         ):
-            worked, failed = record.get((source, target), (0, 0))
+            worked, failed = link_counts.get((source, target), (0, 0))
             yield Link(source=source, target=target, worked=worked, failed=failed)
 
 
 def providers_of(info: SkillInfo, skills: Mapping[str, SkillInfo]) -> list[str]:
-    needed = [each for each in info.parameters if each.required and is_named_type(each)]
-    return [name for name, other in skills.items() if any(takes(each, other) for each in needed)]
+    needed = [parameter for parameter in info.parameters if parameter.required and is_named_type(parameter)]
+    return [name for name, other in skills.items() if any(takes(parameter, other) for parameter in needed)]
 
 
-def reliability(record: LinkCounts, source: str, target: str) -> float:
-    worked, failed = record.get((source, target), (0, 0))
+def reliability(link_counts: LinkCounts, source: str, target: str) -> float:
+    worked, failed = link_counts.get((source, target), (0, 0))
     return (worked + 1) / (worked + failed + 2)
 
 
@@ -48,27 +49,25 @@ def without_repeats(
     """Two clauses for one skill are one step, unless each brings its own arguments."""
     kept: list[Pick] = []
     for pick in picks:
-        place = next(
-            (n for n, each in enumerate(kept) if each.skill == pick.skill and not is_distinct(each, pick)), None
-        )
+        repeats = (n for n, other in enumerate(kept) if other.skill == pick.skill and not is_distinct(other, pick))
+        place = next(repeats, None)
         if place is None:
             kept.append(pick)
         elif place == len(kept) - 1:
             first, second = kept[-1].clause, pick.clause
-            kept[-1] = replace(
-                kept[-1], clause=replace(first, start=min(first.start, second.start), end=max(first.end, second.end))
-            )
+            merged = replace(first, start=min(first.start, second.start), end=max(first.end, second.end))
+            kept[-1] = replace(kept[-1], clause=merged)
         elif skills[pick.skill].effects not in ("none", "read"):
             # Announced first and asked for last, as in "before you commit, update the log, then commit".
-            kept.append(max(kept.pop(place), pick, key=lambda each: each.score))
+            kept.append(max(kept.pop(place), pick, key=lambda candidate: candidate.score))
     return kept
 
 
 def with_providers(
     picks: Sequence[Pick],
     skills: Mapping[str, SkillInfo],
-    record: LinkCounts,
-    fit: Mapping[str, float],
+    link_counts: LinkCounts,
+    scores: Mapping[str, float],
     is_at_hand: Callable[[Pick, Parameter], bool],
 ) -> list[Pick]:
     """Put each provider before what needs it, adding one if none was asked for. An added step only reads."""
@@ -77,28 +76,24 @@ def with_providers(
 
     def place(pick: Pick, depth: int) -> None:
         for parameter in skills[pick.skill].parameters:
-            if not (parameter.required and is_named_type(parameter)) or any(
-                takes(parameter, skills[each.skill]) for each in chain
-            ):
+            is_provided = any(takes(parameter, skills[earlier.skill]) for earlier in chain)
+            if not (parameter.required and is_named_type(parameter)) or is_provided:
                 continue
-            if later := next(
-                (each for each in waiting if each.skill != pick.skill and takes(parameter, skills[each.skill])), None
-            ):
+            others = (other for other in waiting if other.skill != pick.skill)
+            if later := next((other for other in others if takes(parameter, skills[other.skill])), None):
                 if parameter.kind == "structure" or not is_at_hand(pick, parameter):
                     waiting.remove(later)
                     place(later, depth + 1)
             elif depth < _DEEPEST_NEED and not is_at_hand(pick, parameter):
-                providers = [
-                    info.name
+                merits = {
+                    info.name: reliability(link_counts, info.name, pick.skill) * (1 + scores.get(info.name, 0))
                     for info in skills.values()
                     if takes(parameter, info)
                     and info.effects in ("none", "read")
                     and not any(takes(own, info) and own.required for own in info.parameters)
-                ]
-                if providers:
-                    name = max(
-                        providers, key=lambda name: reliability(record, name, pick.skill) * (1 + fit.get(name, 0))
-                    )
+                }
+                if merits:
+                    name = max(merits, key=lambda name: merits[name])
                     place(replace(pick, skill=name, reason=f"{pick.skill} needs its {parameter.type_name}."), depth + 1)
         chain.append(pick)
 

@@ -18,12 +18,12 @@ ENTITY_FOR = {
     "email": "email",
     "url": "url",
 }
+_BOOLEANS = {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}
 
 
 def has_extension(parameter: Parameter, path: str) -> bool:
-    return not parameter.hint.finds or PurePath(path).suffix[1:].lower() in (
-        each.lstrip(".") for each in parameter.hint.finds
-    )
+    extensions = [extension.lstrip(".") for extension in parameter.hint.finds]
+    return not extensions or PurePath(path).suffix[1:].lower() in extensions
 
 
 def fits(parameter: Parameter, entity: Entity) -> bool:
@@ -45,27 +45,18 @@ def fits(parameter: Parameter, entity: Entity) -> bool:
 
 
 def value_for(parameter: Parameter, entity: Entity) -> Any:
-    return (
-        entity.value["start"]
-        if parameter.kind == "date"
-        else int(entity.value)
-        if parameter.kind == "integer"
-        else entity.value
-    )
+    if parameter.kind == "date":
+        return entity.value["start"]
+    return int(entity.value) if parameter.kind == "integer" else entity.value
 
 
 def parse_value(parameter: Parameter, text: str, entities: Sequence[Entity]) -> Any:
     """Read a value that was given outright. One that does not fit is returned as text, for the check to name."""
     values = [value_for(parameter, entity) for entity in entities if fits(parameter, entity)]
+    is_one_entity = len(entities) == 1 and entities[0].text == text
     if parameter.kind == "boolean":
-        values = [
-            {"true": True, "yes": True, "是": True, "false": False, "no": False, "否": False}.get(text.lower(), text)
-        ]
-    if parameter.kind == "string" and not (len(entities) == 1 and entities[0].text == text):
+        values = [_BOOLEANS.get(text.lower(), text)]
+    if parameter.kind == "string" and not is_one_entity:
         values = []
-    values = values or [
-        entities[0].value
-        if len(entities) == 1 and entities[0].type in ("path", "quote") and entities[0].text == text
-        else text
-    ]
+    values = values or [entities[0].value if is_one_entity and entities[0].type in ("path", "quote") else text]
     return values if parameter.many else values[0]

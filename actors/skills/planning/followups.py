@@ -29,17 +29,11 @@ def plan_follow_up(
         if declines(parsed.text):
             return replace(plan, reason="The request is dropped.")
         if steps := _with_answer(previous.plan, parsed, skills, bool(choice.picks)):
-            return _with_steps(
-                skills,
-                replace(plan, reason="It answers the question."),
-                steps,
-                previous.text,
-                (previous.turn, *previous.plan.sources),
-            )
-    if steps := _revise_last_chain(
-        [run for _, run in last_chain], parsed, skills, {pick.skill for pick in choice.picks}
-    ):
-        sources = tuple(dict.fromkeys(each for turn, run in last_chain for each in (turn, *run.sources)))
+            sources = (previous.turn, *previous.plan.sources)
+            return _with_steps(skills, replace(plan, reason="It answers the question."), steps, previous.text, sources)
+    picked = {pick.skill for pick in choice.picks}
+    if steps := _revise_last_chain([run for _, run in last_chain], parsed, skills, picked):
+        sources = tuple(dict.fromkeys(source for turn, run in last_chain for source in (turn, *run.sources)))
         return _with_steps(skills, replace(plan, reason="It changes the last request."), steps, parsed.text, sources)
     return None
 
@@ -58,29 +52,20 @@ def _with_answer(
     if question is None or question.step is None or not all(step.skill in skills for step in plan.steps):
         return None
     step = plan.steps[question.step]
-    parameter = next((each for each in skills[step.skill].parameters if each.name == question.parameter), None)
+    info = skills[step.skill]
+    parameter = next((parameter for parameter in info.parameters if parameter.name == question.parameter), None)
     if parameter is None:
         return None
     entities, name = parsed.intent.entities, parameter.name
-    files = [
-        each
-        for each in skills[step.skill].parameters
-        if each.kind == "path" and each.name in skills[step.skill].needs_any
-    ]
+    files = [other for other in info.parameters if other.kind == "path" and other.name in info.needs_any]
     if question.choices and (choice := choice_meant(text, question.choices)):
-        value = next((each for each in parameter.choices if str(each) == choice), choice)
-    elif (
-        name in skills[step.skill].needs_any
-        and files
-        and [each.type for each in entities] == ["path"]
-        and _is_bare(parsed)
-    ):
+        value = next((option for option in parameter.choices if str(option) == choice), choice)
+    elif name in info.needs_any and files and [entity.type for entity in entities] == ["path"] and _is_bare(parsed):
         name, value = files[0].name, parse_value(files[0], text, entities)
     elif parameter.kind in ENTITY_FOR:
-        has_one = any(each.type == ENTITY_FOR[parameter.kind] for each in entities)
-        if not (has_one and (_is_bare(parsed) or not is_request or parameter.kind == "email")) and (
-            is_request or " " in text or not text.isascii()
-        ):
+        has_one = any(entity.type == ENTITY_FOR[parameter.kind] for entity in entities)
+        is_answer = has_one and (_is_bare(parsed) or not is_request or parameter.kind == "email")
+        if not is_answer and (is_request or " " in text or not text.isascii()):
             return None
         value = parse_value(parameter, text, entities)
     elif mood_of_message(text) == "question" or (is_request and entities and not _is_bare(parsed)):
@@ -88,14 +73,14 @@ def _with_answer(
     else:
         bare = text if parameter.hint.piped else LEADS_ANSWER.sub("", text)
         value = parse_value(parameter, bare, entities)
-    return [replace(each, arguments={**each.arguments, name: value}) if each is step else each for each in plan.steps]
+    answered = replace(step, arguments={**step.arguments, name: value})
+    return [answered if other is step else other for other in plan.steps]
 
 
 def _is_bare(parsed: ParsedRequest) -> bool:
-    return (
-        len(parsed.text) < 300
-        and ONLY_FILLER.fullmatch(with_entities_as(parsed.text, parsed.intent.entities, lambda _: " ")) is not None
-    )
+    if len(parsed.text) >= 300:
+        return False
+    return ONLY_FILLER.fullmatch(with_entities_as(parsed.text, parsed.intent.entities, lambda _: " ")) is not None
 
 
 def _revise_last_chain(
@@ -104,44 +89,37 @@ def _revise_last_chain(
     """Repeat the last chain from the first step that the new entities change. Nothing is sent or changed again."""
     entities = parsed.intent.entities
     is_bare = bool(entities) and _is_bare(parsed)
-    narrows = (
-        not is_bare and len(parsed.text) < 60 and NARROWS.match(parsed.text) and picked <= {run.skill for run in runs}
-    )
+    ran = {run.skill for run in runs}
+    narrows = not is_bare and len(parsed.text) < 60 and NARROWS.match(parsed.text) and picked <= ran
     if not (is_bare or narrows) or not all(run.skill in skills for run in runs):
         return None
     steps: list[PlannedStep] = []
     outputs: list[object] = []
-    left = list(entities)
+    unused = list(entities)
     for run in runs:
         info = skills[run.skill]
-        makes_only_new = info.effects == "write" and any(each.hint.new_name for each in info.parameters)
+        makes_only_new = info.effects == "write" and any(parameter.hint.new_name for parameter in info.parameters)
         if info.effects not in ("none", "read") and not makes_only_new:
             break
         changes = {}
         for parameter in info.parameters:
-            if entity := next((each for each in left if _changes(parameter, each)), None):
-                left.remove(entity)
+            if entity := next((entity for entity in unused if _changes(parameter, entity)), None):
+                unused.remove(entity)
                 changes[parameter.name] = value_for(parameter, entity)
             elif narrows and parameter.kind == "request":
                 changes[parameter.name] = f"{parsed.text}; {run.arguments.get(parameter.name, '')}"
         if changes or steps:
             kept = {
-                each.name: {OUTPUT_OF: outputs.index(value) + 1} if value in outputs else value
-                for each in info.parameters
-                if (value := run.arguments.get(each.name)) not in (None, each.default)
-                and not each.hint.new_name
-                and not (each.kind == "dates" and changes and any(e.type == "date" for e in entities))
+                parameter.name: {OUTPUT_OF: outputs.index(value) + 1} if value in outputs else value
+                for parameter in info.parameters
+                if (value := run.arguments.get(parameter.name)) not in (None, parameter.default)
+                and not parameter.hint.new_name
+                and not (parameter.kind == "dates" and changes and any(entity.type == "date" for entity in entities))
             }
-            steps.append(
-                PlannedStep(
-                    skill=run.skill,
-                    arguments=kept | changes,
-                    score=1.0,
-                    reason="It repeats the last request, with a change.",
-                )
-            )
+            reason = "It repeats the last request, with a change."
+            steps.append(PlannedStep(skill=run.skill, arguments=kept | changes, score=1.0, reason=reason))
             outputs.append(run.output)
-    return steps if steps and not left else None
+    return steps if steps and not unused else None
 
 
 def _changes(parameter: Parameter, entity: Entity) -> bool:

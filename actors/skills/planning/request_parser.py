@@ -19,7 +19,7 @@ from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
 from mnemobus.actors.lib.language.requests import ACTION
 from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
-from mnemobus.actors.skills.routing.examples import stand_in, tidied
+from mnemobus.actors.skills.routing.examples import stand_in, tidy_text
 from mnemobus.schemas.plans import Entity, Intent, PlanSkills
 from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
@@ -65,7 +65,7 @@ def parse_in_folder(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> Par
 def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
     for info in skills.values():
         if info.source != BUILT_IN_SOURCE:
-            yield from (info.description, *(each for each in info.examples if not each.isascii()))
+            yield from (info.description, *(example for example in info.examples if not example.isascii()))
 
 
 def parse_request(
@@ -81,34 +81,28 @@ def parse_request(
     def routed_form(clause: Clause) -> str:
         """What is dictated, and a name in code, could be about anything. Only the words around them ask."""
         end = clause.start + dictated_from(hidden[clause.start : clause.end], is_sure=True)
-        framing = tidied(with_entities_as(head, entities, stand_in, clause.start, end))
+        framing = tidy_text(with_entities_as(head, entities, stand_in, clause.start, end))
         framing = _IDENTIFIER.sub(lambda found: found[0] if found[0] in skills else "some_name", framing)
         return framing + ' "text"' * (end < clause.end)
 
-    def part(clause: Clause) -> ParsedClause:
-        own = hidden[clause.start : clause.end]
+    def parse_clause(clause: Clause) -> ParsedClause:
+        clause_text = hidden[clause.start : clause.end]
         # "Remember that I never drink coffee" forbids nothing.
-        framing = re.sub("\ue000+", "X", own[: dictated_from(own)])
+        framing = re.sub("\ue000+", "X", clause_text[: dictated_from(clause_text)])
         return ParsedClause(clause, routed_form(clause), stance_of(framing, skills))
 
-    parts = tuple(map(part, split_clauses(hidden, verbs)))
-    wanted = [each for each in parts if each.stance != "forbids"]
-    routed = parts[0].routed if len(parts) == 1 else tidied(with_entities_as(head, entities, stand_in))
+    parts = tuple(map(parse_clause, split_clauses(hidden, verbs)))
+    wanted = [part for part in parts if part.stance != "forbids"]
+    routed = parts[0].routed if len(parts) == 1 else tidy_text(with_entities_as(head, entities, stand_in))
     if 0 < len(wanted) < len(parts):
-        routed = tidied(", ".join(each.routed for each in wanted))
-    first = min(wanted or parts, key=lambda each: each.clause.start)
+        routed = tidy_text(", ".join(part.routed for part in wanted))
+    first = min(wanted or parts, key=lambda part: part.clause.start)
     stance = "forbids" if is_taken_back(hidden) else first.stance
-    parts = tuple(replace(each, stance="forbids") for each in parts) if is_taken_back(hidden) else parts
-    is_order = any(gives_order(hidden[each.clause.start : each.clause.end], verbs) for each in parts)
+    parts = tuple(replace(part, stance="forbids") for part in parts) if is_taken_back(hidden) else parts
+    is_order = any(gives_order(hidden[part.clause.start : part.clause.end], verbs) for part in parts)
+    whole = ParsedClause(Clause(0, len(head)), routed, stance)
     # The last clause may run on past what was read, as a long text to be saved does.
-    return ParsedRequest(
-        text,
-        intent,
-        hidden + text[_READ_CHARACTERS:],
-        parts,
-        ParsedClause(Clause(0, len(head)), routed, stance),
-        is_order,
-    )
+    return ParsedRequest(text, intent, hidden + text[_READ_CHARACTERS:], parts, whole, is_order)
 
 
 def _is_wording(entity: Entity, text: str, skills: Mapping[str, SkillInfo]) -> bool:
@@ -120,4 +114,5 @@ def _is_wording(entity: Entity, text: str, skills: Mapping[str, SkillInfo]) -> b
 
 
 def entities_in(parsed: ParsedRequest, clause: Clause) -> list[Entity]:
-    return [each for each in parsed.intent.entities if clause.start <= each.start and each.end <= clause.end]
+    entities = parsed.intent.entities
+    return [entity for entity in entities if clause.start <= entity.start and entity.end <= clause.end]

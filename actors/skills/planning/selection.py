@@ -19,13 +19,13 @@ from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 _STEP_COST = 0.3
 _CLAUSE_SHARE = 0.6
-_TIE = 0.02
+_TIE_MARGIN = 0.02
 _JUST_ABOVE = 0.005
-_NAMED = 0.5
-_NO_KEYWORD = 0.3
-_VAGUE = 0.15
+_NAME_BONUS = 0.5
+_NO_KEYWORD_PENALTY = 0.3
+_VAGUE_PENALTY = 0.15
 """Against a built-in skill, for a message that neither gives an order nor names anything to work on."""
-_PLAINLY, _ALSO_IN_WHOLE = 0.85, 0.2
+_CLEAR_EVIDENCE, _ALSO_IN_WHOLE = 0.85, 0.2
 _HELP_FROM_WHOLE = 0.5
 _REFUSALS: dict[Stance, str] = {
     "forbids": "It says not to do something.",
@@ -59,13 +59,13 @@ class SkillSelector:
     def __init__(self, router: Router, skills: Mapping[str, SkillInfo], threshold: float) -> None:
         self.router = router
         self._skills = skills
-        self._bar = router.evidence_for(threshold)
-        self._lessons = {key_of(each.text): each.steps for each in router.examples if each.kind == "lesson"}
+        self._threshold = router.evidence_for(threshold)
+        self._lessons = {key_of(example.text): example.steps for example in router.examples if example.kind == "lesson"}
         self._taught = set(self._lessons.values())
         self._stances: dict[str, set[Stance]] = {}
         self._keywords = {
             router.index[name]: re.compile(
-                "|".join(r"(?<![a-z])" * each[0].isalpha() * each.isascii() + re.escape(each) for each in words),
+                "|".join(r"(?<![a-z])" * word[0].isalpha() * word.isascii() + re.escape(word) for word in words),
                 re.IGNORECASE,
             )
             for name, info in skills.items()
@@ -76,8 +76,8 @@ class SkillSelector:
         self._openings = [
             (key_of(found[1]), name)
             for name, info in skills.items()
-            for each in info.examples
-            if (found := re.fullmatch(r"([^{]{3,}[:：])\s*\{\w+\}", each))
+            for example in info.examples
+            if (found := re.fullmatch(r"([^{]{3,}[:：])\s*\{\w+\}", example))
         ]
         # A promoted skill does what its steps do, so only its name can tell the two apart.
         self._promoted = {
@@ -88,23 +88,23 @@ class SkillSelector:
         self._sizes = router.members.sum(axis=1)
 
     def choose(
-        self, parsed: ParsedRequest, scored: Mapping[str, Scores], marked_down: Mapping[str, float]
+        self, parsed: ParsedRequest, scored: Mapping[str, Scores], failure_penalties: Mapping[str, float]
     ) -> SkillChoice:
-        """`marked_down` gives, from 0 to 1, how steadily a skill has been failing."""
+        """`failure_penalties` gives, from 0 to 1, how steadily a skill has been failing."""
         router, whole = self.router, parsed.whole
-        is_vague = not parsed.is_order and all(
-            each.type in ("date", "number", "format") for each in parsed.intent.entities
-        )
-        doubt = self._is_built_in * _VAGUE * is_vague
+        is_unspecific = all(entity.type in ("date", "number", "format") for entity in parsed.intent.entities)
+        vague_penalty = self._is_built_in * _VAGUE_PENALTY * (is_unspecific and not parsed.is_order)
         scored = {
-            text: Scores(self._with_names(text, each.evidence - self._unworded(text) - doubt), each.support)
-            for text, each in scored.items()
+            text: Scores(
+                self._boost_named(text, raw.evidence - self._keyword_penalty(text) - vague_penalty), raw.support
+            )
+            for text, raw in scored.items()
         }
         penalty = np.zeros(len(router.names), np.float32)
-        for name in marked_down.keys() & router.index.keys():
-            # It sinks towards the bar and not below: any rival wins, and with none it can still prove itself mended.
-            lead = scored[whole.routed].evidence[router.index[name]] - self._bar - _JUST_ABOVE
-            penalty[router.index[name]] = max(lead, 0) * marked_down[name]
+        for name in failure_penalties.keys() & router.index.keys():
+            # It sinks to the threshold and not below: any rival wins, and with none it can still prove itself mended.
+            lead = scored[whole.routed].evidence[router.index[name]] - self._threshold - _JUST_ABOVE
+            penalty[router.index[name]] = max(lead, 0) * failure_penalties[name]
         parts = [part for part in parsed.parts if part.stance != "forbids"] if len(parsed.parts) > 1 else []
         overall = scored[whole.routed].evidence - penalty
         best = np.max([overall, *(scored[part.routed].evidence for part in parts)], axis=0) - penalty * bool(parts)
@@ -118,24 +118,20 @@ class SkillSelector:
         )
         if taught is not None and len(parts) in (0, len(parsed.parts)):
             reason = "You taught this very request."
-            return SkillChoice(
-                [Pick(name, 1.0, self._clause_for(name, parsed, scored), reason) for name in taught], candidates, reason
-            )
+            picks = [Pick(name, 1.0, self._clause_for(name, parsed, scored), reason) for name in taught]
+            return SkillChoice(picks, candidates, reason)
         if not re.search(r"\w", parsed.hidden):
             return SkillChoice([], candidates, "It only names something, and says nothing of what to do.")
         for opening, name in self._openings:
             if key_of(parsed.text).startswith(opening):
-                return SkillChoice(
-                    [Pick(name, 1.0, whole.clause, "It starts as an example does.")],
-                    candidates,
-                    f"The request matches {name}.",
-                )
-        choice = self._decoded(whole, blended, scored[whole.routed].support)
+                picks = [Pick(name, 1.0, whole.clause, "It starts as an example does.")]
+                return SkillChoice(picks, candidates, f"The request matches {name}.")
+        choice = self._best_chain(whole, blended, scored[whole.routed].support)
         chain = tuple(pick.skill for pick in choice.picks)
         if parts and len(chain) > 1 and chain in self._taught:
-            choice.picks = self._extended(choice.picks, parsed, parts, scored)
+            choice.picks = self._extend_taught_chain(choice.picks, parsed, parts, scored)
         elif parts:
-            choice = self._composed(parsed.hidden, parts, scored, penalty, choice, overall)
+            choice = self._choose_by_clause(parsed.hidden, parts, scored, penalty, choice, overall)
         if forbidden := self._forbidden(parsed, scored).intersection(pick.skill for pick in choice.picks):
             choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
             choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
@@ -145,37 +141,36 @@ class SkillSelector:
             and not any(whole.stance in self._stances_of(pick.skill) for pick in choice.picks)
         )
         scores = {pick.skill: pick.score for pick in choice.picks}
-        ranked = [Candidate(skill=name, score=score) for name, score in scores.items()] + [
-            each for each in candidates if each.skill not in scores
-        ]
-        choice.candidates = tuple(sorted(ranked, key=lambda each: -each.score)[:5]) if len(scores) > 1 else candidates
+        ranked = [Candidate(skill=name, score=score) for name, score in scores.items()]
+        ranked += [candidate for candidate in candidates if candidate.skill not in scores]
+        ranked.sort(key=lambda candidate: -candidate.score)
+        choice.candidates = tuple(ranked[:5]) if len(scores) > 1 else candidates
         return choice
 
-    def _with_names(self, text: str, evidence: Array) -> Array:
+    def _boost_named(self, text: str, evidence: Array) -> Array:
         for number, pattern in self._promoted.items():
-            evidence[number] = max(float(evidence.max()), 1) + _NAMED if pattern.search(text) else evidence[number]
+            evidence[number] = max(float(evidence.max()), 1) + _NAME_BONUS if pattern.search(text) else evidence[number]
         return evidence
 
-    def _unworded(self, text: str) -> Array:
+    def _keyword_penalty(self, text: str) -> Array:
         penalty = np.zeros(len(self.router.names), np.float32)
         for number, pattern in self._keywords.items():
-            penalty[number] = 0 if pattern.search(text) else _NO_KEYWORD
+            penalty[number] = 0 if pattern.search(text) else _NO_KEYWORD_PENALTY
         return penalty
 
-    def _decoded(self, part: ParsedClause, evidence: Array, support: Array) -> SkillChoice:
+    def _best_chain(self, part: ParsedClause, evidence: Array, support: Array) -> SkillChoice:
         """Take the best of the single skills and the known chains."""
         router = self.router
         values = router.members @ evidence - _STEP_COST * self._sizes + support * (self._sizes > 1)
         singles = len(router.names)
         values[:singles] += support[:singles] * (len(router.chains) > singles)
         # Precedent may bring a harmless step along. One with effects must be asked for in so many words.
-        unasked = np.array([info.effects in ("write", "external") for info in self._skills.values()]) & (
-            evidence < self._bar
-        )
+        has_effects = np.array([info.effects in ("write", "external") for info in self._skills.values()])
+        unasked = has_effects & (evidence < self._threshold)
         values[singles:][router.members[singles:] @ unasked > 0] = -np.inf
         chain = router.chains[int(values.argmax())]
         first, *others = np.argsort(-evidence, kind="stable")[:2]
-        if max(evidence[router.index[name]] for name in chain) < self._bar:
+        if max(evidence[router.index[name]] for name in chain) < self._threshold:
             return SkillChoice([], (), "No skill scores high enough.")
         if refusal := self._refusal(part, chain):
             return SkillChoice([], (), refusal)
@@ -183,7 +178,7 @@ class SkillSelector:
             len(chain) == 1
             and others
             and not (self._feeds(others[0], first) or self._feeds(first, others[0]))
-            and evidence[others[0]] >= max(self._bar, evidence[first] - _TIE)
+            and evidence[others[0]] >= max(self._threshold, evidence[first] - _TIE_MARGIN)
         ):
             return SkillChoice([], (), "Two skills fit about equally.", (router.names[first], router.names[others[0]]))
         reason = "It scores highest." if len(chain) == 1 else "It is part of a known chain that fits."
@@ -192,21 +187,16 @@ class SkillSelector:
 
     def _feeds(self, source: int, target: int) -> bool:
         """A skill that needs another's output is no rival of it."""
-        output, wanted = (self._skills[self.router.names[each]] for each in (source, target))
-        return any(
-            each.required and each.kind == "structure" and each.type_name == output.output for each in wanted.parameters
-        )
+        output = self._skills[self.router.names[source]].output
+        required = (parameter for parameter in self._skills[self.router.names[target]].parameters if parameter.required)
+        return any(parameter.kind == "structure" and parameter.type_name == output for parameter in required)
 
     def _forbidden(self, parsed: ParsedRequest, scored: Mapping[str, Scores]) -> set[str]:
-        """Return the skills with effects that a clause beside the request rules out."""
+        """Return the skills with effects that another clause of the request rules out."""
 
         def kinds_in(parts: Iterable[ParsedClause]) -> set[str]:
-            return {
-                each.type
-                for part in parts
-                for each in entities_in(parsed, part.clause)
-                if each.type in ("email", "format")
-            }
+            entities = (entity for part in parts for entity in entities_in(parsed, part.clause))
+            return {entity.type for entity in entities if entity.type in ("email", "format")}
 
         wanted = kinds_in(part for part in parsed.parts if part.stance != "forbids")
         clauses = [
@@ -215,25 +205,27 @@ class SkillSelector:
             # "Not to Bo" rules out an address, and "no PDF" a format, if another clause names one that is wanted.
             if part.stance == "forbids" and len(parsed.parts) > 1 and not kinds_in([part]) & wanted
         ]
-        names = {self.router.names[int(each.argmax())] for each in clauses if each.max() >= self._bar}
+        names = {self.router.names[int(evidence.argmax())] for evidence in clauses if evidence.max() >= self._threshold}
         return {name for name in names if self._skills[name].effects in ("write", "external")}
 
-    def _extended(
+    def _extend_taught_chain(
         self, chain: list[Pick], parsed: ParsedRequest, parts: list[ParsedClause], scored: Mapping[str, Scores]
     ) -> list[Pick]:
         """A taught chain stands. A skill that it lacks joins it if a clause plainly asks for that."""
         router = self.router
-        picks = [replace(each, clause=self._clause_for(each.skill, parsed, scored)) for each in chain]
+        picks = [replace(pick, clause=self._clause_for(pick.skill, parsed, scored)) for pick in chain]
         for part in parts:
             evidence = scored[part.routed].evidence
             name, best = router.names[int(evidence.argmax())], float(evidence.max())
-            is_plain = best > _PLAINLY and scored[parsed.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
+            is_plain = (
+                best > _CLEAR_EVIDENCE and scored[parsed.whole.routed].evidence[router.index[name]] > _ALSO_IN_WHOLE
+            )
             if is_plain and all(pick.skill != name for pick in picks) and not self._refusal(part, (name,)):
                 place = next((n for n, pick in enumerate(picks) if pick.clause.start > part.clause.start), len(picks))
                 picks.insert(place, Pick(name, router.confidence(best), part.clause, "A clause asks for it."))
         return picks
 
-    def _composed(
+    def _choose_by_clause(
         self,
         text: str,
         parts: list[ParsedClause],
@@ -250,53 +242,44 @@ class SkillSelector:
                 # A plan has no conditions, so what hangs on one is left for the user to ask for.
                 unmatched.append(Clause(part.clause.start, len(text)))
                 break
-            evidence = scored[part.routed].evidence - penalty
-            own = self._decoded(part, evidence, scored[part.routed].support)
-            if not own.picks and not own.tied and part.stance == "request":
+            evidence, support = scored[part.routed].evidence - penalty, scored[part.routed].support
+            choice = self._best_chain(part, evidence, support)
+            if not choice.picks and not choice.tied and part.stance == "request":
                 # One step of several is terse. It needs less evidence if the whole request points the same way.
-                own = self._decoded(
-                    part,
-                    evidence + _HELP_FROM_WHOLE * np.minimum(overall, 0.5) * (evidence == evidence.max()),
-                    scored[part.routed].support,
-                )
-            if own.tied and not (settled := [pick for pick in whole.picks if pick.skill in own.tied]):
-                return own
-            if own.reason in _REFUSALS.values():
-                refusal = own.reason
+                bonus = _HELP_FROM_WHOLE * np.minimum(overall, 0.5) * (evidence == evidence.max())
+                choice = self._best_chain(part, evidence + bonus, support)
+            if choice.tied and not (tie_breaks := [pick for pick in whole.picks if pick.skill in choice.tied]):
+                return choice
+            if choice.reason in _REFUSALS.values():
+                refusal = choice.reason
                 # What follows a condition or a story in the same sentence belongs to it.
-                if part.stance in ("supposes", "asks how") or (
-                    part.stance == "narrates" and self._runs_on(part, parts, text)
-                ):
+                is_story = part.stance == "narrates" and self._runs_on(part, parts, text)
+                if is_story or part.stance in ("supposes", "asks how"):
                     return SkillChoice([], (), refusal)
-            elif not own.picks and not own.tied and part.stance == "request":
+            elif not choice.picks and not choice.tied and part.stance == "request":
                 unmatched.append(part.clause)
-            if len(own.picks) > 1:
+            if len(choice.picks) > 1:
                 # In "read it, then append the contents", the second clause does not ask to read again.
-                own.picks[:-1] = [each for each in own.picks[:-1] if all(each.skill != pick.skill for pick in picks)]
-            picks += (
-                [Pick(settled[0].skill, settled[0].score, part.clause, settled[0].reason)] if own.tied else own.picks
-            )
-        if (
-            len({pick.skill for pick in picks}) < 2
-            and whole.picks
-            and (not picks or picks[0].skill not in (each.skill for each in whole.picks))
-            and not refusal
-        ):
+                picked = {pick.skill for pick in picks}
+                choice.picks[:-1] = [pick for pick in choice.picks[:-1] if pick.skill not in picked]
+            picks += [replace(tie_breaks[0], clause=part.clause)] if choice.tied else choice.picks
+        agrees_with_whole = picks and picks[0].skill in (pick.skill for pick in whole.picks)
+        if len({pick.skill for pick in picks}) < 2 and whole.picks and not agrees_with_whole and not refusal:
             return whole
         # "Into notes.txt, put the totals": a step that takes text and has none of its own waits for the next.
         if len(picks) > 1 and self._skills[picks[1].skill].effects == "read" and self._lacks_text(picks[0], text):
             picks[:2] = picks[1], picks[0]
         names = " then ".join(pick.skill for pick in picks)
-        return SkillChoice(
-            picks, (), f"Its clauses match {names}." if picks else refusal or whole.reason, unmatched=unmatched
-        )
+        reason = f"Its clauses match {names}." if picks else refusal or whole.reason
+        return SkillChoice(picks, (), reason, unmatched=unmatched)
 
     def _lacks_text(self, pick: Pick, text: str) -> bool:
-        piped = [each for each in self._skills[pick.skill].parameters if each.hint.piped and each.required]
-        return (
-            any(not any_of(each.hint.after).search(text, pick.clause.start, pick.clause.end) for each in piped)
-            and len(re.findall("\ue000+", text[pick.clause.start : pick.clause.end])) < 2
+        start, end = pick.clause.start, pick.clause.end
+        piped = [parameter for parameter in self._skills[pick.skill].parameters if parameter.hint.piped]
+        lacks_cue = any(
+            parameter.required and not any_of(parameter.hint.after).search(text, start, end) for parameter in piped
         )
+        return lacks_cue and len(re.findall("\ue000+", text[start:end])) < 2
 
     @staticmethod
     def _runs_on(part: ParsedClause, parts: list[ParsedClause], text: str) -> bool:
@@ -311,22 +294,21 @@ class SkillSelector:
             info = self._skills[name]
             # A harmless skill may well be one that answers "how do I" or "my card was declined".
             is_harmless = info.effects in ("none", "read") and info.source != BUILT_IN_SOURCE
-            if not (
-                is_harmless and part.stance not in ("forbids", "names a skill")
-            ) and part.stance not in self._stances_of(name):
+            is_excused = is_harmless and part.stance not in ("forbids", "names a skill")
+            if not is_excused and part.stance not in self._stances_of(name):
                 return _REFUSALS[part.stance]
         return None
 
     def _stances_of(self, name: str) -> set[Stance]:
         """The user's own examples may show that a skill is asked for in just this way."""
         if name not in self._stances:
-            own = [
-                each.text
-                for each in self.router.examples
-                if name in each.steps and each.kind in ("example", "lesson") and not each.is_shipped
+            texts = [
+                example.text
+                for example in self.router.examples
+                if name in example.steps and example.kind in ("example", "lesson") and not example.is_shipped
             ]
-            stances = [stance_of(text) for text in own]
-            least = 1 if self._skills[name].effects in ("none", "read") else max(2, len(own) // 5)
+            stances = [stance_of(text) for text in texts]
+            least = 1 if self._skills[name].effects in ("none", "read") else max(2, len(texts) // 5)
             self._stances[name] = {stance for stance in stances if stances.count(stance) >= least}
         return self._stances[name]
 

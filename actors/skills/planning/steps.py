@@ -29,37 +29,36 @@ def plan_steps(
         return replace(plan, question=which_skill(parsed.text, [skills[name] for name in choice.tied]))
 
     def is_distinct(first: Pick, second: Pick) -> bool:
-        kinds = [
-            {each.type for each in entities_in(parsed, pick.clause)} - {"number", "date"} for pick in (first, second)
-        ]
-        return bool(kinds[0] & kinds[1]) and first.clause != second.clause and bool(skills[first.skill].parameters)
+        first_kinds = {entity.type for entity in entities_in(parsed, first.clause)} - {"number", "date"}
+        shares_kind = any(entity.type in first_kinds for entity in entities_in(parsed, second.clause))
+        return shares_kind and first.clause != second.clause and bool(skills[first.skill].parameters)
 
     filler = ArgumentFiller(parsed, skills, surroundings)
-    fit = {each.skill: each.score for each in choice.candidates}
-    picks = dependencies.with_providers(
-        dependencies.without_repeats(choice.picks, skills, is_distinct), skills, link_counts, fit, filler.is_at_hand
-    )
-    picks = [pick for pick in picks for _ in range(_formats(skills, parsed, pick, picks))]
+    scores = {candidate.skill: candidate.score for candidate in choice.candidates}
+    picks = dependencies.without_repeats(choice.picks, skills, is_distinct)
+    picks = dependencies.with_providers(picks, skills, link_counts, scores, filler.is_at_hand)
+    picks = [pick for pick in picks for _ in range(_count_formats(skills, parsed, pick, picks))]
     steps = tuple(
         PlannedStep(skill=pick.skill, arguments=arguments, score=pick.score, reason=pick.reason)
         for pick, arguments in zip(picks, filler.fill(picks), strict=True)
     )
-    left_out = "; ".join(parsed.text[each.start : each.end].strip() for each in choice.unmatched if steps)
+    left_out = "; ".join(parsed.text[clause.start : clause.end].strip() for clause in choice.unmatched if steps)
     notice = f"没有技能能做这一部分：{left_out}" if has_cjk(left_out) else f"No skill does this part: {left_out}"
     unused = ", ".join(filler.unused()) if steps and any(skills[step.skill].parameters for step in steps) else ""
-    unheeded = (f"没有用到：{unused}" if has_cjk(parsed.hidden) else f"Not used: {unused}") if unused else None
+    unused_notice = (f"没有用到：{unused}" if has_cjk(parsed.hidden) else f"Not used: {unused}") if unused else None
     return replace(
         plan,
         steps=steps,
         question=first_question(parsed.text, steps, skills, filler.choices),
-        notice=notice if left_out else unheeded,
+        notice=notice if left_out else unused_notice,
         sources=tuple(dict.fromkeys(surroundings.used)),
     )
 
 
-def _formats(skills: Mapping[str, SkillInfo], parsed: ParsedRequest, pick: Pick, picks: Sequence[Pick]) -> int:
+def _count_formats(skills: Mapping[str, SkillInfo], parsed: ParsedRequest, pick: Pick, picks: Sequence[Pick]) -> int:
     """ "A PDF and an Excel report" is two steps."""
-    choices = {choice for each in skills[pick.skill].parameters if each.name == "format" for choice in each.choices}
-    named = [each for each in entities_in(parsed, pick.clause) if each.type == "format" and each.value in choices]
+    parameters, entities = skills[pick.skill].parameters, entities_in(parsed, pick.clause)
+    choices = {choice for parameter in parameters if parameter.name == "format" for choice in parameter.choices}
+    named = [entity for entity in entities if entity.type == "format" and entity.value in choices]
     is_listed = len(named) > 1 and CONJUNCTION.search(parsed.text[named[0].end : named[-1].start])
-    return len({each.value for each in named}) if is_listed and picks.count(pick) == 1 else 1
+    return len({entity.value for entity in named}) if is_listed and picks.count(pick) == 1 else 1

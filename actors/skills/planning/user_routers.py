@@ -44,9 +44,8 @@ class UserRouters:
         """Return whether it was news. A later lesson for a text overrules an earlier one."""
         async with self._teaching:
             known = await self._lessons_of(user)
-            if known.get(key_of(lesson.text), ("", None))[1] == lesson.steps or not await sql.keep(
-                self._db, user, [lesson]
-            ):
+            is_known = known.get(key_of(lesson.text), ("", None))[1] == lesson.steps
+            if is_known or not await sql.keep(self._db, user, [lesson]):
                 return False
             known[key_of(lesson.text)] = lesson.text, lesson.steps
             self._fitted.pop(user, None)
@@ -85,9 +84,8 @@ class UserRouters:
         if user not in self._lessons:
             if len(self._lessons) >= _KEPT_USERS:
                 del self._lessons[next(iter(self._lessons))]
-            self._lessons[user] = {
-                key_of(each.text): (each.text, each.steps) for each in await sql.lessons(self._db, user)
-            }
+            lessons = await sql.lessons(self._db, user)
+            self._lessons[user] = {key_of(lesson.text): (lesson.text, lesson.steps) for lesson in lessons}
         return self._lessons[user]
 
     async def _router(self, user: str, skills: Mapping[str, SkillInfo], like: Embedded | None) -> _Fitted:
@@ -95,10 +93,8 @@ class UserRouters:
             lessons = dict((await self._lessons_of(user)).values())
         promoted = {text: (name,) for name, info in skills.items() if info.steps for text in info.examples}
         lessons = promoted | lessons
-        key, wanted = (
-            user if lessons or any(info.steps for info in skills.values()) else None,
-            (skills, lessons, like.model if like else None),
-        )
+        key = user if lessons or any(info.steps for info in skills.values()) else None
+        wanted = (skills, lessons, like.model if like else None)
 
         def kept() -> _Fitted | None:
             fitted = self._fitted.get(key)
@@ -117,7 +113,8 @@ class UserRouters:
         self, skills: Mapping[str, SkillInfo], lessons: Mapping[str, Chain], like: Embedded | None
     ) -> _Fitted:
         examples = await anyio.to_thread.run_sync(examples_of, list(skills.values()), lessons)
-        vectors = await self._vectors.of([(each.text, each.is_shipped) for each in examples], like) if like else None
+        texts = [(example.text, example.is_shipped) for example in examples]
+        vectors = await self._vectors.of(texts, like) if like else None
         router = await anyio.to_thread.run_sync(Router, list(skills), examples, vectors)
         model = like.model if like and vectors is not None else None
         return _Fitted(SkillSelector(router, skills, self._threshold), skills, lessons, model)

@@ -92,7 +92,9 @@ class Registry:
         if versions != {path: file.version for path, file in self._files.items()}:
             known = self._files
             self._files = {
-                path: known[path] if path in known and known[path].version == version else self._begin(path, version)
+                path: known[path]
+                if path in known and known[path].version == version
+                else self._start_loading(path, version)
                 for path, version in versions.items()
             }
             self._merge()
@@ -105,8 +107,8 @@ class Registry:
         for listed in map(Path, self._settings.paths):
             paths = [listed]
             if listed.is_dir():
-                found = (each for pattern in ("*.py", "*.toml", "*/*.py", "*/*.toml") for each in listed.glob(pattern))
-                paths = sorted(each for each in found if _is_skill_file(each.relative_to(listed)))
+                found = (path for pattern in ("*.py", "*.toml", "*/*.py", "*/*.toml") for path in listed.glob(pattern))
+                paths = sorted(path for path in found if _is_skill_file(path.relative_to(listed)))
             for path in paths:
                 try:
                     status = path.stat()
@@ -114,7 +116,7 @@ class Registry:
                 except OSError:
                     yield path, None
 
-    def _begin(self, path: Path, version: Hashable) -> _File:
+    def _start_loading(self, path: Path, version: Hashable) -> _File:
         file = _File(version, [], [], anyio.Event(), anyio.current_time() + _PATIENCE_SECONDS)
         if version is not None and path.suffix == ".py":
             file.problems = [f"The skills in {path} are not loaded yet: it is slow to import."]
@@ -133,7 +135,7 @@ class Registry:
     async def _import(self, path: Path, file: _File) -> None:
         failure = f"it was still importing after {_IMPORT_SECONDS:g} s. Move slow work into the functions"
         described = None
-        async with self._workers.borrowed((str(path), file.version)) as worker:
+        async with self._workers.borrow((str(path), file.version)) as worker:
             file.deadline = anyio.current_time() + _PATIENCE_SECONDS
             with anyio.move_on_after(_IMPORT_SECONDS):
                 try:
@@ -183,21 +185,16 @@ def tool_name(info: SkillInfo) -> str:
 
 def tool_for(info: SkillInfo) -> Tool:
     """A structure that another skill returns is taken from that call, so a model need not copy it out."""
-    piped = {each.name for each in info.parameters if each.kind == "structure" and info.source == BUILT_IN_SOURCE}
+    structures = {parameter.name for parameter in info.parameters if parameter.kind == "structure"}
+    piped = structures if info.source == BUILT_IN_SOURCE else set()
     properties = {
-        name: {key: value for key, value in each.items() if key != "default" or value}
-        for name, each in info.schema["properties"].items()
+        name: {key: value for key, value in field.items() if key != "default" or value}
+        for name, field in info.schema["properties"].items()
         if name not in piped
     }
-    schema = {
-        **info.schema,
-        "properties": properties,
-        "required": [name for name in info.schema["required"] if name not in piped],
-    }
+    required = [name for name in info.schema["required"] if name not in piped]
+    schema = {**info.schema, "properties": properties, "required": required}
     if piped:
         del schema["$defs"]
-    return Tool(
-        name=tool_name(info),
-        description=info.description + " It uses the latest analysis, so make one first." * bool(piped),
-        parameters=schema,
-    )
+    description = info.description + " It uses the latest analysis, so make one first." * bool(piped)
+    return Tool(name=tool_name(info), description=description, parameters=schema)

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from mnemobus.actors.lib.text.charset import decode_text
 from mnemobus.actors.skills.api.decorator import EmailAddress, RequestText, Url
-from mnemobus.actors.skills.api.signatures import assembled, plain
+from mnemobus.actors.skills.api.signatures import build_skill_info, plain
 from mnemobus.actors.skills.workers.programs import PLACEHOLDER
 from mnemobus.bus import ConfigError
 from mnemobus.bus.errors import did_you_mean
@@ -29,7 +29,7 @@ _TYPES: dict[ValueKind, Any] = {
     "url": Url,
     "request": RequestText,
 }
-_ALSO: dict[str, str] = {
+_TYPE_ALIASES: dict[str, str] = {
     "str": "string",
     "text": "string",
     "int": "integer",
@@ -83,11 +83,11 @@ def read_manifest(path: Path) -> tuple[list[Program], list[str]]:
             programs.append(_program(msgspec.convert(entry, _Skill), path))
         except (msgspec.ValidationError, ConfigError) as error:
             label = repr(entry["name"]) if isinstance(entry, dict) and "name" in entry else f"number {number}"
-            problems.append(f"The skill {label} in {path} cannot be used: {error}.{_fix(str(error))}")
+            problems.append(f"The skill {label} in {path} cannot be used: {error}.{_suggest_fix(str(error))}")
     return programs, problems
 
 
-def _fix(error: str) -> str:
+def _suggest_fix(error: str) -> str:
     if unknown := re.search(r"unknown field `(\w+)`", error):
         return did_you_mean(unknown[1], (*_Skill.__struct_fields__, *_Parameter.__struct_fields__))
     if "$.command" in error:
@@ -108,26 +108,25 @@ def _program(entry: _Skill, path: Path) -> Program:
         raise ConfigError("its command must start with a program's name, and not with a parameter")
     # A script beside the manifest is found from any working directory.
     command = [
-        str(path.parent / each) if each.startswith(("./", "../")) and (path.parent / each).is_file() else each
-        for each in (program, *rest)
+        str(path.parent / word) if word.startswith(("./", "../")) and (path.parent / word).is_file() else word
+        for word in (program, *rest)
     ]
-    pairs = [_parameter(name, each) for name, each in declared.items()]
+    pairs = [_parameter(name, declaration) for name, declaration in declared.items()]
+    copied = ("name", "description", "effects", "examples", "capabilities", "keywords")
     fields = {
-        **{
-            name: getattr(entry, name)
-            for name in ("name", "description", "effects", "examples", "capabilities", "keywords")
-        },
-        "output": _ALSO.get(entry.output, entry.output),
+        **{name: getattr(entry, name) for name in copied},
+        "output": _TYPE_ALIASES.get(entry.output, entry.output),
         "repeatable": entry.effects in ("none", "read") if entry.repeatable is None else entry.repeatable,
         "only_adds": entry.only_adds,
         "timeout_seconds": entry.timeout,
         "source": str(path),
     }
-    return Program(assembled(fields, [each for each, _ in pairs], [each for _, each in pairs]), tuple(command))
+    info = build_skill_info(fields, [parameter for parameter, _ in pairs], [annotation for _, annotation in pairs])
+    return Program(info, tuple(command))
 
 
 def _parameter(name: str, declared: _Parameter) -> tuple[Parameter, Any]:
-    kind = next((kind for kind in _TYPES if kind == _ALSO.get(declared.type, declared.type)), None)
+    kind = next((kind for kind in _TYPES if kind == _TYPE_ALIASES.get(declared.type, declared.type)), None)
     if kind is None:
         raise ConfigError(f"the type of {name!r} is {declared.type!r}, which is not one of {', '.join(_TYPES)}")
     annotation: Any = Literal.__getitem__(declared.choices) if declared.choices else _TYPES[kind]

@@ -57,8 +57,8 @@ class McpConnection:
             why = f"it did not answer within {_CONNECT_SECONDS:g} s"
             try:
                 with anyio.move_on_after(_CONNECT_SECONDS) as limit:
-                    async with self._opened() as client:
-                        self._infos = [self._described(tool) async for tool in _tools_of(client)]
+                    async with self._connect() as client:
+                        self._infos = [self._describe_tool(tool) async for tool in _tools_of(client)]
                         limit.deadline, pause, why = float("inf"), 0.1, "it stopped answering"
                         self._client, self._broken = client, anyio.Event()
                         self._registry.serve(self._name, self._infos, None)
@@ -99,36 +99,34 @@ class McpConnection:
             self._broken.set()
 
     @asynccontextmanager
-    async def _opened(self) -> AsyncIterator[Client]:
+    async def _connect(self) -> AsyncIterator[Client]:
         settings = self._settings
         if settings.command:
             env = {name: os.environ[name] for name in settings.pass_env if name in os.environ} | settings.env
             program, *arguments = settings.command
-            async with Client(
-                StdioServerParameters(command=program, args=arguments, env=env, cwd=settings.folder or None)
-            ) as client:
+            parameters = StdioServerParameters(command=program, args=arguments, env=env, cwd=settings.folder or None)
+            async with Client(parameters) as client:
                 yield client
             return
-        headers = (
-            {"Authorization": f"Bearer {os.environ.get(settings.key_env, '').strip()}"} if settings.key_env else {}
-        )
+        key = os.environ.get(settings.key_env, "").strip() if settings.key_env else None
+        headers = {} if key is None else {"Authorization": f"Bearer {key}"}
         async with (
             httpx2.AsyncClient(headers=headers, timeout=None) as http,
             Client(streamable_http_client(settings.url, http_client=http)) as client,
         ):
             yield client
 
-    def _described(self, tool: Tool) -> SkillInfo:
+    def _describe_tool(self, tool: Tool) -> SkillInfo:
         hints, schema = tool.annotations, tool.input_schema
         only_reads = bool(hints and hints.read_only_hint and not hints.open_world_hint)
         effects: Effects = self._settings.effects or ("read" if only_reads else "external")
         properties, required = schema.get("properties") or {}, items_at(schema, "required")
-        properties = {name: each if isinstance(each, dict) else {} for name, each in properties.items()}
+        properties = {name: field if isinstance(field, dict) else {} for name, field in properties.items()}
         return SkillInfo(
             name=tool.name,
             description=" ".join((tool.description or tool.title or tool.name).split())[:1000],
             effects=effects,
-            parameters=tuple(_parameter(name, each, name in required) for name, each in properties.items()),
+            parameters=tuple(_parameter(name, field, name in required) for name, field in properties.items()),
             schema={**schema, "properties": properties, "required": required},
             repeatable=effects in ("none", "read") or bool(hints and hints.idempotent_hint),
             timeout_seconds=self._settings.timeout_seconds,
@@ -147,10 +145,10 @@ async def _tools_of(client: Client) -> AsyncIterator[Tool]:
 
 
 def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> Parameter:
-    own = next((each for each in items_at(schema, "anyOf") if dig(each, "type") != "null"), schema)
-    many = dig(own, "type") == "array"
-    own = dig(own, "items") if many else own
-    kind = _KINDS.get(str(dig(own, "format"))) or _KINDS.get(str(dig(own, "type")), "structure")
+    value_schema = next((option for option in items_at(schema, "anyOf") if dig(option, "type") != "null"), schema)
+    many = dig(value_schema, "type") == "array"
+    value_schema = dig(value_schema, "items") if many else value_schema
+    kind = _KINDS.get(str(dig(value_schema, "format"))) or _KINDS.get(str(dig(value_schema, "type")), "structure")
     return Parameter(
         name=name,
         kind=kind,
@@ -158,20 +156,17 @@ def _parameter(name: str, schema: dict[str, Any], is_required: bool) -> Paramete
         many=many,
         required=is_required,
         default=schema.get("default"),
-        choices=tuple(items_at(own, "enum")),
+        choices=tuple(items_at(value_schema, "enum")),
         hint=Hint(description=str(schema.get("description") or "")),
     )
 
 
 def _outcome_of(result: CallToolResult, max_bytes: int) -> CallOutcome:
-    parts = [each.text if isinstance(each, TextContent) else f"({each.type} left out)" for each in result.content]
+    parts = [block.text if isinstance(block, TextContent) else f"({block.type} left out)" for block in result.content]
     structured = result.structured_content
     encoded = msgspec.json.encode(structured)
     text, truncated = cut("\n".join(parts) or encoded.decode() * (structured is not None), max_bytes)
     if result.is_error:
         return CallOutcome(error=text[:2000] or "The tool failed, and gave no reason.")
-    return CallOutcome(
-        output=structured if structured is not None and len(encoded) <= max_bytes else text,
-        text=text,
-        truncated=truncated,
-    )
+    output = structured if structured is not None and len(encoded) <= max_bytes else text
+    return CallOutcome(output=output, text=text, truncated=truncated)

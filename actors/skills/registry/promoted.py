@@ -30,84 +30,86 @@ class Promoted:
         self._registry = registry
 
     async def all_skills(self, user: str) -> dict[str, SkillInfo]:
-        own = {each.info.name: each.info for each in await self._usable(user)}
+        own = {chain.info.name: chain.info for chain in await self._usable(user)}
         return self._registry.infos | own if own else self._registry.infos
 
     async def named(self, user: str, name: str) -> Composite | None:
-        return next((each for each in await self._usable(user) if name in (each.info.name, tool_name(each.info))), None)
+        chains = await self._usable(user)
+        return next((chain for chain in chains if name in (chain.info.name, tool_name(chain.info))), None)
 
     async def define(self, user: str, entry_id: str, recipe: Recipe) -> SkillInfo:
-        skills, held = self._registry.infos, await sql.recipes(self._db, user)
+        skills, entries = self._registry.infos, await sql.recipes(self._db, user)
         if missing := [step.skill for step in recipe.steps if step.skill not in skills]:
             raise InputError(
                 f"The pattern calls {missing[0]!r}, which is not a skill here. Add a skill of that name first."
             )
         if not _NAME.fullmatch(recipe.name):
             raise InputError(f"{recipe.name!r:.60} cannot name a skill. Use letters, digits, dots and dashes.")
-        others = [each.recipe.name for each in held if each.recipe.pattern_id != recipe.pattern_id]
+        others = [entry.recipe.name for entry in entries if entry.recipe.pattern_id != recipe.pattern_id]
         if recipe.name in (*skills, *others):
             raise InputError(f"A skill is named {recipe.name!r} already. Choose another name.")
-        recipe = _without_passing_values(recipe, skills)
+        recipe = _without_transient_values(recipe, skills)
         await sql.keep(self._db, user, [sql.RecipeEntry(id=entry_id, recipe=recipe)])
-        await sql.drop_recipes(
-            self._db, user, [each.id for each in held if each.recipe.name not in others and each.id != entry_id]
-        )
+        superseded = [entry.id for entry in entries if entry.recipe.name not in others and entry.id != entry_id]
+        await sql.drop_recipes(self._db, user, superseded)
         # The reply is journaled, and a bare example names no turn that forgetting could follow.
-        return composed(replace(recipe, examples=()), skills).info
+        return build_composite(replace(recipe, examples=()), skills).info
 
     async def remove(self, user: str, name: str) -> None:
-        doomed = [each.id for each in await sql.recipes(self._db, user) if each.recipe.name == name]
-        if not doomed:
+        entry_ids = [entry.id for entry in await sql.recipes(self._db, user) if entry.recipe.name == name]
+        if not entry_ids:
             raise NotFoundError(f"No promoted skill is named {name!r}. Any other is removed from skills.paths.")
-        await sql.drop_recipes(self._db, user, doomed)
+        await sql.drop_recipes(self._db, user, entry_ids)
 
     async def _usable(self, user: str) -> list[Composite]:
         """One whose step has gone waits for it to come back."""
         skills = self._registry.infos
-        recipes = [each.recipe for each in await sql.recipes(self._db, user) if each.recipe.name not in skills]
-        return [composed(each, skills) for each in recipes if all(step.skill in skills for step in each.steps)]
+        recipes = [entry.recipe for entry in await sql.recipes(self._db, user) if entry.recipe.name not in skills]
+        return [
+            build_composite(recipe, skills) for recipe in recipes if all(step.skill in skills for step in recipe.steps)
+        ]
 
 
-def _without_passing_values(recipe: Recipe, skills: Mapping[str, SkillInfo]) -> Recipe:
+def _without_transient_values(recipe: Recipe, skills: Mapping[str, SkillInfo]) -> Recipe:
     """Three runs on one day share a date and a new file's name, which are no part of the habit."""
     steps = []
     for step in recipe.steps:
         lasting = {
-            each.name: step.constants[each.name]
-            for each in skills[step.skill].parameters
-            if step.constants.get(each.name, each.default) != each.default
-            and each.kind not in ("date", "dates", "request")
-            and not each.hint.new_name
+            parameter.name: step.constants[parameter.name]
+            for parameter in skills[step.skill].parameters
+            if step.constants.get(parameter.name, parameter.default) != parameter.default
+            and parameter.kind not in ("date", "dates", "request")
+            and not parameter.hint.new_name
         }
         steps.append(replace(step, constants=lasting))
     return replace(recipe, steps=tuple(steps), sources=recipe.sources if any(step.constants for step in steps) else ())
 
 
-def composed(recipe: Recipe, skills: Mapping[str, SkillInfo]) -> Composite:
+def build_composite(recipe: Recipe, skills: Mapping[str, SkillInfo]) -> Composite:
     """Its parameters are those of its steps that nothing is wired to."""
     infos = [skills[step.skill] for step in recipe.steps]
     inputs: dict[str, tuple[int, str]] = {}
     parameters: list[Parameter] = []
     properties: dict[str, Any] = {}
     for number, (step, info) in enumerate(zip(recipe.steps, infos, strict=True)):
-        for each in (each for each in info.parameters if each.name not in step.wires):
-            name = f"{each.name}_{number + 1}" if each.name in inputs else each.name
-            default = {"default": step.constants[each.name]} if each.name in step.constants else {}
-            inputs[name], properties[name] = (number, each.name), info.schema["properties"][each.name] | default
-            parameters.append(replace(each, name=name, required=each.required and not default, **default))
+        for original in (parameter for parameter in info.parameters if parameter.name not in step.wires):
+            name = f"{original.name}_{number + 1}" if original.name in inputs else original.name
+            default = {"default": step.constants[original.name]} if original.name in step.constants else {}
+            inputs[name], properties[name] = (number, original.name), info.schema["properties"][original.name] | default
+            parameters.append(replace(original, name=name, required=original.required and not default, **default))
     shared = {name: schema for info in infos for name, schema in info.schema.get("$defs", {}).items()}
-    required = [each.name for each in parameters if each.required]
+    required = [parameter.name for parameter in parameters if parameter.required]
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     info = SkillInfo(
         name=recipe.name,
-        description=" Then: ".join(each.description for each in infos)[:1000],
-        effects=max((each.effects for each in infos), key=get_args(Effects).index),
-        examples=tuple(each.text for each in recipe.examples),
+        description=" Then: ".join(step_info.description for step_info in infos)[:1000],
+        effects=max((step_info.effects for step_info in infos), key=get_args(Effects).index),
+        examples=tuple(example.text for example in recipe.examples),
         parameters=tuple(parameters),
         schema=schema | ({"$defs": shared} if shared else {}),
         output=infos[-1].output,
-        repeatable=all(each.repeatable for each in infos),
+        repeatable=all(step_info.repeatable for step_info in infos),
         source=f"pattern {recipe.pattern_id}",
-        steps=tuple(each.name for each in infos),
+        steps=tuple(step_info.name for step_info in infos),
     )
     return Composite(info, recipe, inputs)

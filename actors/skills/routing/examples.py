@@ -20,6 +20,7 @@ Chain = tuple[str, ...]
 
 _TABLES = (".json", ".csv", ".tsv", ".xlsx", ".xls", ".jsonl")
 _TEXTS = (".txt", ".md", ".rst", ".log", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".py", ".js", ".ts", ".sh")
+_STAND_INS = {"email": " name@example.com ", "url": " https://example.com ", "quote": '"text"'}
 _LONGEST = 600
 
 
@@ -33,32 +34,26 @@ class Example:
 
 def stand_in(entity: Entity) -> str:
     """Which file or address is named says nothing of the skill. That one is named, and of what kind, does."""
-    if entity.type == "path":
-        suffix = PurePath(entity.value).suffix.lower()
-        if re.search(r"(?:package|config|settings|manifest|composer|lock)\.json$", entity.value):
-            return " file.txt "
-        return (
-            " data.csv "
-            if suffix in _TABLES
-            else " file.txt "
-            if suffix in _TEXTS or (not suffix and re.match(r"\.\w|[A-Z]{4}|[A-Z]\w+file", entity.value))
-            else f" file{suffix} "
-            if suffix
-            else " folder/ "
-        )
-    return {"email": " name@example.com ", "url": " https://example.com ", "quote": '"text"'}.get(
-        entity.type, entity.text
-    )
+    if entity.type != "path":
+        return _STAND_INS.get(entity.type, entity.text)
+    suffix = PurePath(entity.value).suffix.lower()
+    if re.search(r"(?:package|config|settings|manifest|composer|lock)\.json$", entity.value):
+        return " file.txt "
+    if suffix in _TABLES:
+        return " data.csv "
+    if suffix in _TEXTS or (not suffix and re.match(r"\.\w|[A-Z]{4}|[A-Z]\w+file", entity.value)):
+        return " file.txt "
+    return f" file{suffix} " if suffix else " folder/ "
 
 
-def tidied(text: str) -> str:
+def tidy_text(text: str) -> str:
     return " ".join(text.split())[:_LONGEST]
 
 
 @lru_cache(maxsize=32_768)
 def as_routed(text: str) -> str:
     text = text[: 4 * _LONGEST]
-    return tidied(with_entities_as(text, find_entities(text, date(2000, 1, 1)), stand_in))
+    return tidy_text(with_entities_as(text, find_entities(text, date(2000, 1, 1)), stand_in))
 
 
 def key_of(text: str) -> str:
@@ -66,7 +61,7 @@ def key_of(text: str) -> str:
     return "".join(fold(text).split()).rstrip(".!?。")
 
 
-def spaced(name: str) -> str:
+def split_words(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_&-]+", " ", name).lower()
 
 
@@ -76,19 +71,21 @@ def examples_of(skills: Sequence[SkillInfo], lessons: Mapping[str, Chain]) -> li
     taught = {as_routed(text): steps for text, steps in lessons.items() if names.issuperset(steps)}
     overruled = set(map(key_of, taught))
     others = [
-        each for each in _declared(skills) if each.kind in ("name", "description") or key_of(each.text) not in overruled
+        example
+        for example in _declared_examples(skills)
+        if example.kind in ("name", "description") or key_of(example.text) not in overruled
     ]
     return [*dict.fromkeys(others), *(Example(text, steps, "lesson") for text, steps in taught.items())]
 
 
-def _declared(skills: Iterable[SkillInfo]) -> Iterator[Example]:
+def _declared_examples(skills: Iterable[SkillInfo]) -> Iterator[Example]:
     built_in = {info.name for info in skills if info.source == BUILT_IN_SOURCE}
     for info in skills:
         own, is_shipped = (info.name,), info.name in built_in
-        if key_of(spaced(info.name)) != key_of(spaced(info.description)):
-            yield Example(spaced(info.name), own, "name", is_shipped)
+        if key_of(split_words(info.name)) != key_of(split_words(info.description)):
+            yield Example(split_words(info.name), own, "name", is_shipped)
         for text in (info.description, *info.capabilities):
-            yield Example(tidied(spaced(text) if text == info.name else text), own, "description", is_shipped)
+            yield Example(tidy_text(split_words(text) if text == info.name else text), own, "description", is_shipped)
         for text in filter(str.strip, info.examples):
             yield Example(as_routed(SLOT.sub(r'"\1"' if is_shipped else r"\1", text)), own, "example", is_shipped)
     for steps, texts in CHAINS.items():

@@ -10,7 +10,7 @@ from mnemobus.actors.lib.text.regression import Regression
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.skills.routing.examples import Chain, Example
 
-_USUAL_BAR = 0.27
+_USUAL_THRESHOLD = 0.27
 _SPREAD = 0.08
 _MISSED_SHARE = 0.02
 _SCALING = 0.4
@@ -45,21 +45,22 @@ class Router:
         kept = _without_covered_background(examples, vectors)
         self.examples = examples = [examples[row] for row in kept]
         vectors = None if vectors is None else vectors[kept]
-        self.chains: list[Chain] = list(
-            dict.fromkeys([*((name,) for name in names), *(each.steps for each in examples if each.steps)])
-        )
+        known_chains = (example.steps for example in examples if example.steps)
+        self.chains: list[Chain] = list(dict.fromkeys([*((name,) for name in names), *known_chains]))
         self.members = np.zeros((len(self.chains), len(names)), np.float32)
         """Which skills each chain holds."""
         for number, chain in enumerate(self.chains):
             self.members[number, [self.index[name] for name in chain]] = 1
         numbers = {chain: number for number, chain in enumerate(self.chains)}
-        labels = [numbers.get(each.steps) for each in examples]
-        self._regression = Regression([each.text for each in examples], vectors, labels, len(self.chains))
-        requests = [row for row, each in enumerate(examples) if each.kind in ("example", "lesson") and each.steps]
+        labels = [numbers.get(example.steps) for example in examples]
+        self._regression = Regression([example.text for example in examples], vectors, labels, len(self.chains))
+        requests = [
+            row for row, example in enumerate(examples) if example.kind in ("example", "lesson") and example.steps
+        ]
         wanted = self.members[[numbers[examples[row].steps] for row in requests]]
         self._descriptions = _Descriptions(self.index, examples, vectors, wanted.sum(axis=0))
-        self._scale, self.bar = _calibrated(self._regression.left_out[requests] @ self.members, wanted)
-        shipped = {each.steps[0] for each in examples if each.is_shipped and each.kind == "description"}
+        self._scale, self.threshold = _calibrate(self._regression.left_out[requests] @ self.members, wanted)
+        shipped = {example.steps[0] for example in examples if example.is_shipped and example.kind == "description"}
         self._margin = np.array([_SHIPPED_MARGIN * (name in shipped) for name in names], np.float32)
 
     def wording(self, text: str) -> Wording:
@@ -71,12 +72,12 @@ class Router:
         return Scores(support @ self.members * self._scale + direct - self._margin, support)
 
     def confidence(self, evidence: float) -> float:
-        """Return a score from 0 to 1, which is a half at the bar."""
-        return round(float(1 / (1 + np.exp(np.clip((self.bar - evidence) / _SPREAD, -30, 30)))), 4)
+        """Return a score from 0 to 1, which is a half at the threshold."""
+        return round(float(1 / (1 + np.exp(np.clip((self.threshold - evidence) / _SPREAD, -30, 30)))), 4)
 
     def evidence_for(self, confidence: float) -> float:
         odds = np.clip(confidence, 1e-12, 1 - 1e-12)
-        return float(self.bar + _SPREAD * np.log(odds / (1 - odds)))
+        return float(self.threshold + _SPREAD * np.log(odds / (1 - odds)))
 
 
 class _Descriptions:
@@ -85,7 +86,7 @@ class _Descriptions:
     def __init__(
         self, index: dict[str, int], examples: Sequence[Example], vectors: Array | None, counts: Array
     ) -> None:
-        rows = [row for row, each in enumerate(examples) if each.kind in ("name", "description")]
+        rows = [row for row, example in enumerate(examples) if example.kind in ("name", "description")]
         texts = [examples[row].text for row in rows]
         self._skills = np.array([index[examples[row].steps[0]] for row in rows])
         self._is_name = np.array([examples[row].kind == "name" for row in rows])
@@ -97,20 +98,20 @@ class _Descriptions:
     def wording(self, text: str) -> Array:
         return _TERMS * self._terms(text) + _RUNS * self._runs(text)
 
-    def match(self, each: Array, vector: Array | None) -> Array:
+    def match(self, similarity: Array, vector: Array | None) -> Array:
         if self._vectors is not None and vector is not None:
-            each = each + _MEANING * (self._vectors @ vector[-1] - _UNRELATED_COSINE)
+            similarity = similarity + _MEANING * (self._vectors @ vector[-1] - _UNRELATED_COSINE)
         described, named = np.full((2, len(self._weights)), -1, np.float32)
-        np.maximum.at(described, self._skills[~self._is_name], each[~self._is_name])
-        np.maximum.at(named, self._skills[self._is_name], each[self._is_name])
+        np.maximum.at(described, self._skills[~self._is_name], similarity[~self._is_name])
+        np.maximum.at(named, self._skills[self._is_name], similarity[self._is_name])
         blended = np.where(self._has_name, _DESCRIPTION_SHARE * described + (1 - _DESCRIPTION_SHARE) * named, described)
         return np.asarray(self._weights * blended, np.float32)
 
 
 def _without_covered_background(examples: Sequence[Example], vectors: Array | None) -> list[int]:
     """A text that stands for "no skill" is dropped where a user's skill does just that."""
-    own = [row for row, each in enumerate(examples) if each.steps and not each.is_shipped]
-    background = [row for row, each in enumerate(examples) if each.kind == "background"]
+    own = [row for row, example in enumerate(examples) if example.steps and not example.is_shipped]
+    background = [row for row, example in enumerate(examples) if example.kind == "background"]
     if not own or not background:
         return list(range(len(examples)))
     if vectors is None:
@@ -122,21 +123,21 @@ def _without_covered_background(examples: Sequence[Example], vectors: Array | No
     return [row for row in range(len(examples)) if row not in covered]
 
 
-def _calibrated(left_out: Array, wanted: Array) -> tuple[Array, float]:
-    """Return a scale for each skill and the bar, from how the examples score when each is left out.
+def _calibrate(left_out: Array, wanted: Array) -> tuple[Array, float]:
+    """Return a scale for each skill and the threshold, from how the examples score when each is left out.
 
-    A skill whose examples are varied scores its own requests low, and is scaled up. The bar is what
+    A skill whose examples are varied scores its own requests low, and is scaled up. The threshold is what
     nearly all rightly routed examples reach. It never rises above its usual place, and with
     few examples it stays near there.
     """
     counts = wanted.sum(axis=0)
-    own = np.maximum((left_out * wanted).sum(axis=0) / np.maximum(counts, 1), 0) + 0.1
+    own_scores = np.maximum((left_out * wanted).sum(axis=0) / np.maximum(counts, 1), 0) + 0.1
     is_known = counts >= 3
     if not is_known.any():
-        return np.ones_like(counts), _USUAL_BAR
-    scale = np.where(is_known, (np.median(own[is_known]) / own) ** _SCALING, 1).astype(np.float32)
+        return np.ones_like(counts), _USUAL_THRESHOLD
+    scale = np.where(is_known, (np.median(own_scores[is_known]) / own_scores) ** _SCALING, 1).astype(np.float32)
     scaled = left_out * scale
     right = scaled.max(axis=1)[wanted[np.arange(len(wanted)), scaled.argmax(axis=1)] > 0]
     trust = len(right) / (len(right) + 20)
     measured = float(np.quantile(right, _MISSED_SHARE)) if len(right) else 0
-    return scale, min(trust * measured + (1 - trust) * _USUAL_BAR, _USUAL_BAR)
+    return scale, min(trust * measured + (1 - trust) * _USUAL_THRESHOLD, _USUAL_THRESHOLD)

@@ -31,45 +31,31 @@ async def run_chain(bus: Bus, db: Database, chain: Composite, command: RunSkill,
                 for name, value in command.arguments.items()
                 if name in chain.inputs and chain.inputs[name][0] == number and value is not None
             }
-            arguments = step.constants | given | {name: _followed(wire, runs) for name, wire in step.wires.items()}
-            sources = tuple(dict.fromkeys([*command.sources, *(each for run in runs for each in run.sources)]))
-            request = replace(
-                command,
-                skill=step.skill,
-                arguments=arguments,
-                grant=replace(command.grant, approval=None),
-                sources=sources,
-            )
+            arguments = step.constants | given | {name: _wired_value(wire, runs) for name, wire in step.wires.items()}
+            sources = tuple(dict.fromkeys([*command.sources, *(source for run in runs for source in run.sources)]))
+            grant = replace(command.grant, approval=None)
+            request = replace(command, skill=step.skill, arguments=arguments, grant=grant, sources=sources)
             call_id = derived_id(origin, str(number))
             run = await bus.ask(request, event_id=call_id)
             while run.status == "needs_approval":
                 call_id = derived_id(call_id, "approved")
                 if approved != f"{number}:{run.seal}" and await sql.call(db, envelope.user, call_id) is None:
-                    return replace(
-                        _joined(whole, runs),
-                        status=run.status,
-                        error=run.error,
-                        seal=f"{origin}:{number}:{run.seal}",
-                        pending=run,
-                    )
-                run = await bus.ask(
-                    replace(request, arguments=run.arguments, grant=replace(request.grant, approval=run.seal)),
-                    event_id=call_id,
-                )
+                    seal = f"{origin}:{number}:{run.seal}"
+                    return replace(_merge_runs(whole, runs), status=run.status, error=run.error, seal=seal, pending=run)
+                retry = replace(request, arguments=run.arguments, grant=replace(grant, approval=run.seal))
+                run = await bus.ask(retry, event_id=call_id)
             if run.status != "ok":
-                done = f" Done before it: {', '.join(each.skill for each in runs)}." if runs else ""
-                return replace(
-                    _joined(whole, runs), status=run.status, error=f"Its step {run.skill}: {run.error}{done}"
-                )
+                done = f" Done before it: {', '.join(earlier.skill for earlier in runs)}." if runs else ""
+                problem = f"Its step {run.skill}: {run.error}{done}"
+                return replace(_merge_runs(whole, runs), status=run.status, error=problem)
             runs.append(run)
     except (rights.Refused, InputError) as error:
-        return replace(
-            _joined(whole, runs), status="failed" if isinstance(error, InputError) else "refused", error=str(error)
-        )
-    return _joined(whole, runs)
+        status = "failed" if isinstance(error, InputError) else "refused"
+        return replace(_merge_runs(whole, runs), status=status, error=str(error))
+    return _merge_runs(whole, runs)
 
 
-def _joined(whole: SkillRun, runs: Sequence[SkillRun]) -> SkillRun:
+def _merge_runs(whole: SkillRun, runs: Sequence[SkillRun]) -> SkillRun:
     if not runs:
         return whole
     return replace(
@@ -80,12 +66,12 @@ def _joined(whole: SkillRun, runs: Sequence[SkillRun]) -> SkillRun:
         files=tuple(path for run in runs for path in run.files),
         truncated=any(run.truncated for run in runs),
         duration_ms=round(sum(run.duration_ms for run in runs), 1),
-        citations=tuple(each for run in runs for each in run.citations),
-        sources=tuple(dict.fromkeys(each for run in runs for each in run.sources)),
+        citations=tuple(citation for run in runs for citation in run.citations),
+        sources=tuple(dict.fromkeys(source for run in runs for source in run.sources)),
     )
 
 
-def _followed(wire: Wire, runs: Sequence[SkillRun]) -> Any:
+def _wired_value(wire: Wire, runs: Sequence[SkillRun]) -> Any:
     value: Any = getattr(runs[wire.step], str(wire.path[0]))
     try:
         if isinstance(value, str) and len(wire.path) > 1:

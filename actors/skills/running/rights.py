@@ -38,13 +38,8 @@ def check_quota(grant: Grant, earlier: Sequence[Sequence[str]], paths: Sequence[
 
 
 def paths_in(info: SkillInfo, arguments: Mapping[str, Any]) -> list[str]:
-    return [
-        path
-        for each in info.parameters
-        if each.kind == "path"
-        for path in _values(each, arguments)
-        if not Path(path).is_dir()
-    ]
+    parameters = (parameter for parameter in info.parameters if parameter.kind == "path")
+    return [path for parameter in parameters for path in _values(parameter, arguments) if not Path(path).is_dir()]
 
 
 def check_types(info: SkillInfo, arguments: Mapping[str, Any], *, complete: bool = True) -> None:
@@ -54,7 +49,8 @@ def check_types(info: SkillInfo, arguments: Mapping[str, Any], *, complete: bool
         if name not in names:
             known = f" It takes {', '.join(names)}." if names else " It takes none."
             raise InputError(f"{info.name} has no parameter {name!r}.{did_you_mean(name, names)}{known}")
-    missing = [each.name for each in info.parameters if each.required and each.name not in arguments]
+    required = [parameter.name for parameter in info.parameters if parameter.required]
+    missing = [name for name in required if name not in arguments]
     if complete and (missing or (info.needs_any and not any(map(arguments.get, info.needs_any)))):
         raise InputError(f"{info.name} needs {' and '.join(missing) or ' or '.join(info.needs_any)}.")
     if arguments:
@@ -67,11 +63,11 @@ def check_types(info: SkillInfo, arguments: Mapping[str, Any], *, complete: bool
             raise InputError(f"The argument {place} of {info.name} does not fit: {error.message[:300]}.")
 
 
-def settled(
+def resolve_arguments(
     info: SkillInfo, given: Mapping[str, Any], root: str | None, folder: str | None, today: date, taken: Container[str]
 ) -> dict[str, Any]:
     """Return the arguments as they will run: with defaults, names for new files, and real paths inside the root."""
-    arguments = {each.name: given.get(each.name, each.default) for each in info.parameters}
+    arguments = {parameter.name: given.get(parameter.name, parameter.default) for parameter in info.parameters}
     for parameter in info.parameters:
         name = parameter.name
         if parameter.hint.new_name and arguments[name] is None:
@@ -79,7 +75,7 @@ def settled(
             wanted = re.sub(r"\{(\w+)\}", lambda match: str(values.get(match[1], "")), parameter.hint.new_name)  # noqa: B023
             arguments[name] = _free_name(Path(inside(wanted, root, folder, follow=False)), taken)
         if parameter.kind == "path" and arguments[name] is not None:
-            paths = [inside(each, root, folder) for each in _values(parameter, arguments)]
+            paths = [inside(path, root, folder) for path in _values(parameter, arguments)]
             arguments[name] = paths if parameter.many else paths[0]
     return arguments
 
@@ -126,7 +122,7 @@ def why_ask(
     paths = list(written_paths(info, arguments))
     for path in paths:
         # A file there, such as a hook or a skill, is code that would be run unasked.
-        if ".git" in map(str.lower, Path(path).parts) or any(Path(path).is_relative_to(each) for each in guarded):
+        if ".git" in map(str.lower, Path(path).parts) or any(Path(path).is_relative_to(place) for place in guarded):
             return f"It writes {path}, where git or mnemobus looks for code and settings."
     if info.effects != "write" or grant.mode == "auto":
         return None

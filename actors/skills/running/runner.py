@@ -73,9 +73,8 @@ class SkillRunner:
             arguments = earlier.arguments if earlier else await self._arguments(skill.info, command, envelope)
             paths = rights.paths_in(skill.info, arguments)
             if earlier is None and command.grant.scope:
-                rights.check_quota(
-                    command.grant, await sql.paths_by_call(self._db, envelope, command.grant.scope), paths
-                )
+                earlier_paths = await sql.paths_by_call(self._db, envelope, command.grant.scope)
+                rights.check_quota(command.grant, earlier_paths, paths)
         except rights.Refused as refusal:
             return earlier or stopped("refused", str(refusal))
         except (InputError, NotFoundError) as error:
@@ -83,11 +82,9 @@ class SkillRunner:
         started = replace(
             stopped("unknown", _UNKNOWN), skill=skill.info.name, arguments=arguments, output_type=skill.info.output
         )
-        why = (
-            None
-            if earlier
-            else rights.why_ask(skill.info, arguments, command.grant, self._being_written, self._guarded)
-        )
+        why = None
+        if not earlier:
+            why = rights.why_ask(skill.info, arguments, command.grant, self._being_written, self._guarded)
         seal = rights.seal_of(skill.info.name, arguments, command.working_directory, envelope.turn)
         if why and command.grant.approval != seal:
             return replace(started, status="needs_approval", error=why, seal=seal)
@@ -106,7 +103,7 @@ class SkillRunner:
             self._being_written -= written
 
     async def _arguments(self, info: SkillInfo, command: RunSkill, envelope: Envelope) -> dict[str, Any]:
-        defaults = {each.name: each.default for each in info.parameters if not each.required}
+        defaults = {parameter.name: parameter.default for parameter in info.parameters if not parameter.required}
         # Models write null for "not given", and an approved call comes back with its defaults in.
         given = {
             name: value
@@ -122,7 +119,9 @@ class SkillRunner:
                 given |= {parameter.name: outputs[0]} if outputs else {}
         rights.check_types(info, given)
         today = datetime.now(UTC).astimezone(zone_named(command.time_zone)).date()
-        return rights.settled(info, given, command.grant.root, command.working_directory, today, self._being_written)
+        return rights.resolve_arguments(
+            info, given, command.grant.root, command.working_directory, today, self._being_written
+        )
 
     async def _finish(self, skill: Skill, started: SkillRun, command: RunSkill, envelope: Envelope) -> SkillRun:
         settings = self._bus.settings.skills
@@ -171,16 +170,15 @@ class SkillRunner:
         try:
             outcome: CallOutcome | None = await self._bus.ask(request, timeout=call.timeout_seconds + _LOADING_SECONDS)
         except UnavailableError as error:
-            return CallOutcome(
-                error=f"The actor {skill.actor}, which offers it, did not answer. {error}", was_cut_short=True
-            )
+            problem = f"The actor {skill.actor}, which offers it, did not answer. {error}"
+            return CallOutcome(error=problem, was_cut_short=True)
         return outcome
 
     async def _in_worker(
         self, skill: Skill, call: Call, command: RunSkill, user: str, show: Callable[[str], Awaitable[None]]
     ) -> CallOutcome:
         # By user too: a module's globals outlive a call.
-        async with self._workers.borrowed((skill.info.source, skill.version, user)) as worker:
+        async with self._workers.borrow((skill.info.source, skill.version, user)) as worker:
             with anyio.move_on_after(call.timeout_seconds + _LOADING_SECONDS) as limit:
                 await worker.send(messages.Run(call, skill.info.source, self._bus.settings, skill.command))
                 shown_at = 0.0
@@ -199,20 +197,15 @@ class SkillRunner:
                     elif isinstance(message, messages.Progress) and anyio.current_time() > shown_at + _PROGRESS_SECONDS:
                         shown_at = anyio.current_time()
                         await show(message.text)
-        return CallOutcome(
-            error=f"It was stopped after {call.timeout_seconds:g} s. Raise its timeout, or skills.timeout_seconds.",
-            was_cut_short=True,
-        )
+        problem = f"It was stopped after {call.timeout_seconds:g} s. Raise its timeout, or skills.timeout_seconds."
+        return CallOutcome(error=problem, was_cut_short=True)
 
     async def _answer(self, worker: Worker, request: messages.Request, call: Call, sources: tuple[str, ...]) -> None:
-        [request_type] = [each for each in REQUESTS if topic_of(each) == request.topic]
+        [request_type] = [allowed for allowed in REQUESTS if topic_of(allowed) == request.topic]
         try:
             event_id = derived_id(call.call_id, repr(request.body)) if request.topic == "add_memory" else None
-            answer = messages.Answer(
-                await self._bus.ask(
-                    msgspec.convert({**request.body, "sources": sources}, request_type), event_id=event_id
-                )
-            )
+            event = msgspec.convert({**request.body, "sources": sources}, request_type)
+            answer = messages.Answer(await self._bus.ask(event, event_id=event_id))
         except msgspec.ValidationError as error:
             answer = messages.Answer(error=InputError(str(error)).as_failure())
         except MnemobusError as error:

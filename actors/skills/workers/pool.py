@@ -60,18 +60,18 @@ class Worker:
 
 
 class Workers:
-    def __init__(self, most: int, hidden_variables: Collection[str]) -> None:
+    def __init__(self, max_workers: int, hidden_variables: Collection[str]) -> None:
         self._environment = {name: value for name, value in os.environ.items() if name not in hidden_variables}
-        self._most = most
-        self._places = anyio.Semaphore(most)
+        self._max_workers = max_workers
+        self._slots = anyio.Semaphore(max_workers)
         self._idle: list[Worker] = []
         self._has_idle = anyio.Event()
 
     @asynccontextmanager
-    async def borrowed(self, code: Hashable) -> AsyncIterator[Worker]:
+    async def borrow(self, code: Hashable) -> AsyncIterator[Worker]:
         """Yield a worker. Unless the block marks it as reusable, it is killed afterwards."""
-        async with self._places:
-            alive = (each for each in reversed(self._idle) if each.code == code and each.process.returncode is None)
+        async with self._slots:
+            alive = (idle for idle in reversed(self._idle) if idle.code == code and idle.process.returncode is None)
             if worker := next(alive, None):
                 self._idle.remove(worker)
             worker = worker or await _start(code, self._environment)
@@ -83,7 +83,7 @@ class Workers:
                     worker.idle_since = anyio.current_time()
                     self._idle.append(worker)
                     self._has_idle.set()
-                    if len(self._idle) > self._most:
+                    if len(self._idle) > self._max_workers:
                         await self._idle.pop(0).kill()
                 else:
                     await worker.kill()

@@ -99,8 +99,8 @@ def _import(path: Path) -> list[Callable[..., Any]]:
     sys.path.append(str(path.parent))
     # From the source: cached bytecode cannot tell two edits in one second apart.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    found = (each for each in vars(module).values() if callable(each) and hasattr(each, MARK))
-    return [each for each in dict.fromkeys(found) if each.__module__ == module.__name__]
+    found = (value for value in vars(module).values() if callable(value) and hasattr(value, MARK))
+    return [function for function in dict.fromkeys(found) if function.__module__ == module.__name__]
 
 
 def _run(order: messages.Run, channel: Channel) -> CallOutcome:

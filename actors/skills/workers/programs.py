@@ -13,7 +13,7 @@ from mnemobus.schemas.skills import Call, CallOutcome
 
 PLACEHOLDER = re.compile(r"\{\{\w+\}\}|(?<!\$)\{([^\W\d]\w*)\}")
 """Doubled braces, and a shell's ${NAME}, are the program's own."""
-_COMPLAINT_BYTES = 1500
+_STDERR_BYTES = 1500
 
 
 def command_line(template: Sequence[str], arguments: Mapping[str, Any]) -> list[str]:
@@ -24,8 +24,8 @@ def command_line(template: Sequence[str], arguments: Mapping[str, Any]) -> list[
         if any(arguments[name] is None for name in names):
             continue
         spread = next((name for name in names if isinstance(arguments[name], list)), None)
-        for values in [{**arguments, spread: each} for each in arguments[spread]] if spread else [arguments]:
-            filled = _filled(word, values)
+        for values in [{**arguments, spread: item} for item in arguments[spread]] if spread else [arguments]:
+            filled = _fill_placeholders(word, values)
             is_text = any(isinstance(values[name], str) for name in names)
             if filled.startswith("-") and not word.startswith("-") and is_text and "--" not in words:
                 raise SkillError(
@@ -36,7 +36,7 @@ def command_line(template: Sequence[str], arguments: Mapping[str, Any]) -> list[
     return words
 
 
-def _filled(word: str, values: Mapping[str, Any]) -> str:
+def _fill_placeholders(word: str, values: Mapping[str, Any]) -> str:
     def text(value: Any) -> str:
         return str(value).lower() if isinstance(value, bool) else str(value)
 
@@ -45,7 +45,7 @@ def _filled(word: str, values: Mapping[str, Any]) -> str:
 
 def run_program(template: Sequence[str], call: Call) -> CallOutcome:
     words = command_line(template, call.arguments)
-    with tempfile.TemporaryFile() as complaints:
+    with tempfile.TemporaryFile() as stderr:
         try:
             process = subprocess.Popen(
                 words,
@@ -53,7 +53,7 @@ def run_program(template: Sequence[str], call: Call) -> CallOutcome:
                 env=os.environ | call.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
-                stderr=complaints,
+                stderr=stderr,
             )
         except (OSError, ValueError) as error:
             raise SkillError(f"Cannot start {words[0]}: {error}. Install it, or mend the manifest.") from error
@@ -64,7 +64,9 @@ def run_program(template: Sequence[str], call: Call) -> CallOutcome:
             truncated = sum(map(len, iter(partial(process.stdout.read, 1 << 16), b""))) > 0
         text = printed.decode(errors="replace").rstrip("\r\n")
         if process.returncode:
-            complaints.seek(max(0, complaints.seek(0, 2) - _COMPLAINT_BYTES))
-            said = complaints.read().decode(errors="replace").strip() or text[-_COMPLAINT_BYTES:]
-            raise SkillError(f"{words[0]} ended with status {process.returncode}" + (f": {said}" if said else "."))
+            stderr.seek(max(0, stderr.seek(0, 2) - _STDERR_BYTES))
+            message = stderr.read().decode(errors="replace").strip() or text[-_STDERR_BYTES:]
+            raise SkillError(
+                f"{words[0]} ended with status {process.returncode}" + (f": {message}" if message else ".")
+            )
     return CallOutcome(output=text, text=text, truncated=truncated)
