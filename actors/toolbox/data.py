@@ -10,6 +10,11 @@ from mnemobus.actors.skills import DateRange, Hint, RequestText, SkillContext, S
 from mnemobus.actors.toolbox.tables.result import Analysis, AnalysisRequest
 
 _TABLE = Hint(description="The table.", finds=("csv", "tsv", "xlsx", "xlsm", "xls", "json", "jsonl", "ndjson"))
+_TOP = Hint(after=phrases("top | best | first | bottom | worst | 前 | 后 | 最高的 | 最多的 | 最好的 | 最大的 | 最低的"))
+_SHEET = Hint(after=("sheet", "工作表"), before=("of", "in", "from", "and", "里", "中", "的"))
+_DECIMAL_COMMA = Hint(description="1,234 is about one.", when=("decimal comma", "逗号是小数点"))
+_DECIMAL_POINT = Hint(description="1.234 is about one.", when=("decimal point", "句点是小数点"))
+_TITLE = Hint(after=("titled", "title", "called", "标题是", "标题为", "标题叫", "标题"), before=("的",))
 
 
 @skill(
@@ -54,40 +59,15 @@ def data_analyzer(
     question: Annotated[RequestText, "What is wanted, in the user's words. It may name columns and values."] = "",
     period: Annotated[DateRange | None, "Keep only these days."] = None,
     compare_with: Annotated[DateRange | None, "By default, the period before."] = None,
-    top: Annotated[
-        int,
-        Meta(ge=1, le=100),
-        Hint(
-            after=(
-                "top",
-                "best",
-                "first",
-                "bottom",
-                "worst",
-                "前",
-                "后",
-                "最高的",
-                "最多的",
-                "最好的",
-                "最大的",
-                "最低的",
-            )
-        ),
-    ] = 10,
+    top: Annotated[int, Meta(ge=1, le=100), _TOP] = 10,
     measure: Annotated[str | None, "The column to total."] = None,
     group_by: Annotated[str | None, "The column to group by."] = None,
     date_column: str | None = None,
-    sheet: Annotated[
-        str | None, Hint(after=("sheet", "工作表"), before=("of", "in", "from", "and", "里", "中", "的"))
-    ] = None,
+    sheet: Annotated[str | None, _SHEET] = None,
     day_first: Annotated[bool, Hint(description="01/02 is 1 February.", when=("day first", "日在前"))] = False,
     month_first: Annotated[bool, Hint(description="01/02 is 2 January.", when=("month first", "月在前"))] = False,
-    decimal_comma: Annotated[
-        bool, Hint(description="1,234 is about one.", when=("decimal comma", "逗号是小数点"))
-    ] = False,
-    decimal_point: Annotated[
-        bool, Hint(description="1.234 is about one.", when=("decimal point", "句点是小数点"))
-    ] = False,
+    decimal_comma: Annotated[bool, _DECIMAL_COMMA] = False,
+    decimal_point: Annotated[bool, _DECIMAL_POINT] = False,
 ) -> Analysis:
     """Analyze a table of data (CSV, TSV, JSON or Excel): summary, groups, top N, trend and change between periods."""
     from mnemobus.actors.toolbox.tables.aggregate import analyse
@@ -95,15 +75,11 @@ def data_analyzer(
     from mnemobus.actors.toolbox.tables.table import Conventions
 
     context.progress(f"reading {path.name}")
-    conventions = Conventions(
-        True if day_first else False if month_first else None,
-        "," if decimal_comma else "." if decimal_point else None,
-        context.time_zone,
-    )
-    table = read_dated(path, sheet, conventions)
-    return analyse(
-        table, AnalysisRequest(question, period, compare_with, top, measure, group_by, date_column), context.today
-    )
+    is_day_first = True if day_first else False if month_first else None
+    decimal = "," if decimal_comma else "." if decimal_point else None
+    table = read_dated(path, sheet, Conventions(is_day_first, decimal, context.time_zone))
+    request = AnalysisRequest(question, period, compare_with, top, measure, group_by, date_column)
+    return analyse(table, request, context.today)
 
 
 @skill(
@@ -132,9 +108,7 @@ def report_gen(
     analysis: Annotated[Analysis, "Leave it out to use the latest output of data-analyzer."],
     output: Annotated[Path, Hint(writes=True, new_name="report-{today}.{format}", finds=("pdf", "xlsx", "md"))],
     format: Literal["pdf", "xlsx", "md"] = "pdf",
-    title: Annotated[
-        str | None, Hint(after=("titled", "title", "called", "标题是", "标题为", "标题叫", "标题"), before=("的",))
-    ] = None,
+    title: Annotated[str | None, _TITLE] = None,
 ) -> Path:
     """Generate a report (PDF, Excel or Markdown) with key figures, tables and charts from an analysis."""
     from importlib import import_module

@@ -76,46 +76,17 @@ def file_list(
     if not path.is_dir():
         raise SkillError(f"{path} is not a folder. Check the path.")
     if recursive:
-        return _capped(str(each.relative_to(path)) for each in walk(path)) or "The folder is empty."
-    entries = sorted(each.name + "/" * each.is_dir() for each in path.iterdir() if each.name != ".git")
-    return _capped(iter(entries)) or "The folder is empty."
+        return _join_capped(str(file.relative_to(path)) for file in walk(path)) or "The folder is empty."
+    entries = sorted(entry.name + "/" * entry.is_dir() for entry in path.iterdir() if entry.name != ".git")
+    return _join_capped(iter(entries)) or "The folder is empty."
 
 
-_SEARCHED = Hint(
-    after=(
-        *(
-            "for",
-            "grep",
-            "find",
-            "every",
-            "all",
-            "mentions",
-            "mention",
-            "mentions of",
-            "containing",
-            "contain",
-            "contains",
-        ),
-        *("occurrences of", "uses of", "references to", "where is", "where does", "where we use", "search"),
-        *(
-            "搜索",
-            "搜一下",
-            "搜下",
-            "搜搜",
-            "搜",
-            "查找",
-            "找一下",
-            "找找",
-            "找出",
-            "包含",
-            "含有",
-            "用了",
-            "用到了",
-            "出现了",
-            "提到了",
-            "提到",
-            "所有的",
-        ),
+_QUERY = Hint(
+    after=phrases(
+        """for | grep | find | every | all | mentions | mention | mentions of | containing | contain | contains
+        occurrences of | uses of | references to | where is | where does | where we use | search
+        搜索 | 搜一下 | 搜下 | 搜搜 | 搜 | 查找 | 找一下 | 找找 | 找出
+        包含 | 含有 | 用了 | 用到了 | 出现了 | 提到了 | 提到 | 所有的"""
     ),
     before=("in", "under", "across", "appear", "appears", "used", "defined", "to", "into", "的", "在", "出现", "这个"),
 )
@@ -140,11 +111,11 @@ _SEARCHED = Hint(
         哪些文件引用了react | 有哪些文件包含“x” | which files import react"""
     ),
 )
-def file_search(context: SkillContext, query: Annotated[str, _SEARCHED], path: Path = Path()) -> str:
+def file_search(context: SkillContext, query: Annotated[str, _QUERY], path: Path = Path()) -> str:
     """Search the project's files for a piece of text, and show the lines that have it."""
     if not path.exists():
         raise SkillError(f"{path} does not exist. Check the path.")
-    return _capped(_matches(query.casefold(), path, context.root)) or f"No file has {query!r}."
+    return _join_capped(_matches(query.casefold(), path, context.root)) or f"No file has {query!r}."
 
 
 def _matches(query: str, top: Path, root: Path) -> Iterator[str]:
@@ -161,36 +132,22 @@ def _matches(query: str, top: Path, root: Path) -> Iterator[str]:
                     yield f"{path.relative_to(root)}:{number}: {line.strip()[:_LINE_CHARACTERS]}"
 
 
-def _capped(lines: Iterator[str]) -> str:
+def _join_capped(lines: Iterator[str]) -> str:
     shown = list(islice(lines, _MOST_LINES))
-    return "\n".join(
-        shown + [f"… and more; only the first {_MOST_LINES} are shown."] * any(True for _ in islice(lines, 1))
-    )
+    if next(lines, None) is not None:
+        shown.append(f"… and more; only the first {_MOST_LINES} are shown.")
+    return "\n".join(shown)
 
 
 _CONTENT = Hint(
     piped=True,
-    after=(
-        "containing",
-        "saying",
-        "with the text",
-        "with the content",
-        "write",
-        "append",
-        "add",
-        "put",
-        "内容是",
-        "内容为",
-        "内容",
-        "写上",
-        "加上",
-        "加一行",
-        "追加",
-        "写入",
-        "把",
+    after=phrases(
+        """containing | saying | with the text | with the content | write | append | add | put
+        内容是 | 内容为 | 内容 | 写上 | 加上 | 加一行 | 追加 | 写入 | 把"""
     ),
     before=("to", "into", "in", "at the end", "写到", "写入", "写进", "追加到", "加到", "存到", "保存到", "记到"),
 )
+_APPEND = Hint(when=("append", "appending", "add", "adding", "end of", "追加", "加", "末尾", "添", "记到"))
 
 
 @skill(
@@ -218,13 +175,7 @@ _CONTENT = Hint(
         往file.txt末尾补上总额 | 存一份到file.txt | 落到file.txt"""
     ),
 )
-def file_write(
-    path: OutputPath,
-    content: Annotated[str, _CONTENT],
-    append: Annotated[
-        bool, Hint(when=("append", "appending", "add", "adding", "end of", "追加", "加", "末尾", "添", "记到"))
-    ] = False,
-) -> Path:
+def file_write(path: OutputPath, content: Annotated[str, _CONTENT], append: Annotated[bool, _APPEND] = False) -> Path:
     """Write text to a file in the project, or append it."""
     if MASK in content and not append and path.exists() and MASK.encode() not in _bytes_of(path):
         raise SkillError(
@@ -239,15 +190,12 @@ def file_write(
     encoding = encoding_of(earlier)
     if encoding is None:
         raise SkillError(f"{path} is not a text file, so nothing was added to it.")
-    held = earlier.decode(encoding, errors="replace")
-    text = ("" if held.endswith("\n") else "\n") + text
+    earlier_text = earlier.decode(encoding, errors="replace")
+    text = ("" if earlier_text.endswith("\n") else "\n") + text
     without_mark = {"utf-8-sig": "utf-8", "utf_16": "utf-16-be" if earlier[0] == 0xFE else "utf-16-le"}
+    line_end = "\r\n" if "\r\n" in earlier_text else "\n"
     try:
-        save(
-            path,
-            earlier
-            + text.replace("\n", "\r\n" if "\r\n" in held else "\n").encode(without_mark.get(encoding, encoding)),
-        )
+        save(path, earlier + text.replace("\n", line_end).encode(without_mark.get(encoding, encoding)))
     except UnicodeError as error:
         raise SkillError(f"{path} is in {encoding}, which cannot hold this text. Convert it to UTF-8.") from error
     return path

@@ -19,21 +19,9 @@ _SUBJECT = Hint(
 )
 _BODY = Hint(
     piped=True,
-    after=(
-        "saying",
-        "say",
-        "that",
-        "body",
-        "telling them",
-        "the message",
-        "说",
-        "告诉他",
-        "告诉她",
-        "告诉他们",
-        "正文",
-        "内容是",
-        "内容为",
-        "内容写",
+    after=phrases(
+        """saying | say | that | body | telling them | the message
+        说 | 告诉他 | 告诉她 | 告诉他们 | 正文 | 内容是 | 内容为 | 内容写"""
     ),
     before=("with subject", "subject", "主题"),
 )
@@ -97,14 +85,11 @@ def email(
     if cc:
         message["Cc"] = ", ".join(cc)
     to = [*to, *cc]
+    subject = subject or ", ".join(path.name for path in attachments) or body.strip().split("\n")[0][:78]
     # On one line, a subject cannot start another header.
-    message["Subject"] = " ".join(
-        (subject or ", ".join(each.name for each in attachments) or body.strip().split("\n")[0][:78]).split()
-    )
-    message["Date"], message["Message-ID"] = (
-        formatdate(localtime=True),
-        make_msgid(domain=sender.rpartition("@")[2].strip("> ")),
-    )
+    message["Subject"] = " ".join(subject.split())
+    message["Date"] = formatdate(localtime=True)
+    message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2].strip("> "))
     message.set_content(body, cte="quoted-printable")
     room = _LARGEST_ATTACHMENTS
     for path in attachments:
@@ -117,7 +102,7 @@ def email(
         major, minor = (mimetypes.guess_type(path)[0] or "application/octet-stream").split("/")
         message.add_attachment(path.read_bytes(), maintype=major, subtype=minor, filename=" ".join(path.name.split()))
     refused = _deliver(message, to, settings)
-    sent = f'Sent "{message["Subject"]}" to {", ".join(each for each in to if each not in refused)}.'
+    sent = f'Sent "{message["Subject"]}" to {", ".join(address for address in to if address not in refused)}.'
     return sent + (f" The server refused {', '.join(refused)}." if refused else "")
 
 
@@ -134,16 +119,16 @@ def _deliver(message: "EmailMessage", to: list[str], settings: EmailSettings) ->
     if settings.user and settings.security == "none" and settings.host not in ("localhost", "127.0.0.1", "::1"):
         raise SkillError('No mail was sent: the password would travel unencrypted. Set email.security = "starttls".')
     try:
-        trust = ssl.create_default_context(cafile=settings.ca_file or None)
+        tls_context = ssl.create_default_context(cafile=settings.ca_file or None)
         address = (settings.host, settings.port)
         server = (
-            smtplib.SMTP_SSL(*address, timeout=30, context=trust)
+            smtplib.SMTP_SSL(*address, timeout=30, context=tls_context)
             if settings.security == "tls"
             else smtplib.SMTP(*address, timeout=30)
         )
         try:
             if settings.security == "starttls":
-                server.starttls(context=trust)
+                server.starttls(context=tls_context)
             if settings.user:
                 server.login(settings.user, password)
             return list(server.send_message(message, to_addrs=to))

@@ -8,38 +8,19 @@ from mnemobus.schemas.memory import Recollection
 
 _FACT = Hint(
     piped=True,
-    after=(
-        *(
-            "remember that",
-            "remember",
-            "note that",
-            "keep in mind that",
-            "keep in mind",
-            "memorize",
-            "don't forget that",
-            "memory that",
-        ),
-        *("记住", "记一下", "记下来", "记下", "记着", "别忘了"),
+    after=phrases(
+        """remember that | remember | note that | keep in mind that | keep in mind | memorize | don't forget that
+        memory that | 记住 | 记一下 | 记下来 | 记下 | 记着 | 别忘了"""
     ),
 )
 _QUERY = Hint(
     description="What to look for, in any language.",
-    after=(
-        *("about", "recall", "do you remember", "look up", "memory for", "remind me of", "remind me"),
-        *("关于", "回忆一下", "回忆", "还记得", "记得", "查一下", "查查", "找一下", "想想", "说过的", "说的", "提过的"),
+    after=phrases(
+        """about | recall | do you remember | look up | memory for | remind me of | remind me
+        关于 | 回忆一下 | 回忆 | 还记得 | 记得 | 查一下 | 查查 | 找一下 | 想想 | 说过的 | 说的 | 提过的"""
     ),
-    before=(
-        "in your memory",
-        "in memory",
-        "from memory",
-        "to",
-        "的内容",
-        "的记忆",
-        "的记录",
-        "吗",
-        "发给",
-        "写到",
-        "存到",
+    before=phrases(
+        "in your memory | in memory | from memory | to | 的内容 | 的记忆 | 的记录 | 吗 | 发给 | 写到 | 存到"
     ),
 )
 

@@ -49,7 +49,7 @@ def chart_of(section: Section) -> str:
         chart.x_labels_major, chart.show_minor_x_labels = labels[::-step], False
     else:
         # The library measures a label as if it were Latin.
-        wide = max(sum(not each.isascii() for each in label) for label in labels)
+        wide = max(sum(not character.isascii() for character in label) for label in labels)
         chart = pygal.HorizontalBar(
             width=380,
             height=50 + 24 * len(rows),

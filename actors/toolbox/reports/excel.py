@@ -9,6 +9,7 @@ import xlsxwriter
 from mnemobus.actors.toolbox.reports.layout import Cell, Change, Layout, Ratio, Section
 
 _BLUE = "#1f5fa8"
+_NUMBER_FORMATS = ("#,##0", "#,##0.00", "0.0%", "+0.0%;-0.0%")
 
 
 def render(layout: Layout) -> bytes:
@@ -26,9 +27,7 @@ class _Writer:
         self._book = book
         self._title = book.add_format({"bold": True, "font_size": 15})
         self._header = book.add_format({"bold": True, "font_color": "white", "bg_color": _BLUE})
-        self._formats = {
-            each: book.add_format({"num_format": each}) for each in ("#,##0", "#,##0.00", "0.0%", "+0.0%;-0.0%")
-        }
+        self._formats = {form: book.add_format({"num_format": form}) for form in _NUMBER_FORMATS}
 
     def summary(self, layout: Layout) -> None:
         sheet = self._book.add_worksheet(layout.label("Summary"))

@@ -65,7 +65,7 @@ def _label(analysis: Analysis, english: str) -> str:
     return _LABELS[english] if analysis.language == "zh" else english
 
 
-def shown(cell: Cell, unit: str = "") -> str:
+def format_cell(cell: Cell, unit: str = "") -> str:
     if isinstance(cell, Ratio):
         return f"{cell:+.1%}" if isinstance(cell, Change) else f"{cell:.1%}"
     return "–" if cell is None else cell if isinstance(cell, str) else narrative.amount(cell, unit)
@@ -75,14 +75,14 @@ def lay_out(analysis: Analysis, title: str) -> Layout:
     language, name = analysis.language, narrative.figure_name(analysis)
 
     def labels(*english: str) -> list[str]:
-        return [_label(analysis, each) for each in english]
+        return [_label(analysis, text) for text in english]
 
     def row(point: Point) -> list[Cell]:
         return [point.label or narrative.say(language, "blank"), point.value, point.rows]
 
     changes = [
-        (narrative.say(language, each.kind), None if each.change is None else Change(each.change))
-        for each in analysis.comparisons
+        (narrative.say(language, comparison.kind), None if comparison.change is None else Change(comparison.change))
+        for comparison in analysis.comparisons
     ]
     figures: list[tuple[str, Cell]] = [(name, analysis.value)]
     figures += [(_label(analysis, "Rows"), f"{analysis.rows:,}")] * (analysis.measure is not None)
@@ -93,8 +93,8 @@ def lay_out(analysis: Analysis, title: str) -> Layout:
         figures += [(now, analysis.compared_value)] * (not is_whole) + changes
         rows: list[list[Cell]] = [[_label(analysis, "This period"), now, analysis.compared_value, ""]]
         rows += [
-            [kind, narrative.days(language, each.period), each.value, by]
-            for (kind, by), each in zip(changes, analysis.comparisons, strict=True)
+            [kind, narrative.days(language, comparison.period), comparison.value, change]
+            for (kind, change), comparison in zip(changes, analysis.comparisons, strict=True)
         ]
         sections.append(Section(_label(analysis, "Comparison"), ["", *labels("Period"), name, *labels("Change")], rows))
     if len(analysis.trend) > 1:
@@ -103,17 +103,14 @@ def lay_out(analysis: Analysis, title: str) -> Layout:
     for grouping in analysis.groupings:
         has_shares = any(point.share is not None for point in grouping.groups)
         heading = _label(analysis, "By {0}" if grouping.count == len(grouping.groups) else "By {0}: {1} of {2:,}")
-        sections.append(
-            Section(
-                heading.format(grouping.column, len(grouping.groups), grouping.count),
-                [grouping.column, name, *labels("Rows"), *labels("Share") * has_shares],
-                [[*row(point), *[Ratio(point.share or 0)] * has_shares] for point in grouping.groups],
-                "bar",
-            )
-        )
+        heading = heading.format(grouping.column, len(grouping.groups), grouping.count)
+        header = [grouping.column, name, *labels("Rows"), *labels("Share") * has_shares]
+        rows = [[*row(point), *[Ratio(point.share or 0)] * has_shares] for point in grouping.groups]
+        sections.append(Section(heading, header, rows, "bar"))
     if analysis.summaries:
-        rows = [[each.column, each.count, each.sum, each.mean, each.min, each.max] for each in analysis.summaries]
-        sections.append(
-            Section(_label(analysis, "Columns"), labels("Column", "Rows", "Sum", "Mean", "Lowest", "Highest"), rows)
-        )
+        rows = [
+            [stats.column, stats.count, stats.sum, stats.mean, stats.min, stats.max] for stats in analysis.summaries
+        ]
+        header = labels("Column", "Rows", "Sum", "Mean", "Lowest", "Highest")
+        sections.append(Section(_label(analysis, "Columns"), header, rows))
     return Layout(title, f"{_label(analysis, 'Source')}: {analysis.source}", figures, sections, analysis)

@@ -2,21 +2,18 @@
 
 import re
 
-from mnemobus.actors.toolbox.reports.layout import Layout, shown
+from mnemobus.actors.toolbox.reports.layout import Layout, format_cell
 
 
 def render(layout: Layout) -> bytes:
     analysis = layout.analysis
     blocks = [f"# {_text(layout.title)}", _text(layout.subtitle)]
-    blocks.append(
-        _table([name for name, _ in layout.figures], [[shown(value, analysis.unit) for _, value in layout.figures]])
-    )
+    values = [format_cell(value, analysis.unit) for _, value in layout.figures]
+    blocks.append(_table([name for name, _ in layout.figures], [values]))
     blocks += [f"## {layout.label('Findings')}", _list(analysis.findings)]
     for section in layout.sections:
-        blocks += [
-            f"## {_text(section.heading)}",
-            _table(section.header, [list(map(shown, row)) for row in section.rows]),
-        ]
+        rows = [list(map(format_cell, row)) for row in section.rows]
+        blocks += [f"## {_text(section.heading)}", _table(section.header, rows)]
     if analysis.notes:
         blocks += [f"## {layout.label('Notes')}", _list(analysis.notes)]
     return ("\n\n".join(blocks) + "\n").encode()

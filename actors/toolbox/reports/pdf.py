@@ -6,7 +6,7 @@ import msgspec
 import typst
 
 from mnemobus.actors.toolbox.reports.charts import FONT, chart_of
-from mnemobus.actors.toolbox.reports.layout import Change, Layout, shown
+from mnemobus.actors.toolbox.reports.layout import Change, Layout, format_cell
 
 _TREND_ROWS = 7
 
@@ -19,7 +19,11 @@ def render(layout: Layout) -> bytes:
         "title": layout.title,
         "subtitle": layout.subtitle,
         "figures": [
-            {"name": name, "value": shown(value, analysis.unit), "sign": value if isinstance(value, Change) else 0}
+            {
+                "name": name,
+                "value": format_cell(value, analysis.unit),
+                "sign": value if isinstance(value, Change) else 0,
+            }
             for name, value in layout.figures
         ],
         "findings": {"heading": layout.label("Findings"), "lines": analysis.findings},
@@ -29,7 +33,8 @@ def render(layout: Layout) -> bytes:
                 "heading": section.heading,
                 "header": section.header,
                 "rows": [
-                    list(map(shown, row)) for row in section.rows[-_TREND_ROWS if section.chart == "line" else 0 :]
+                    list(map(format_cell, row))
+                    for row in section.rows[-_TREND_ROWS if section.chart == "line" else 0 :]
                 ],
                 "kind": section.chart,
                 "chart": chart_of(section) if section.chart else None,

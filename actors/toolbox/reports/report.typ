@@ -31,10 +31,10 @@
   column-gutter: 6pt,
   inset: 9pt,
   fill: rgb("#eef3fa"),
-  ..report.figures.map(each => layout(cell => {
-    let colour = if each.sign > 0 { rgb("#1a7f4b") } else if each.sign < 0 { rgb("#b3261e") } else { black }
-    let width = measure(text(16pt, each.value)).width
-    stack(spacing: 8pt, text(16pt * calc.min(1, cell.width / width), colour, each.value), text(8pt, grey, each.name))
+  ..report.figures.map(metric => layout(cell => {
+    let colour = if metric.sign > 0 { rgb("#1a7f4b") } else if metric.sign < 0 { rgb("#b3261e") } else { black }
+    let width = measure(text(16pt, metric.value)).width
+    stack(spacing: 8pt, text(16pt * calc.min(1, cell.width / width), colour, metric.value), text(8pt, grey, metric.name))
   })),
 )
 

@@ -28,9 +28,9 @@ class Numbers:
     @property
     def decimal(self) -> str | None:
         """The mark that the column itself shows to be its decimal one."""
-        point, comma = (self.parts[each].is_null().sum() for each in ".,")
+        point, comma = (self.parts[mark].is_null().sum() for mark in ".,")
         if point == comma:
-            return "." if any(each in _NEVER_WITH_COMMA for each in self.units) else None
+            return "." if any(unit in _NEVER_WITH_COMMA for unit in self.units) else None
         return "." if point < comma else ","
 
     @property

@@ -18,57 +18,47 @@ _SPARSE = 0.8
 
 
 def read_dated(path: Path, sheet: str | None, conventions: Conventions) -> Table:
-    first = _reshaped(read_table(path, sheet, conventions))
+    first = _reshape(read_table(path, sheet, conventions))
     if not first.dates or not 0 < len(first.other_sheets) < _MOST_SHEETS:
         return first
-    return _joined(first, [table for name in first.other_sheets if (table := _sheet(path, name, conventions))])
+    return _join_sheets(first, [table for name in first.other_sheets if (table := _sheet(path, name, conventions))])
 
 
 def _sheet(path: Path, name: str, conventions: Conventions) -> Table | None:
     try:
-        return _reshaped(read_table(path, name, conventions))
+        return _reshape(read_table(path, name, conventions))
     except SkillError:
         return None
 
 
-def _reshaped(table: Table) -> Table:
+def _reshape(table: Table) -> Table:
     _join_parts(table)
     for name, days in table.dates.items():
         # A date that is written once, above the rows that share it.
-        if (
-            len(table.dates) == 1
-            and days[0] is not None
-            and days.count() == days.drop_nulls().n_unique() < _SPARSE * table.rows
-        ):
+        is_sparse = days.count() == days.drop_nulls().n_unique() < _SPARSE * table.rows
+        if len(table.dates) == 1 and days[0] is not None and is_sparse:
             table.dates[name] = days.forward_fill()
             table.notes.append(Note("carried down", name, days.null_count()))
-    return table if table.dates else _unpivoted(table)
+    return table if table.dates else _unpivot(table)
 
 
 def _join_parts(table: Table) -> None:
+    names = (*table.dates, *table.numbers, *table.texts)
     year, month, day = (
-        next(
-            (name for name in (*table.dates, *table.numbers, *table.texts) if re.fullmatch(part, name, re.IGNORECASE)),
-            None,
-        )
-        for part in _PARTS
+        next((name for name in names if re.fullmatch(part, name, re.IGNORECASE)), None) for part in _PARTS
     )
     if year in table.dates and month and month not in table.dates:
 
-        def counted(name: str) -> pl.Series:
+        def two_digits(name: str) -> pl.Series:
             return {**table.numbers, **table.texts}[name].cast(pl.String).str.extract(r"(\d+)").str.zfill(2)
 
-        text = (
-            table.dates[year].dt.strftime("%Y-")
-            + counted(month)
-            + "-"
-            + (counted(day) if day and day not in table.dates else "01")
-        )
+        day_text = two_digits(day) if day and day not in table.dates else "01"
+        text = table.dates[year].dt.strftime("%Y-") + two_digits(month) + "-" + day_text
         if (days := text.str.to_date("%Y-%m-%d", strict=False)).count():
             table.dates[year] = days
 
 
-def _unpivoted(table: Table) -> Table:
+def _unpivot(table: Table) -> Table:
     readings = read_days(list(table.numbers), True)
     days = next(iter(readings.values()))
     if len(days) < 2 or len(readings) > 1:
@@ -85,23 +75,23 @@ def _unpivoted(table: Table) -> Table:
     )
 
 
-def _joined(first: Table, others: list[Table]) -> Table:
+def _join_sheets(first: Table, others: list[Table]) -> Table:
     """Sheets with the same columns and no day in common, such as one for each month, are one table."""
-    alike = [first, *(each for each in others if _columns(each) == _columns(first))]
+    alike = [first, *(table for table in others if _columns(table) == _columns(first))]
     column = next(iter(first.dates))
-    spans = sorted((str(each.dates[column].min()), str(each.dates[column].max())) for each in alike)
+    spans = sorted((str(table.dates[column].min()), str(table.dates[column].max())) for table in alike)
     if len(alike) == 1 or any(later[0] <= earlier[1] for earlier, later in pairwise(spans)):
         return first
-    notes = [note for each in alike for note in each.notes if note.kind != "sheets"]
+    notes = [note for table in alike for note in table.notes if note.kind != "sheets"]
     return replace(
         first,
         **{
-            kind: {name: pl.concat([getattr(each, kind)[name] for each in alike]) for name in getattr(first, kind)}
+            kind: {name: pl.concat([getattr(table, kind)[name] for table in alike]) for name in getattr(first, kind)}
             for kind in ("texts", "numbers", "dates")
         },  # type: ignore[arg-type]
-        notes=[Note("joined", example=", ".join(each.sheet for each in alike)), *notes],
-        doubts={name: doubt for each in alike for name, doubt in each.doubts.items()},
-        rows=sum(each.rows for each in alike),
+        notes=[Note("joined", example=", ".join(table.sheet for table in alike)), *notes],
+        doubts={name: doubt for table in alike for name, doubt in table.doubts.items()},
+        rows=sum(table.rows for table in alike),
     )
 
 

@@ -74,11 +74,11 @@ def _delimited(text: io.TextIOWrapper, name: str) -> Grid:
 
     def regularity(separator: str) -> tuple[float, bool, int]:
         widths = Counter(len(row) for row in csv.reader(head, delimiter=separator, skipinitialspace=True))
-        width, count = max(((w, n) for w, n in widths.items() if w > 1), key=lambda each: each[::-1], default=(0, 0))
+        count, width = max(((count, width) for width, count in widths.items() if width > 1), default=(0, 0))
         # With decimal commas every data row has the same number of commas too, but the header has none.
         return count, separator != ",", width
 
-    separator = max(",;\t|", key=regularity) if any(regularity(each)[0] for each in ",;\t|") else ","
+    separator = max(",;\t|", key=regularity) if any(regularity(mark)[0] for mark in ",;\t|") else ","
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         return Grid(_frame(reader), separator=separator)
@@ -103,23 +103,22 @@ def _workbook(data: bytes, name: str, wanted: str | None) -> Grid:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {each: book.get_sheet_by_name(each) for each in book.sheet_names}
+        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
     except CalamineError as error:
         raise SkillError(f"{name} cannot be opened ({error}). Save it again, with no password.") from error
-    tables = sorted(
-        (each for each in sheets if sheets[each].height), key=lambda each: -sheets[each].height * sheets[each].width
-    )
+    tables = [title for title in sheets if sheets[title].height]
+    tables.sort(key=lambda title: -sheets[title].height * sheets[title].width)
     if wanted is not None:
-        tables = [each for each in tables if each.casefold() == wanted.casefold()]
+        tables = [title for title in tables if title.casefold() == wanted.casefold()]
         if not tables:
             raise SkillError(f"{name} has no sheet {wanted!r} with data. Its sheets are {', '.join(sheets)}.")
     if not tables:
         return Grid(pl.DataFrame())
-    others = [each for each in tables[1:] if sheets[each].width > 1 and sheets[each].height > 2]
-    return Grid(_frame(_unmerged(sheets[tables[0]])), sheet=tables[0], other_sheets=others)
+    others = [title for title in tables[1:] if sheets[title].width > 1 and sheets[title].height > 2]
+    return Grid(_frame(_unmerge_rows(sheets[tables[0]])), sheet=tables[0], other_sheets=others)
 
 
-def _unmerged(sheet: Any) -> Iterator[list[str]]:
+def _unmerge_rows(sheet: Any) -> Iterator[list[str]]:
     """A label or a date in cells that are merged downwards belongs to every row. A number counts once."""
     rows = sheet.to_python(skip_empty_area=False) if sheet.merged_cell_ranges else sheet.iter_rows()
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
@@ -135,7 +134,7 @@ def _json(text: io.TextIOWrapper, name: str) -> Grid:
     def row_of(record: Any) -> list[str]:
         if not isinstance(record, dict):
             return list(map(_as_text, record if isinstance(record, list) else [record]))
-        cells = {numbers.setdefault(key, len(numbers)): value for key, value in _flattened(record, "")}
+        cells = {numbers.setdefault(key, len(numbers)): value for key, value in _flatten(record, "")}
         return [_as_text(cells.get(number)) for number in range(len(numbers))]
 
     try:
@@ -168,9 +167,9 @@ def _rows_within(value: Any) -> list[Any]:
     """Find the rows: a list, the longest list of objects inside an object, or an object of columns."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else []
-    lists = {key: each for key, each in _flattened(value, "") if isinstance(each, list) and each}
-    if tables := [each for each in lists.values() if isinstance(each[0], dict | list)]:
-        names = next((each for key, each in lists.items() if key in ("columns", "headers", "fields")), None)
+    lists = {key: items for key, items in _flatten(value, "") if isinstance(items, list) and items}
+    if tables := [items for items in lists.values() if isinstance(items[0], dict | list)]:
+        names = next((items for key, items in lists.items() if key in ("columns", "headers", "fields")), None)
         rows = max(tables, key=len)
         return [names, *rows] if names and isinstance(rows[0], list) else rows
     if lists and len(lists) == len(value):
@@ -178,9 +177,9 @@ def _rows_within(value: Any) -> list[Any]:
     return [value]
 
 
-def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _flatten(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

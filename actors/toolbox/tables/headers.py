@@ -18,13 +18,9 @@ _LOOKED_AHEAD = 3
 def _kind(cell: str | None) -> str | None:
     if cell is None:
         return None
-    return (
-        "number"
-        if _NUMBER.match(unicodedata.normalize("NFKC", cell[:60]))
-        else "date"
-        if looks_like_day(cell)
-        else "text"
-    )
+    if _NUMBER.match(unicodedata.normalize("NFKC", cell[:60])):
+        return "number"
+    return "date" if looks_like_day(cell) else "text"
 
 
 def find_header(head: Sequence[Row]) -> tuple[Row | None, int]:
@@ -32,14 +28,14 @@ def find_header(head: Sequence[Row]) -> tuple[Row | None, int]:
     kinds = {n: [_kind(cell) for cell in row] for n, row in enumerate(head) if any(row)}
     filled = {n: sum(map(bool, row)) for n, row in kinds.items()}
     widths = Counter(filled.values())
-    width = max(widths, key=lambda each: (each * widths[each], each))
+    width = max(widths, key=lambda size: (size * widths[size], size))
     full = [n for n in kinds if 2 * filled[n] > width]
     body = [kinds[n] for n in full[len(full) // 2 :]]
     usual = [Counter(filter(None, column)).most_common(1) for column in zip(*body, strict=True)]
-    typed = {at: found[0][0] for at, found in enumerate(usual) if found and found[0][0] != "text"}
+    typed = {column: found[0][0] for column, found in enumerate(usual) if found and found[0][0] != "text"}
 
     def is_data(n: int) -> bool:
-        present = [kinds[n][at] == kind for at, kind in typed.items() if kinds[n][at]]
+        present = [kinds[n][column] == kind for column, kind in typed.items() if kinds[n][column]]
         return any(present) and 2 * sum(present) >= len(present)
 
     def is_names(n: int) -> bool:
@@ -60,7 +56,7 @@ def find_header(head: Sequence[Row]) -> tuple[Row | None, int]:
     names = [n for n in above if n in full and not (n - 1 in full and _are_units(head[n], head[n - 1]))]
     if not names:
         # Years or months across the top are names, though they are numbers.
-        across = [cell or "" for at, cell in enumerate(head[first]) if typed.get(at) == "number"]
+        across = [cell or "" for column, cell in enumerate(head[first]) if typed.get(column) == "number"]
         is_header = len(across) > 1 and all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in across)
         return (head[first], first + 1) if is_header else (None, first)
     chosen = max(names, key=lambda n: (len(set(head[n]) - {None}) >= width, n))
@@ -74,7 +70,7 @@ def _are_units(row: Row, above: Row) -> bool:
     return len(set(above) - {None}) >= sum(map(bool, row)) and all(_UNIT.fullmatch(cell) for cell in row if cell)
 
 
-def named(header: Row) -> list[str]:
+def column_names(header: Row) -> list[str]:
     """Return a distinct name for every column."""
     names: list[str] = []
     for number, cell in enumerate(header, 1):

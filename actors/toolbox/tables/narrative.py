@@ -75,15 +75,15 @@ _LISTED_GROUPS = 10
 
 
 def say(language: Language, phrase: str, *values: object) -> str:
-    return _counted(_PHRASES[phrase][language == "zh"].format(*values))
+    return _pluralize(_PHRASES[phrase][language == "zh"].format(*values))
 
 
-def _counted(text: str) -> str:
+def _pluralize(text: str) -> str:
     return re.sub(r"\b([\d,]+)( [a-z ]+)\(s\)", lambda found: found[1] + found[2] + "s" * (found[1] != "1"), text)
 
 
 def note(language: Language, found: "Note") -> str:
-    return _counted(_PHRASES[found.kind][language == "zh"].format(**asdict(found)))
+    return _pluralize(_PHRASES[found.kind][language == "zh"].format(**asdict(found)))
 
 
 def amount(value: float, unit: str = "") -> str:
@@ -107,30 +107,18 @@ def figure_name(analysis: Analysis) -> str:
 
 def title(analysis: Analysis) -> str:
     language, stem = analysis.language, PurePath(analysis.source).stem
-    name = (
-        say(language, "sales title")
-        if "sales" in concepts(f"{stem} {analysis.measure}")
-        else say(language, "title", stem)
-    )
+    is_sales = "sales" in concepts(f"{stem} {analysis.measure}")
+    name = say(language, "sales title") if is_sales else say(language, "title", stem)
     if analysis.period is None:
         return name
-    return (
-        f"{name}（{days(language, analysis.period)}）"
-        if language == "zh"
-        else f"{name} ({days(language, analysis.period)})"
-    )
+    period = days(language, analysis.period)
+    return f"{name}（{period}）" if language == "zh" else f"{name} ({period})"
 
 
-def _conditions(language: Language, filters: Sequence[Filter]) -> list[str]:
-    return [
-        say(
-            language,
-            "except" if each.excluded else "only",
-            each.column,
-            "{} {:g}".format(*each.bound) if each.bound else say(language, "list").join(each.values),
-        )
-        for each in filters
-    ]
+def _conditions(language: Language, filters: Sequence[Filter]) -> Iterator[str]:
+    for condition in filters:
+        values = "{} {:g}".format(*condition.bound) if condition.bound else say(language, "list").join(condition.values)
+        yield say(language, "except" if condition.excluded else "only", condition.column, values)
 
 
 def findings(analysis: Analysis) -> Iterator[str]:
@@ -141,30 +129,19 @@ def findings(analysis: Analysis) -> Iterator[str]:
     else:
         yield say(language, "headline", name, amount(analysis.value, unit), analysis.rows)
     if analysis.comparisons and analysis.compared and analysis.compared_value != analysis.value:
-        yield say(
-            language, "latest", name, days(language, analysis.compared), amount(analysis.compared_value or 0, unit)
-        )
-    for each in analysis.comparisons:
-        yield say(
-            language,
-            "compared",
-            say(language, each.kind),
-            days(language, each.period),
-            amount(each.value, unit),
-            change(each),
-        )
+        value = amount(analysis.compared_value or 0, unit)
+        yield say(language, "latest", name, days(language, analysis.compared), value)
+    for comparison in analysis.comparisons:
+        kind, period = say(language, comparison.kind), days(language, comparison.period)
+        yield say(language, "compared", kind, period, amount(comparison.value, unit), change(comparison))
     for number, grouping in enumerate(analysis.groupings):
         listed = [
             f"{point.label or say(language, 'blank')} {amount(point.value, unit)}"
             + ("" if point.share is None else f" ({point.share:.1%})")
             for point in grouping.groups[: 3 if number else _LISTED_GROUPS]
         ]
-        yield say(
-            language,
-            "lowest" if analysis.lowest_first else "highest",
-            grouping.column,
-            ("；" if language == "zh" else "; ").join(listed),
-        )
+        separator = "；" if language == "zh" else "; "
+        yield say(language, "lowest" if analysis.lowest_first else "highest", grouping.column, separator.join(listed))
     if len(trend := analysis.trend) > 2:
         high, low = (pick(trend, key=lambda point: point.value) for pick in (max, min))
         span = say(language, "range", trend[0].label, trend[-1].label)
@@ -172,12 +149,12 @@ def findings(analysis: Analysis) -> Iterator[str]:
 
 
 def no_rows(
-    language: Language, file: str, period: DateRange | None, there: Sequence[date], filters: Sequence[Filter]
+    language: Language, file: str, period: DateRange | None, dates: Sequence[date], filters: Sequence[Filter]
 ) -> str:
     opening = say(language, "no rows", file, days(language, period)) if period else say(language, "none left", file)
-    latest = say(language, "list").join(map(str, there[-_LISTED_DATES:]))
-    if len(there) > _LISTED_DATES:
-        opening += say(language, "many dates", len(there), there[0], there[-1], latest)
-    elif there:
+    latest = say(language, "list").join(map(str, dates[-_LISTED_DATES:]))
+    if len(dates) > _LISTED_DATES:
+        opening += say(language, "many dates", len(dates), dates[0], dates[-1], latest)
+    elif dates:
         opening += say(language, "few dates", latest)
     return " ".join([opening, *_conditions(language, filters)])

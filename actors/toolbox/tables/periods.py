@@ -53,7 +53,7 @@ def grain_for(span: DateRange, finest: Grain) -> Grain:
     """Return the finest step that still gives a readable chart."""
     grains = list(STEPS)
     days = (span.end - span.start).days
-    return next((each for each in grains[grains.index(finest) : -1] if days < _MOST_DAYS[each]), "year")
+    return next((grain for grain in grains[grains.index(finest) : -1] if days < _MOST_DAYS[grain]), "year")
 
 
 def label_of(day: date, grain: Grain) -> str:

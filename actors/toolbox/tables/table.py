@@ -14,7 +14,7 @@ from mnemobus.actors.skills import SkillError
 from mnemobus.actors.toolbox.tables.amounts import Numbers, read_numbers
 from mnemobus.actors.toolbox.tables.days import NAMED_AS_DATE, day_of, read_days, without_clock
 from mnemobus.actors.toolbox.tables.grids import Grid, read_grid
-from mnemobus.actors.toolbox.tables.headers import find_header, named
+from mnemobus.actors.toolbox.tables.headers import column_names, find_header
 
 _HEAD_ROWS = 120
 _SAMPLE = 400
@@ -69,14 +69,14 @@ def read_table(path: Path, sheet: str | None, conventions: Conventions) -> Table
     plain = {
         key: cast
         for key, kind in kinds.items()
-        if kind == "number" and (cast := _plainly(body[key], grid, conventions)) is not None
+        if kind == "number" and (cast := _cast_plain_numbers(body[key], grid, conventions)) is not None
     }
     written = {key: read_numbers(body[key]) for key, kind in kinds.items() if kind == "number" and key not in plain}
-    marks = {each.decimal for each in written.values()} - {None}
+    marks = {numbers.decimal for numbers in written.values()} - {None}
     for key, name in names.items():
         cells = body[key]
         if kinds[key] == "text":
-            table.texts[name] = _tidied(cells)
+            table.texts[name] = _unify_labels(cells)
             continue
         if kinds[key] == "date":
             values = table.dates[name] = _dates(cells, name, conventions, table)
@@ -102,17 +102,16 @@ def _body(grid: Grid, file: str) -> tuple[dict[str, str], pl.DataFrame]:
     body = cells.slice(start)
     if header is not None:
         # Files joined end to end repeat their header.
-        body = body.filter(
-            ~pl.all_horizontal(pl.col(key).eq_missing(cell) for key, cell in zip(keys, header, strict=True))
-        )
-        beyond = keys[max(at for at, cell in enumerate(header) if cell) + 1 :] if any(header) else []
+        is_header = pl.all_horizontal(pl.col(key).eq_missing(cell) for key, cell in zip(keys, header, strict=True))
+        body = body.filter(~is_header)
+        beyond = keys[max(column for column, cell in enumerate(header) if cell) + 1 :] if any(header) else []
         long = body.filter(pl.any_horizontal(False, *(pl.col(key).is_not_null() for key in beyond)))
         if grid.separator and long.height:
             raise SkillError(
                 f"Row {long[_ROW][0]} of {file} has more values than the header has names. "
                 f"If a value holds {grid.separator!r}, put it in double quotes; otherwise name the column."
             )
-    names = dict(zip(keys, named(header or [None] * len(keys)), strict=True))
+    names = dict(zip(keys, column_names(header or [None] * len(keys)), strict=True))
     return {key: name for key, name in names.items() if body[key].null_count() < body.height}, body
 
 
@@ -121,10 +120,8 @@ def _kind_of(cells: pl.Series, name: str, conventions: Conventions) -> str:
     sample = present.gather_every(len(present) // _SAMPLE + 1)
     sample = sample.filter(~sample.str.contains(f"{BLANKS}|{TOTAL_ROW}"))
     is_named, least = bool(NAMED_AS_DATE.search(name)), max(1, _TYPED_SHARE * len(sample))
-    days = [
-        day_of(cell, True, is_named) or day_of(cell, False)
-        for cell in without_clock(sample, conventions.zone, is_named)
-    ]
+    without_times = without_clock(sample, conventions.zone, is_named)
+    days = [day_of(cell, True, is_named) or day_of(cell, False) for cell in without_times]
     # Under "monthly_sales" or "day count", a bare number is a number.
     is_bare = sample.str.contains(r"^[\d.]{1,7}$").all()
     says_amount = re.search(r"(?i)ly|per\b|sales|revenue|amount|total|count|value|ms\b", name)
@@ -155,9 +152,8 @@ def _without_totals(body: pl.DataFrame, kinds: dict[str, str], table: Table) -> 
     if len(kinds) > 1:
         first = pl.col(next(iter(kinds)))
         is_footnote = (pl.sum_horizontal(pl.col(list(kinds)).is_not_null()) == 1) & first.str.contains(r"[^\d\s\pP]{2}")
-        footnotes = (
-            kept.tail(_HEAD_ROWS).select(is_footnote.fill_null(False).cast(pl.Int8).cum_min(reverse=True).sum()).item()
-        )
+        is_in_footer = is_footnote.fill_null(False).cast(pl.Int8).cum_min(reverse=True)
+        footnotes = kept.tail(_HEAD_ROWS).select(is_in_footer.sum()).item()
         kept = kept.head(kept.height - footnotes)
     dropped = totals.to_list()
     if labels and kept.height > 2 and kept.tail(1).select(named_by).item() == 0 and _ends_in_its_sum(kept, figures):
@@ -174,7 +170,7 @@ def _ends_in_its_sum(body: pl.DataFrame, figures: list[str]) -> bool:
     return values[-1] is not None and bool(abs(values.head(-1).sum() - values[-1]) <= 0.01 + abs(values[-1]) * 1e-6)
 
 
-def _plainly(cells: pl.Series, grid: Grid, conventions: Conventions) -> pl.Series | None:
+def _cast_plain_numbers(cells: pl.Series, grid: Grid, conventions: Conventions) -> pl.Series | None:
     """The quick way, for a column that a program wrote."""
     if grid.separator != "," or conventions.decimal == ",":
         return None
@@ -189,7 +185,7 @@ def _numbers(cells: pl.Series, name: str, numbers: Numbers, decimal: str | None,
             f"In {table.name}, {numbers.doubtful!r} under {name!r} could be about one or over a thousand. "
             'Ask again with "decimal comma" or "decimal point".'
         )
-    units = sorted({"¥" if each in ("元", "CNY", "RMB") else each for each in numbers.units})
+    units = sorted({"¥" if unit in ("元", "CNY", "RMB") else unit for unit in numbers.units})
     if len(units) > 1:
         table.notes.append(Note("units", name, example=", ".join(units)))
     table.units[name] = units[0] if len(units) == 1 else ""
@@ -210,16 +206,12 @@ def _dates(cells: pl.Series, name: str, conventions: Conventions, table: Table) 
     return days.replace_strict(chosen, default=None, return_dtype=pl.Date)
 
 
-def _tidied(cells: pl.Series) -> pl.Series:
+def _unify_labels(cells: pl.Series) -> pl.Series:
     """Labels that differ only in case, width, spacing or a closing stop are one, spelled as most of them are."""
     if cells.approx_n_unique() > _MOST_LABELS:  # type: ignore[operator]
         return cells
-    tidy = (
-        pl.col("cell")
-        .str.normalize("NFC")
-        .str.replace_all(r"\x1b\[[\d;]*m", "")
-        .str.replace_all(r"[\s\x00-\x1f]+", " ")
-    )
+    without_colours = pl.col("cell").str.normalize("NFC").str.replace_all(r"\x1b\[[\d;]*m", "")
+    tidy = without_colours.str.replace_all(r"[\s\x00-\x1f]+", " ")
     key = tidy.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".。")
     labels = cells.drop_nulls().rename("cell").value_counts().sort("count", "cell", descending=[True, False])
     usual = labels.select(
