@@ -19,9 +19,9 @@ from mnemobus.schemas.model import Complete
 from mnemobus.schemas.plans import PLANNING_SECONDS, Intent, Plan, PlannedStep, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
 
-_SMALLER = 0.5
+_RETRY_SHARE = 0.5
 _QUOTED_PASSAGES = 2
-_ANSWERS = 0.75
+_QUOTE_THRESHOLD = 0.75
 """With no model to judge it, a passage is quoted only if it is plainly on the question."""
 
 
@@ -51,9 +51,8 @@ class ThinkingOrchestrator(Actor):
         except PromptTooLongError as refusal:
             needed = sum(prompt.assembly.used.values()) + prompt.assembly.budget.reserved
             try:
-                prompt = await self.ask(
-                    BuildContext(situation=situation, max_tokens=int(needed * _SMALLER)), timeout=PLANNING_SECONDS
-                )
+                smaller = BuildContext(situation=situation, max_tokens=int(needed * _RETRY_SHARE))
+                prompt = await self.ask(smaller, timeout=PLANNING_SECONDS)
             except InputError:
                 raise refusal from None
             return await self._with_model(prompt, situation, "smaller")
@@ -72,7 +71,7 @@ class ThinkingOrchestrator(Actor):
         return thought_from(completion, prompt, situation)
 
     async def _plan(self, situation: Situation) -> Plan:
-        was_asked = any(each.metadata.get("status") == "asked" for each in situation.conversation_history[-1:])
+        was_asked = any(message.metadata.get("status") == "asked" for message in situation.conversation_history[-1:])
         request = PlanSkills(
             text=situation.content,
             working_directory=situation.working_directory,
@@ -82,16 +81,15 @@ class ThinkingOrchestrator(Actor):
         return await self.ask(request, timeout=PLANNING_SECONDS)
 
     async def _passages(self, question: str, situation: Situation) -> tuple[Citation, ...]:
+        search = SearchKnowledge(text=question, k=_QUOTED_PASSAGES, for_prompt=True, time_zone=situation.time_zone)
         try:
-            found = await self.ask(
-                SearchKnowledge(text=question, k=_QUOTED_PASSAGES, for_prompt=True, time_zone=situation.time_zone)
-            )
+            found = await self.ask(search)
         except UnavailableError:
             return ()
         return tuple(
-            Citation(id=each.id, source=each.place, text=trim_passage(each.text, question))
-            for each in found.hits
-            if each.relevance >= _ANSWERS
+            Citation(id=hit.id, source=hit.place, text=trim_passage(hit.text, question))
+            for hit in found.hits
+            if hit.relevance >= _QUOTE_THRESHOLD
         )
 
     async def _without_model(self, situation: Situation) -> Thought:
@@ -102,35 +100,25 @@ class ThinkingOrchestrator(Actor):
         except UnavailableError:
             plan = None
         claim = claim_of(plan, mood)
+        only_reads = plan and [step.skill for step in plan.steps] == ["file-read"]
         # A question about an attached file is answered from it, and is no request to print it.
-        if (
-            plan
-            and claim == "first"
-            and not (
-                mood == "question" and situation.attachments and [step.skill for step in plan.steps] == ["file-read"]
-            )
-        ):
+        if plan and claim == "first" and not (mood == "question" and situation.attachments and only_reads):
             return follow(situation, plan)
         if mood != "question":
             thought = acknowledge(content, mood)
             if plan and mood == "instruction":
-                thought = replace(
-                    thought,
-                    content=f"{thought.content}\n{nearest(plan, has_cjk(content))}".strip(),
-                    candidates=plan.candidates,
-                )
+                reply = f"{thought.content}\n{nearest(plan, has_cjk(content))}".strip()
+                thought = replace(thought, content=reply, candidates=plan.candidates)
             return thought
-        question = " ".join(each for each in sentences(content) if mood_of(each) == "question") or content
-        found = (
-            await self.ask(Recall(text=question, time_zone=situation.time_zone))
-            if situation.has_memory
-            else Recollection(citations=())
-        )
+        question = " ".join(sentence for sentence in sentences(content) if mood_of(sentence) == "question") or content
+        found = Recollection(citations=())
+        if situation.has_memory:
+            found = await self.ask(Recall(text=question, time_zone=situation.time_zone))
         passages = bearing_on(question, situation.attachments)
         if not passages:
             passages = await self._passages(question, situation)
             # Beside an answer from memory, words that are merely scattered over a passage are noise.
-            passages = tuple(each for each in passages if not found.citations or bearing_on(question, [each]))
+            passages = tuple(passage for passage in passages if not found.citations or bearing_on(question, [passage]))
         if plan and claim == "after memory" and not (found.citations or passages):
             return follow(situation, plan)
         return quote(content, found, passages)

@@ -15,21 +15,21 @@ def trim_passage(text: str, question: str) -> str:
     A passage that is short, or that shares at most half of the question's words, stays whole.
     """
     wanted, pieces = set(terms(question)), sentences(text)
-    shared = [wanted.intersection(terms(each)) for each in pieces]
-    every = set().union(*shared)
-    if estimate_tokens(text) <= _SHORT_TOKENS or 2 * len(every) <= len(wanted):
+    shared = [wanted.intersection(terms(sentence)) for sentence in pieces]
+    all_shared = set().union(*shared)
+    if estimate_tokens(text) <= _SHORT_TOKENS or 2 * len(all_shared) <= len(wanted):
         return text
     latest, stretches = dict[str, int](), list[tuple[int, int]]()
     for number, words in enumerate(shared):
         latest |= dict.fromkeys(words, number)
-        if len(latest) == len(every):
+        if len(latest) == len(all_shared):
             stretches.append((min(latest.values()), number))
     first, last = min(stretches, key=lambda stretch: stretch[1] - stretch[0])
-    starts, at = [], 0
-    for each in pieces:
+    starts, offset = [], 0
+    for sentence in pieces:
         # By its words, since a sentence that ends in an abbreviation was joined to the next with a space.
-        starts.append(text.index(each.split()[0], at))
-        for word in each.split():
-            at = text.index(word, at) + len(word)
+        starts.append(text.index(sentence.split()[0], offset))
+        for word in sentence.split():
+            offset = text.index(word, offset) + len(word)
     end = starts[last + _AFTER + 1] if last + _AFTER + 1 < len(starts) else len(text)
     return text[starts[max(first - _BEFORE, 0)] : end].strip()

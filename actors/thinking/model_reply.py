@@ -13,32 +13,28 @@ _KEPT_REASONING = 4000
 
 
 def thought_from(completion: Completion, prompt: Prompt, situation: Situation) -> Thought:
-    own = " ".join(each.text for each in completion.thinking).strip()[:_KEPT_REASONING]
+    reasoning = " ".join(block.text for block in completion.thinking).strip()[:_KEPT_REASONING]
+    problems = [f"{source.name}: {source.problem}" for source in prompt.assembly.retrieval if source.problem]
     thought = Thought(
         analysis=_analysis(prompt, situation),
         plan="Reply.",
-        reasoning=own,
+        reasoning=reasoning,
         content=completion.content,
         usage=Usage(**{name: getattr(completion, name) or 0 for name in Usage.__struct_fields__}),
-        notice=" ".join(f"{each.name}: {each.problem}" for each in prompt.assembly.retrieval if each.problem) or None,
+        notice=" ".join(problems) or None,
         sources=completion.sources,
     )
     if completion.refused:
         content = completion.content.strip() or "The model declined to answer."
-        return replace(thought, reasoning=own or "The model refuses.", content=content, status="abstained")
+        return replace(thought, reasoning=reasoning or "The model refuses.", content=content, status="abstained")
     if completion.calls:
         *calls, last = completion.calls
         names = ", ".join(call.tool for call in completion.calls)
         # Cut off before its arguments began, a call must not run as if it had none.
         last = replace(last, arguments="{") if completion.cut_short and last.arguments.strip() in ("", "{}") else last
         plan = completion.content.strip() or f"Call {names}, and go on from the results."
-        return replace(
-            thought,
-            plan=plan,
-            reasoning=own or f"The model calls {names}.",
-            calls=(*calls, last),
-            thinking=completion.thinking,
-        )
+        reasoning = reasoning or f"The model calls {names}."
+        return replace(thought, plan=plan, reasoning=reasoning, calls=(*calls, last), thinking=completion.thinking)
     if not completion.content.strip():
         if completion.cut_short:
             raise ModelError(
@@ -50,16 +46,11 @@ def thought_from(completion: Completion, prompt: Prompt, situation: Situation) -
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", completion.content)
     cited = set(re.findall(r"(?<![a-z_])\[(\d+)\]", prose))
     citations = tuple(
-        replace(each, number=number) for number, each in enumerate(prompt.citable, 1) if str(number) in cited
+        replace(citation, number=number) for number, citation in enumerate(prompt.citable, 1) if str(number) in cited
     )
-    return replace(
-        thought,
-        reasoning=own
-        or f"The model answers, citing {len(citations)} of the {len(prompt.citable)} records that it was shown.",
-        content=completion.content + ("\n\n*(Cut off at the model's limit on length.)*" * completion.cut_short),
-        format="markdown",
-        citations=citations,
-    )
+    summary = f"The model answers, citing {len(citations)} of the {len(prompt.citable)} records that it was shown."
+    content = completion.content + ("\n\n*(Cut off at the model's limit on length.)*" * completion.cut_short)
+    return replace(thought, reasoning=reasoning or summary, content=content, format="markdown", citations=citations)
 
 
 def _analysis(prompt: Prompt, situation: Situation) -> str:

@@ -27,7 +27,7 @@ _WORDING = {
     "nearest": ("Nearest skills: {0}.", "最接近的技能：{0}。"),
 }
 _NEAREST = 3
-_SURE = 0.9
+_SURE_SCORE = 0.9
 
 
 def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", "none"]:
@@ -41,7 +41,7 @@ def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", 
     if plan.is_remark and mood == "statement":
         return "none"
     names_file = any(entity.type == "path" for entity in plan.intent.entities)
-    is_sure = max((step.score for step in plan.steps), default=1) >= _SURE
+    is_sure = max((step.score for step in plan.steps), default=1) >= _SURE_SCORE
     if mood == "question":
         is_ready = plan.question is None
         return "first" if names_file or (is_sure and is_ready) else "after memory" if is_sure or is_ready else "none"
@@ -50,7 +50,7 @@ def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", 
 
 def follow(situation: Situation, plan: Plan) -> Thought:
     runs = [run for step in situation.steps for run in step.results]
-    sources = tuple(dict.fromkeys([*plan.sources, *(each for run in runs for each in run.sources)]))
+    sources = tuple(dict.fromkeys([*plan.sources, *(source for run in runs for source in run.sources)]))
     chinese = has_cjk(situation.content)
     if plan.question is not None:
         return Thought(
@@ -65,7 +65,9 @@ def follow(situation: Situation, plan: Plan) -> Thought:
         return Thought(reasoning=plan.reason, content=content, status="abstained", candidates=plan.candidates)
     if len(runs) < len(plan.steps) and all(run.status == "ok" for run in runs):
         step = plan.steps[len(runs)]
-        arguments = msgspec.json.encode({name: _resolved(value, runs) for name, value in step.arguments.items()})
+        arguments = msgspec.json.encode(
+            {name: _resolve_references(value, runs) for name, value in step.arguments.items()}
+        )
         call = ToolCall(id=f"step{len(runs) + 1}", tool=step.skill, arguments=arguments.decode())
         return Thought(
             reasoning=f"Step {len(runs) + 1} of {len(plan.steps)}. {step.reason}",
@@ -73,20 +75,20 @@ def follow(situation: Situation, plan: Plan) -> Thought:
             calls=(call,),
             route=plan,
             analysis=f"The action is {plan.intent.action}. {plan.reason}",
-            plan=" then ".join(each.skill for each in plan.steps[len(runs) :]),
+            plan=" then ".join(remaining.skill for remaining in plan.steps[len(runs) :]),
             sources=sources,
         )
-    return _concluded(plan, runs, chinese, sources)
+    return _conclude(plan, runs, chinese, sources)
 
 
 def nearest(plan: Plan, chinese: bool) -> str:
-    listed = ", ".join(f"{each.skill} ({each.score:.2f})" for each in plan.candidates[:_NEAREST])
+    listed = ", ".join(f"{candidate.skill} ({candidate.score:.2f})" for candidate in plan.candidates[:_NEAREST])
     return _WORDING["nearest"][chinese].format(listed) if listed else ""
 
 
-def _resolved(value: Any, runs: Sequence[SkillRun]) -> Any:
+def _resolve_references(value: Any, runs: Sequence[SkillRun]) -> Any:
     if isinstance(value, list):
-        return [_resolved(each, runs) for each in value]
+        return [_resolve_references(item, runs) for item in value]
     if not runs:
         return value
     if isinstance(value, dict) and value.keys() == {OUTPUT_OF}:
@@ -94,15 +96,15 @@ def _resolved(value: Any, runs: Sequence[SkillRun]) -> Any:
     return runs[value[TEXT_OF] - 1].text if isinstance(value, dict) and value.keys() == {TEXT_OF} else value
 
 
-def _concluded(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tuple[str, ...]) -> Thought:
+def _conclude(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tuple[str, ...]) -> Thought:
     def say(what: str, *values: object) -> str:
         return _WORDING[what][chinese].format(*values)
 
     lines = []
     for run in (run for run in runs if run.status == "ok" or (run.is_chain and (run.text or run.files))):
         text = say("remembered", run.text) if run.skill == "remember" else run.text.rstrip("\n")
-        own = [text] * (bool(text) and text not in run.files) + [say("cut")] * run.truncated
-        lines += own + [say("wrote", path) for path in run.files] or [say("done", run.skill)]
+        run_lines = [text] * (bool(text) and text not in run.files) + [say("cut")] * run.truncated
+        lines += run_lines + [say("wrote", path) for path in run.files] or [say("done", run.skill)]
     last, problem = runs[-1], None
     if last.status != "ok":
         problem = say(last.status, (last.pending or last).skill, last.error)
@@ -114,7 +116,7 @@ def _concluded(plan: Plan, runs: Sequence[SkillRun], chinese: bool, sources: tup
         content="\n".join(lines),
         status="answered" if problem is None else "cancelled" if last.status == "denied" else "failed",
         error=Failure(code=f"skill_{last.status}", message=problem) if problem and last.status != "denied" else None,
-        citations=tuple(msgspec.structs.replace(each, number=number) for number, each in enumerate(cited, 1)),
+        citations=tuple(msgspec.structs.replace(citation, number=number) for number, citation in enumerate(cited, 1)),
         notice=plan.notice,
         sources=sources,
     )

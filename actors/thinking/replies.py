@@ -44,9 +44,9 @@ def bearing_on(question: str, attachments: Sequence[Citation]) -> tuple[Citation
     """Return the attached sentence that has most of the question's words, if it has half of them."""
     wanted = set(terms(re.sub(r"@\S+", "", question)))
     shared = [
-        (len(wanted.intersection(terms(each))), replace(whole, text=each))
-        for whole in attachments
-        for each in sentences(whole.text)
+        (len(wanted.intersection(terms(sentence))), replace(attachment, text=sentence))
+        for attachment in attachments
+        for sentence in sentences(attachment.text)
     ]
     count, best = max(shared, key=lambda pair: pair[0], default=(0, None))
     return (best,) if best and 2 * count >= len(wanted) > 0 else ()
@@ -54,12 +54,8 @@ def bearing_on(question: str, attachments: Sequence[Citation]) -> tuple[Citation
 
 def quote(question: str, found: Recollection, passages: tuple[Citation, ...]) -> Thought:
     if not found.citations and not passages:
-        return Thought(
-            reasoning="It is a question, and no record answers it.",
-            content=_say("unknown", question),
-            notice=found.notice,
-            status="abstained",
-        )
+        reasoning = "It is a question, and no record answers it."
+        return Thought(reasoning=reasoning, content=_say("unknown", question), notice=found.notice, status="abstained")
     citations = tuple(replace(cited, number=number) for number, cited in enumerate((*found.citations, *passages), 1))
     quotations = "".join(f"\n[{cited.number}] {cited.text}" for cited in citations)
     return Thought(
@@ -73,9 +69,8 @@ def quote(question: str, found: Recollection, passages: tuple[Citation, ...]) ->
 
 def acknowledge(message: str, mood: Mood) -> Thought:
     if ASKS_TO_FORGET.match(message):
-        return Thought(
-            reasoning="It asks for something to be forgotten.", content=_say("forget", message), status="abstained"
-        )
+        reasoning = "It asks for something to be forgotten."
+        return Thought(reasoning=reasoning, content=_say("forget", message), status="abstained")
     if mood == "instruction":
         reasoning = "It asks for something to be done, and there is no language model to do it."
         return Thought(reasoning=reasoning, content=_say(mood, message), status="abstained")
