@@ -200,7 +200,7 @@ class Bus:
 
         With `types`, only those count.
         """
-        topics = tuple(topic_of(each) for each in types) or ("*",)
+        topics = tuple(topic_of(message_type) for message_type in types) or ("*",)
         await self._link.request(wire.AwaitHandled(actor=actor, topics=topics, before=before))
 
     @overload
@@ -223,8 +223,8 @@ class Bus:
     async def _listen(
         self, topics: tuple[type[Message] | str, ...], session: str | None
     ) -> AsyncIterator[MemoryObjectReceiveStream[Any]]:
-        types = {topic_of(each): each for each in topics if not isinstance(each, str)}
-        patterns = (*types, *(each for each in topics if isinstance(each, str)))
+        types = {topic_of(topic): topic for topic in topics if not isinstance(topic, str)}
+        patterns = (*types, *(topic for topic in topics if isinstance(topic, str)))
         send, receive = anyio.create_memory_object_stream[Any](math.inf)
 
         sizes: deque[int] = deque()

@@ -145,7 +145,7 @@ def _resolved(value: Any, annotation: Any, folder: Path) -> Any:
     if isinstance(value, msgspec.Struct):
         fields = type(value).__annotations__.items()
         return msgspec.structs.replace(
-            value, **{name: _resolved(getattr(value, name), each, folder) for name, each in fields}
+            value, **{name: _resolved(getattr(value, name), field_type, folder) for name, field_type in fields}
         )
     if get_origin(annotation) is dict:
         return {key: _resolved(item, get_args(annotation)[1], folder) for key, item in value.items()}

@@ -75,7 +75,7 @@ class Dispatcher:
         self._link = link
         self._outbox = outbox
         self._by_pattern = [handler for handler in handlers if handler.message_type is None]
-        self._typed = {topic_of(each.message_type): each for each in handlers if each.message_type}
+        self._typed = {topic_of(handler.message_type): handler for handler in handlers if handler.message_type}
         self._methods: dict[str, Callable[[Any], Awaitable[Any]]] = {
             handler.method: getattr(actor, handler.method) for handler in handlers
         }

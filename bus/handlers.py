@@ -98,7 +98,7 @@ def _inspect(label: str, name: str, method: Any, options: _Options) -> list[Hand
     try:
         hints = get_type_hints(method)
     except NameError as error:
-        known = [each.__name__ for each in message_types().values()]
+        known = [known_type.__name__ for known_type in message_types().values()]
         raise ConfigError(
             f"{label} is annotated with {error.name!r}, which is not defined in its module."
             f"{did_you_mean(error.name or '', known)}"
@@ -110,12 +110,13 @@ def _inspect(label: str, name: str, method: Any, options: _Options) -> list[Hand
         return [Handler(label, name, None, options)]
     is_union = get_origin(annotation) in (Union, UnionType)
     types = get_args(annotation) if is_union else (annotation,)
-    for each in types:
-        _check_type(label, parameters[1], each)
-        wants_reply = kind_of(each) in ("command", "query") and reply_type_of(each) not in (None, type(None), Any)
+    for message_type in types:
+        _check_type(label, parameters[1], message_type)
+        is_request = kind_of(message_type) in ("command", "query")
+        wants_reply = is_request and reply_type_of(message_type) not in (None, type(None), Any)
         if wants_reply and hints.get("return", Any) is type(None):
-            raise ConfigError(f"{label} returns None, but {each.__name__} asks for a reply. Return it.")
-    return [Handler(label, name, each, options) for each in types]
+            raise ConfigError(f"{label} returns None, but {message_type.__name__} asks for a reply. Return it.")
+    return [Handler(label, name, message_type, options) for message_type in types]
 
 
 def _check_type(label: str, parameter: str, annotation: Any) -> None:
@@ -123,7 +124,7 @@ def _check_type(label: str, parameter: str, annotation: Any) -> None:
     is_event = isinstance(annotation, type) and issubclass(annotation, Message)
     if not is_event or annotation.__module__ == Message.__module__:
         written = getattr(annotation, "__name__", parameter)
-        hint = did_you_mean(written, [each.__name__ for each in known.values()])
+        hint = did_you_mean(written, [known_type.__name__ for known_type in known.values()])
         raise ConfigError(
             f"{label} must annotate `{parameter}` with a subclass of Event, Command, Signal or Query, "
             f"or name topics as in @on('user_*').{hint}"

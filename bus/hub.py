@@ -146,14 +146,14 @@ class Hub:
                 await anyio.sleep(min(idle_seconds / 4, 15))
                 report = await bus.admin.report()
                 own = {supervisor.report.pid for supervisor in self._supervisors}
-                running = [each for each in report.subscribers if each.pid is not None]
-                in_use = report.clients > 1 or any(each.lag or each.pid not in own for each in running)
+                running = [actor for actor in report.subscribers if actor.pid is not None]
+                in_use = report.clients > 1 or any(actor.lag or actor.pid not in own for actor in running)
                 if in_use or (report.head, report.connections) != seen:
                     busy_at, seen = anyio.current_time(), (report.head, report.connections)
 
     async def _stop_all(self) -> None:
         self._ready = False
-        brokers = [each for each in self._supervisors if each.plan.name == BROKER]
+        brokers = [supervisor for supervisor in self._supervisors if supervisor.plan.name == BROKER]
         with anyio.CancelScope(shield=True):
             async with anyio.create_task_group() as stopping:
                 for supervisor in set(self._supervisors).difference(brokers):

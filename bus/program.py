@@ -63,7 +63,7 @@ async def serve(actors: Sequence[Actor], home: Home, settings: Settings, ready: 
 def load_plugin(path: Path) -> list[Actor]:
     """Import a file, and return one of each Actor subclass that it defines and does not subclass."""
     if not path.is_file():
-        hint = did_you_mean(path.name, [each.name for each in path.parent.glob("*.py")])
+        hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*.py")])
         raise ConfigError(f"actors.plugins lists {path}, which is not a file.{hint}")
     name = path.stem if path.stem not in sys.modules else f"mnemobus_plugin_{path.stem}"
     spec = importlib.util.spec_from_file_location(name, path)
@@ -76,14 +76,14 @@ def load_plugin(path: Path) -> list[Actor]:
     try:
         spec.loader.exec_module(module)
         classes = [
-            each
-            for _, each in inspect.getmembers(module, inspect.isclass)
-            if issubclass(each, Actor) and each.__module__ == name
+            member
+            for _, member in inspect.getmembers(module, inspect.isclass)
+            if issubclass(member, Actor) and member.__module__ == name
         ]
-        leaves = [each for each in classes if not any(each in other.__mro__[1:] for other in classes)]
-        for each in leaves:
-            handlers_of(each)
-        actors = [each() for each in leaves]
+        leaves = [cls for cls in classes if not any(cls in other.__mro__[1:] for other in classes)]
+        for cls in leaves:
+            handlers_of(cls)
+        actors = [cls() for cls in leaves]
     except (Exception, SystemExit) as error:
         raise ConfigError(f"The plugin {_place_of(error, path)} cannot start: {_explain(error)}") from error
     if not actors:
@@ -97,7 +97,7 @@ def _place_of(error: BaseException, path: Path) -> str:
 
 
 def _explain(error: BaseException) -> str:
-    known = [each.__name__ for each in message_types().values()]
+    known = [known_type.__name__ for known_type in message_types().values()]
     if isinstance(error, NameError):
         return f"{describe(error)}.{did_you_mean(error.name or '', known)}"
     if isinstance(error, ImportError) and str(error).startswith("cannot import name"):

@@ -53,21 +53,21 @@ class Runner:
 
     def _types(self, *kinds: Kind) -> list[type[Message]]:
         types = [handler.message_type for handler in self._handlers if handler.message_type]
-        return [each for each in types if kind_of(each) in kinds]
+        return [message_type for message_type in types if kind_of(message_type) in kinds]
 
     def _topics(self, *kinds: Kind) -> tuple[str, ...]:
-        return tuple(topic_of(each) for each in self._types(*kinds))
+        return tuple(topic_of(message_type) for message_type in self._types(*kinds))
 
     def _patterns(self, *, signals: bool = False) -> tuple[str, ...]:
-        chosen = [each.options for each in self._handlers if each.options.signals or not signals]
+        chosen = [handler.options for handler in self._handlers if handler.options.signals or not signals]
         return tuple(pattern for options in chosen for pattern in options.patterns)
 
     async def declare(self) -> None:
         """Tell the broker the schemas of the events that this actor takes, or that its module defines."""
         module = type(self._actor).__module__
-        own = [each for each in message_types().values() if each.__module__ == module]
+        own = [message_type for message_type in message_types().values() if message_type.__module__ == module]
         types = {*own, *self._types("event", "command", "signal", "query")}
-        await self._link.request(wire.Declare(topics=tuple(declaration(each) for each in types)))
+        await self._link.request(wire.Declare(topics=tuple(declaration(message_type) for message_type in types)))
 
     async def _check_patterns(self) -> None:
         deadline = anyio.current_time() + _DECLARATION_GRACE_SECONDS
@@ -96,7 +96,7 @@ class Runner:
                 serves=self._topics("command", "query"),
                 start=actor.start_from,
                 pid=os.getpid(),
-                ordered=bool(self._patterns()) or any(each.order_by for each in self._types("event", "command")),
+                ordered=bool(self._patterns()) or any(cls.order_by for cls in self._types("event", "command")),
                 alone=actor.runs_alone,
             )
             if msgspec.json.decode(await self._stand(subscription, standing), type=wire.Subscribed).keeps_dying:
@@ -129,7 +129,7 @@ class Runner:
 
     def _start_delivery(self) -> None:
         # Each unordered type has a window of its own, so a backlog of one never delays another.
-        unordered = tuple(topic_of(each) for each in self._types("event", "command") if each.order_by is None)
+        unordered = tuple(topic_of(cls) for cls in self._types("event", "command") if cls.order_by is None)
         groups: list[tuple[tuple[str, ...], tuple[str, ...]]] = [((topic,), ()) for topic in unordered]
         if self._patterns() or len(unordered) < len(self._types("event", "command")):
             groups.append((("*",), unordered))

@@ -28,7 +28,7 @@ class Isolation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The folder that file skills cannot leave."""
 
     def permits(self, tool: str) -> bool:
-        return all(is_among(tool, each) for each in self.allowed_tools) and not is_among(tool, self.denied_tools)
+        return all(is_among(tool, allowed) for allowed in self.allowed_tools) and not is_among(tool, self.denied_tools)
 
 
 class Inheritance(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -180,8 +180,9 @@ class KnowledgeSettings(Section, frozen=True, kw_only=True):
 
     def all_sources(self) -> dict[str, Source]:
         usual = {DOCUMENTS: Source(), "tools": Source(kind="tools", top_k=8, max_tokens=4000)}
-        has_tools = any(each.kind == "tools" for each in self.sources.values())
-        return {name: each for name, each in usual.items() if not (has_tools and each.kind == "tools")} | self.sources
+        has_tools = any(source.kind == "tools" for source in self.sources.values())
+        defaults = {name: source for name, source in usual.items() if not (has_tools and source.kind == "tools")}
+        return defaults | self.sources
 
 
 class PresetChanges(Section, frozen=True, kw_only=True, omit_defaults=True):

@@ -128,7 +128,7 @@ class Journal:
             if done:
                 self.db.executemany(
                     "INSERT OR IGNORE INTO acks SELECT ?, seq FROM events WHERE seq = ? AND id = ?",
-                    [(name, *each) for each in done],
+                    [(name, *seq_and_id) for seq_and_id in done],
                 )
         for ack in acks:
             if ack.error is not None:
@@ -218,7 +218,8 @@ class Journal:
         return int(self._pending("count(*)", name, ("*",), 0, self.head).fetchone()[0])
 
     def is_wanted(self, seq: int, topic: str) -> bool:
-        return any(seq > each.position and matches(topic, each.topics) for each in self.subscribers.values())
+        subscribers = self.subscribers.values()
+        return any(seq > subscriber.position and matches(topic, subscriber.topics) for subscriber in subscribers)
 
     def advance(self) -> None:
         """Fold each subscriber's acknowledgements into its position."""

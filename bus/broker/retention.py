@@ -30,4 +30,4 @@ def _may_be_replayed(journal: Journal, seq: int) -> bool:
         return True
     # Causes are swept first. One that is still here may be handled again, and would repeat this.
     earlier = {envelope.cause, envelope.turn} - {envelope.id}
-    return any(each is not None and journal.position_of(each) is not None for each in earlier)
+    return any(event_id is not None and journal.position_of(event_id) is not None for event_id in earlier)

@@ -48,8 +48,8 @@ async def await_handled(
         holdings = await ask_copies(streams, copies, op.actor, enquiry)
         if op.actor in local:
             holdings.append(local[op.actor].holdings(enquiry))
-        accounted = sum((Counter(each.accounted) for each in holdings), Counter[str]())
-        if not any(each.is_busy for each in holdings) and all(
+        accounted = sum((Counter(holding.accounted) for holding in holdings), Counter[str]())
+        if not any(holding.is_busy for holding in holdings) and all(
             count is not None and count <= accounted[feed.name] for feed, count in counts.items()
         ):
             return

@@ -103,18 +103,16 @@ class Directory:
         """Return the processes that run an actor, or with None all of them, in an order that each agrees on."""
         if (wait := self._asked_at + _LOOK_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(wait)
-        return sorted(
-            (each for each, _ in self._heard.values() if name is None or name in each.names),
-            key=lambda each: each.instance,
-        )
+        heard = (presence for presence, _ in self._heard.values() if name is None or name in presence.names)
+        return sorted(heard, key=lambda presence: presence.instance)
 
     async def other_copies(self, name: str) -> list[str]:
-        return [each.instance for each in await self.present(name) if each.instance != self.instance]
+        return [process.instance for process in await self.present(name) if process.instance != self.instance]
 
     async def reachable(self, name: str | None = None) -> list[Presence]:
         found = await self.present(name)
-        answers = await asyncio.gather(*(self._is_connected(each.instance) for each in found))
-        return [each for each, is_connected in zip(found, answers, strict=True) if is_connected]
+        answers = await asyncio.gather(*(self._is_connected(process.instance) for process in found))
+        return [process for process, is_connected in zip(found, answers, strict=True) if is_connected]
 
     async def has_gone(self, instance: str) -> bool:
         """A process that is only changing servers has not."""
@@ -129,26 +127,23 @@ class Directory:
             if self._is_stale or fresh:
                 self._is_stale = False
                 try:
-                    stored = [
-                        each
-                        async for each in self._server.each(
-                            self._streams.state, self._streams.subject("s", "actor", "*")
-                        )
-                    ]
+                    subjects = self._streams.subject("s", "actor", "*")
+                    stored = [message async for message in self._server.messages(self._streams.state, subjects)]
                 except BaseException:
                     self._is_stale = True
                     raise
-                self.subscribers = {
-                    each.name: each for one in stored for each in [msgspec.json.decode(one.data, type=Subscriber)]
-                }
+                subscribers = (msgspec.json.decode(message.data, type=Subscriber) for message in stored)
+                self.subscribers = {subscriber.name: subscriber for subscriber in subscribers}
         return self.subscribers
 
     async def servers(self, topic: str) -> list[str]:
         """Raises UnavailableError if nobody answers the topic."""
         for fresh in (False, True):
-            if names := sorted(name for name, each in (await self.known(fresh=fresh)).items() if topic in each.serves):
+            known = await self.known(fresh=fresh)
+            if names := sorted(name for name, subscriber in known.items() if topic in subscriber.serves):
                 return names
-        raise refusals.unserved(topic, {topic for each in self.subscribers.values() for topic in each.serves})
+        served = {topic for subscriber in self.subscribers.values() for topic in subscriber.serves}
+        raise refusals.unserved(topic, served)
 
     async def named(self, name: str) -> Subscriber:
         if found := (await self.known()).get(name) or (await self.known(fresh=True)).get(name):

@@ -75,8 +75,8 @@ class Feeder:
                 async with asyncio.timeout(1):
                     await self._streams.consumer(self.feed.name)
             held, self.held, self._arrived = self.held, {}, []
-            for each in held.values():
-                await self._server.tell(each.message.reply, b"-NAK")
+            for event in held.values():
+                await self._server.tell(event.message.reply, b"-NAK")
 
     def disturb(self) -> None:
         """A pull dies with its server, or with the consumer's leader."""
@@ -84,9 +84,9 @@ class Feeder:
         self._woken.set()
 
     async def finish(self, seq: int) -> None:
-        if each := self.held.get(seq):
+        if held := self.held.get(seq):
             self._done[seq] = time.monotonic()
-            await self._server.acknowledge(each.message)
+            await self._server.acknowledge(held.message)
             self._done[seq] = time.monotonic()
             self._done.move_to_end(seq)
             self.let_go(seq)
@@ -115,8 +115,8 @@ class Feeder:
         return len(self.held) + recent
 
     async def keep_alive(self) -> None:
-        for each in list(self.held.values()):
-            await self._server.tell(each.message.reply, b"+WPI")
+        for held in list(self.held.values()):
+            await self._server.tell(held.message.reply, b"+WPI")
 
     async def _receive(self, message: Msg) -> None:
         if not message.reply:
@@ -132,8 +132,8 @@ class Feeder:
         if place.stream in self._done:
             self._repeated.append(message)
         elif place.stream not in self.held:
-            self.held[place.stream] = each = Held(place.stream, decode_notice(message.data), message)
-            self._arrived.append(each)
+            self.held[place.stream] = held = Held(place.stream, decode_notice(message.data), message)
+            self._arrived.append(held)
         self._woken.set()
 
     async def _pull(self, inbox: str) -> None:
@@ -151,7 +151,7 @@ class Feeder:
         await asyncio.gather(*map(self._server.acknowledge, repeated))
         self.is_in_step = self.is_in_step or self.feed.partition is None or await self._has_all_unacknowledged()
         if self.is_in_step and self._arrived:
-            arrived, self._arrived = sorted(self._arrived, key=lambda each: each.seq), []
+            arrived, self._arrived = sorted(self._arrived, key=lambda held: held.seq), []
             await self._deliver(self, arrived)
 
     async def _has_all_unacknowledged(self) -> bool:

@@ -49,7 +49,7 @@ class Holdings(Struct, frozen=True):
 async def ask_copies(streams: Streams, instances: Sequence[str], name: str, enquiry: Enquiry) -> list[Holdings]:
     """Return the answers of those that gave one."""
     answers = await asyncio.gather(*(_enquire(streams, instance, name, enquiry) for instance in instances))
-    return [each for each in answers if each]
+    return [answer for answer in answers if answer]
 
 
 async def _enquire(streams: Streams, instance: str, name: str, enquiry: Enquiry) -> Holdings | None:
@@ -87,9 +87,8 @@ class Inbox:
         repeats = await asyncio.gather(*(self._made(feeder.feed, start) for feeder in self._feeders))
         if known != self._subscriber:
             await self._directory.record(name, self._subscriber)
-            for feed in set(known.feeds(self._streams) if known else ()).difference(
-                each.feed for each in self._feeders
-            ):
+            wanted = [feeder.feed for feeder in self._feeders]
+            for feed in set(known.feeds(self._streams) if known else ()).difference(wanted):
                 await self._streams.delete_consumer(feed.name)
         return wire.Subscribed(keeps_dying=any(repeats))
 
@@ -127,7 +126,7 @@ class Inbox:
         try:
             await directory.announce()
             async with asyncio.TaskGroup() as self._tasks:
-                for feeder in (each for each in self._feeders if each.feed.partition is None):
+                for feeder in (feeder for feeder in self._feeders if feeder.feed.partition is None):
                     self._running[feeder] = self._tasks.create_task(feeder.run())
                 self._tasks.create_task(self._keep_alive())
                 while True:
@@ -153,14 +152,14 @@ class Inbox:
     async def fetch(self, op: wire.Fetch) -> wire.Batch:
         while True:
             taken = [
-                each
-                for each in self._ready
-                if wire.matches(each.notice.topic, op.topics) and each.notice.topic not in op.exclude
+                held
+                for held in self._ready
+                if wire.matches(held.notice.topic, op.topics) and held.notice.topic not in op.exclude
             ]
             if taken := taken[: op.limit]:
-                seqs = {each.seq for each in taken}
-                self._ready = [each for each in self._ready if each.seq not in seqs]
-                return wire.Batch("", 0, [each.seq for each in taken], [each.packet for each in taken if each.packet])
+                seqs = {held.seq for held in taken}
+                self._ready = [held for held in self._ready if held.seq not in seqs]
+                return wire.Batch("", 0, [held.seq for held in taken], [held.packet for held in taken if held.packet])
             await self._arrival.wait()
 
     async def acknowledge(self, ack: wire.Ack) -> None:
@@ -172,14 +171,14 @@ class Inbox:
 
     def holdings(self, enquiry: Enquiry) -> Holdings:
         notices = (
-            each.notice for feeder in self._running for each in feeder.held.values() if self._wants(feeder.feed, each)
+            held.notice for feeder in self._running for held in feeder.held.values() if self._wants(feeder.feed, held)
         )
-        asked = [each for each in self._feeders if each.feed.name == enquiry.feed]
+        asked = [feeder for feeder in self._feeders if feeder.feed.name == enquiry.feed]
         return Holdings(
-            any(each.place < enquiry.before and wire.matches(each.topic, enquiry.topics) for each in notices),
-            {each.feed.name: each.accounted(enquiry.seconds) for each in self._running if each.is_in_step},
-            tuple(seq for seq in enquiry.seqs if any(each.has(seq) for each in asked)),
-            tuple(seq for seq in enquiry.seqs if any(each.is_done(seq) for each in asked)),
+            any(notice.place < enquiry.before and wire.matches(notice.topic, enquiry.topics) for notice in notices),
+            {feeder.feed.name: feeder.accounted(enquiry.seconds) for feeder in self._running if feeder.is_in_step},
+            tuple(seq for seq in enquiry.seqs if any(feeder.has(seq) for feeder in asked)),
+            tuple(seq for seq in enquiry.seqs if any(feeder.is_done(seq) for feeder in asked)),
         )
 
     async def _answer(self, message: Msg) -> None:
@@ -193,28 +192,27 @@ class Inbox:
         return notice.only_for in (None, self._op.actor) and wire.matches(notice.topic, topics) and not has_own_feed
 
     async def _admit(self, feeder: Feeder, arrived: Sequence[Held]) -> None:
-        wanted = [each for each in arrived if self._wants(feeder.feed, each)]
-        elsewhere, finished = await self._with_other_copies(
-            feeder.feed, [each.seq for each in wanted if each.may_be_a_repeat]
-        )
+        wanted = [held for held in arrived if self._wants(feeder.feed, held)]
+        repeats = [held.seq for held in wanted if held.may_be_a_repeat]
+        elsewhere, finished = await self._with_other_copies(feeder.feed, repeats)
         for seq in elsewhere - finished if feeder.feed.partition is None else ():
             feeder.let_go(seq)
-        own = [each for each in wanted if each.seq in feeder.held and each.seq not in finished]
-        for each, packet in zip(own, await asyncio.gather(*map(self._unanswered, own)), strict=True):
-            each.packet = packet
-        self._ready += [each for each in own if each.packet]
+        own = [held for held in wanted if held.seq in feeder.held and held.seq not in finished]
+        for held, packet in zip(own, await asyncio.gather(*map(self._unanswered, own)), strict=True):
+            held.packet = packet
+        self._ready += [held for held in own if held.packet]
         self._arrival.set()
         self._arrival = asyncio.Event()
-        for each in (each for each in arrived if each.packet is None):
-            self._tasks.create_task(feeder.finish(each.seq))
+        for held in (held for held in arrived if held.packet is None):
+            self._tasks.create_task(feeder.finish(held.seq))
 
     async def _with_other_copies(self, feed: Feed, seqs: Sequence[int]) -> tuple[set[int], set[int]]:
         """Signs of life are lost while a leader is chosen, so an event can come again while a copy has it."""
         name = self._op.actor
         copies = await self._directory.other_copies(name) if seqs else []
         answers = await ask_copies(self._streams, copies, name, Enquiry(feed=feed.name, seqs=tuple(seqs)))
-        working = {seq for each in answers for seq in each.working}
-        return working, {seq for each in answers for seq in each.finished}
+        working = {seq for answer in answers for seq in answer.working}
+        return working, {seq for answer in answers for seq in answer.finished}
 
     async def _unanswered(self, held: Held) -> wire.Packet | None:
         """A reply and its acknowledgement are two writes, and a replay may come after the duplicate window."""
@@ -241,7 +239,7 @@ class Inbox:
 
     async def _share_out(self) -> bool:
         """Take and give back partitions, and return whether this process now has just its share."""
-        copies = [each.instance for each in await self._directory.present(self._op.actor)]
+        copies = [process.instance for process in await self._directory.present(self._op.actor)]
 
         async def settle(feeder: Feeder) -> bool:
             is_mine = copies[(feeder.feed.partition or 0) % len(copies)] == self._directory.instance
@@ -251,7 +249,8 @@ class Inbox:
                 await self._give_back(feeder)
             return is_mine == (feeder in self._leases)
 
-        return all(await asyncio.gather(*(settle(each) for each in self._feeders if each.feed.partition is not None)))
+        partitioned = [feeder for feeder in self._feeders if feeder.feed.partition is not None]
+        return all(await asyncio.gather(*map(settle, partitioned)))
 
     async def _take(self, feeder: Feeder) -> None:
         subject, own = self._lease_subject(feeder), self._directory.instance
@@ -269,7 +268,7 @@ class Inbox:
 
     async def _give_back(self, feeder: Feeder) -> None:
         seq, task = self._leases.pop(feeder), self._running.pop(feeder)
-        self._ready = [each for each in self._ready if each.seq not in feeder.held]
+        self._ready = [held for held in self._ready if held.seq not in feeder.held]
         task.cancel()
         await asyncio.wait([task])
         await self._server.append(self._lease_subject(feeder), b"", after=seq)

@@ -128,7 +128,9 @@ class Journal:
             body = await self.read(self._streams.end_subject(op.id))
             return body.packet if body else None
         known = await self._directory.known()
-        serving = [name for name, each in known.items() if topic in each.serves and op.source in (None, name)]
+        serving = [
+            name for name, subscriber in known.items() if topic in subscriber.serves and op.source in (None, name)
+        ]
         servers += [name for name in serving if name not in servers]
         for name in servers or filter(None, [op.source]):
             if body := await self.reply_of(name, op.id):
@@ -154,11 +156,11 @@ class Journal:
         """Return each with its place, and the subject of its body."""
         return [
             (stored.seq, *msgspec.json.decode(stored.data, type=tuple[DeadLetter, str]))
-            async for stored in self._server.each(self._streams.state, self._streams.subject("s", "dead", "*"))
+            async for stored in self._server.messages(self._streams.state, self._streams.subject("s", "dead", "*"))
         ]
 
     async def settle_dead(self, event_id: str, *, retry: bool) -> list[str]:
-        letters = [each for each in await self.dead() if each[1].event_id == event_id]
+        letters = [entry for entry in await self.dead() if entry[1].event_id == event_id]
         if not letters:
             raise refusals.no_dead_letter(event_id)
         for seq, letter, subject in letters:

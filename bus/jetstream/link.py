@@ -95,7 +95,7 @@ class JetStreamLink(Link):
             async with asyncio.timeout(_CLOSE_SECONDS), self._sending:
                 self.is_connected = False
         # One that is cancelled already is giving back what it held.
-        for task in (each for each in (*self._tasks, self._connecting) if not each.cancelling()):
+        for task in (task for task in (*self._tasks, self._connecting) if not task.cancelling()):
             task.cancel()
         await asyncio.wait({*self._tasks, self._connecting}, timeout=2 * _CLOSE_SECONDS)
         with suppress(*UNHEARD, AttributeError):

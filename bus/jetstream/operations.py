@@ -31,33 +31,33 @@ class Operations:
         self._settings = settings
 
     async def declare(self, reports: Sequence[TopicReport]) -> None:
-        await asyncio.gather(
-            *(self._server.append(self._streams.subject("s", "topic", each.topic), encode(each)) for each in reports)
-        )
+        subjects = [self._streams.subject("s", "topic", report.topic) for report in reports]
+        await asyncio.gather(*map(self._server.append, subjects, map(encode, reports)))
 
     async def topics(self) -> list[TopicReport]:
         known = await self._directory.known(fresh=True)
-        stored = self._server.each(self._streams.state, self._streams.subject("s", "topic", "*"))
-        reports = sorted(
-            [msgspec.json.decode(each.data, type=TopicReport) async for each in stored], key=lambda each: each.topic
-        )
+        stored = self._server.messages(self._streams.state, self._streams.subject("s", "topic", "*"))
+        reports = [msgspec.json.decode(message.data, type=TopicReport) async for message in stored]
+        reports.sort(key=lambda report: report.topic)
 
         def subscribers(report: TopicReport) -> tuple[str, ...]:
             return tuple(
                 sorted(
                     name
-                    for name, each in known.items()
-                    if matches(report.topic, each.serves if report.kind == "query" else each.topics)
+                    for name, subscriber in known.items()
+                    if matches(report.topic, subscriber.serves if report.kind == "query" else subscriber.topics)
                 )
             )
 
-        return [replace(each, subscribers=subscribers(each) if each.kind != "signal" else ()) for each in reports]
+        return [
+            replace(report, subscribers=subscribers(report) if report.kind != "signal" else ()) for report in reports
+        ]
 
     async def report(self) -> BrokerReport:
         await self._directory.call_roll()
         known, present = await self._directory.known(), await self._directory.reachable()
         dead = Counter(letter.actor for _, letter, _ in await self._journal.dead())
-        pids = {name: each.pid for each in present for name in each.names}
+        pids = {name: process.pid for process in present for name in process.names}
         lags = await asyncio.gather(*(self._lag(known[name]) for name in sorted(known)))
         events, bodies = [
             (await self._stream_info(name))["state"] for name in (self._streams.events, self._streams.bodies)
@@ -69,9 +69,9 @@ class Operations:
         size, warnings = events["bytes"] + bodies["bytes"], list(self._streams.limits)
         if size > self._settings.journal_warning_mb * 2**20:
             away = "".join(
-                f" {each.name!r} is not running, and holds events."
-                for each in subscribers
-                if each.lag and each.pid is None
+                f" {subscriber.name!r} is not running, and holds events."
+                for subscriber in subscribers
+                if subscriber.lag and subscriber.pid is None
             )
             warnings.append(f"The streams take {size / 2**20:,.1f} MB, over bus.journal_warning_mb.{away}")
         return BrokerReport(
@@ -79,7 +79,7 @@ class Operations:
             journal_id=self._streams.id,
             journal_bytes=size,
             head=events["last_seq"],
-            clients=sum(not each.names for each in present),
+            clients=sum(not process.names for process in present),
             connections=self._directory.departures,
             subscribers=tuple(subscribers),
             warnings=tuple(warnings),
@@ -101,20 +101,18 @@ class Operations:
         retention = self._settings.retention_hours * 3600
         while True:
             await asyncio.sleep(min(_SWEEP_SECONDS, max(retention, 0.1)))
-            if [each.instance for each in await self._directory.present() if each.names][:1] == [
-                self._directory.instance
-            ]:
+            workers = [process.instance for process in await self._directory.present() if process.names]
+            if workers[:1] == [self._directory.instance]:
                 await self._sweep(time.time() - retention)
 
     async def _sweep(self, older_than: float) -> None:
         """A stream's own limit on age would also drop unread events, unfinished turns and dead letters."""
         streams = self._streams
         first_unread, last_place = await streams.head(streams.events) + 1, await streams.head(streams.bodies)
-        for feed in [
-            feed for each in (await self._directory.known(fresh=True)).values() for feed in each.feeds(streams)
-        ]:
+        known = await self._directory.known(fresh=True)
+        for feed in [feed for subscriber in known.values() for feed in subscriber.feeds(streams)]:
             floor = (await streams.consumer(feed.name)).get("ack_floor", {}).get("stream_seq", 0)
-            if unread := await anext(self._server.each(streams.events, feed.subjects, floor + 1), None):
+            if unread := await anext(self._server.messages(streams.events, feed.subjects, floor + 1), None):
                 first_unread = min(first_unread, unread.seq)
         young = last_place + 1
         spared = {letter.event_id for _, letter, _ in await self._journal.dead()}
@@ -140,13 +138,13 @@ class Operations:
                 break
         if first_unread > 1:
             await self._server.call(f"STREAM.PURGE.{streams.events}", {"seq": first_unread})
-        async for stored in self._server.each(streams.state, streams.subject("s", "attempts", "*")):
+        async for stored in self._server.messages(streams.state, streams.subject("s", "attempts", "*")):
             if datetime.fromisoformat(stored.time).timestamp() < older_than:
                 await self._server.erase(streams.state, stored.seq)
 
     async def _lag(self, subscriber: Subscriber) -> int:
         infos = await asyncio.gather(*(self._streams.consumer(feed.name) for feed in subscriber.feeds(self._streams)))
-        return sum(each.get("num_pending", 0) + each.get("num_ack_pending", 0) for each in infos)
+        return sum(info.get("num_pending", 0) + info.get("num_ack_pending", 0) for info in infos)
 
     async def _stream_info(self, name: str) -> dict[str, Any]:
         return await self._server.call(f"STREAM.INFO.{name}") or {"state": Counter()}

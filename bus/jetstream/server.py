@@ -58,7 +58,7 @@ class Server:
 
         connecting = asyncio.ensure_future(
             self.nats.connect(
-                [each.strip() for each in self._settings.url.split(",")],
+                [url.strip() for url in self._settings.url.split(",")],
                 error_cb=note,
                 reconnected_cb=reconnected,
                 max_reconnect_attempts=-1,
@@ -123,7 +123,7 @@ class Server:
     async def last(self, stream: str, subject: str) -> StoredMessage | None:
         return await self._get(stream, {"last_by_subj": subject})
 
-    async def each(self, stream: str, subjects: str, start: int = 1) -> AsyncIterator[StoredMessage]:
+    async def messages(self, stream: str, subjects: str, start: int = 1) -> AsyncIterator[StoredMessage]:
         while found := await self._get(stream, {"seq": start, "next_by_subj": subjects}):
             yield found
             start = found.seq + 1

@@ -20,7 +20,7 @@ async def scan(
     stream, subjects = streams.bodies if letter == "b" else streams.events, streams.subject(letter, ">")
     after, end = start - 1, await streams.head(stream)
     # Unlike a consumer, this waits out a change of leader, and says for certain that there is no more.
-    while first := await anext(streams.server.each(stream, subjects, after + 1), None):
+    while first := await anext(streams.server.messages(stream, subjects, after + 1), None):
         if first.seq > end:
             return
         yield first.subject, first.seq, first.data

@@ -45,7 +45,7 @@ class Tombstones:
                 self._fresh.add(user)
                 try:
                     subjects = self._streams.subject("s", "forgotten", derived_id(user), "*")
-                    async for stored in self._server.each(
+                    async for stored in self._server.messages(
                         self._streams.state, subjects, self._read_to.get(user, 0) + 1
                     ):
                         self._ids[user].update(msgspec.json.decode(stored.data))
@@ -92,7 +92,7 @@ class Tombstones:
             await self._server.append(subject, encode(ids[start : start + _IDS_IN_A_MESSAGE]))
         self._ids[user].update(ids)
         await self._directory.call_roll()
-        await asyncio.gather(*(self._warn(each.instance, user) for each in await self._directory.present()))
+        await asyncio.gather(*(self._warn(process.instance, user) for process in await self._directory.present()))
 
     async def _warn(self, instance: str, user: str) -> None:
         with suppress(*UNHEARD):

@@ -106,7 +106,7 @@ class Transient:
                 if (not op.kinds or packet.envelope.kind in op.kinds) and op.session in (None, packet.envelope.session):
                     on_push([packet])
 
-        async with self._subscribed("live", ["*"] if any("*" in each for each in op.topics) else op.topics, hear):
+        async with self._subscribed("live", ["*"] if any("*" in topic for topic in op.topics) else op.topics, hear):
             yield
 
     @asynccontextmanager
