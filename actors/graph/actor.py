@@ -64,9 +64,9 @@ class GraphRecorder(StoreActor[RawEvent]):
     async def setup(self) -> None:
         await super().setup()
         self._writer: GroupWriter[RawEvent] = GroupWriter(lambda events: sql.add(self.db, events))
-        self._habits = PatternCatalogue(self.bus, self.db)
-        self.spawn(self._habits.keep_memory_told)
-        self.spawn(self._keep_months)
+        self._patterns = PatternCatalogue(self.bus, self.db)
+        self.spawn(self._patterns.publish_to_memory)
+        self.spawn(self._maintain_partitions)
 
     @on("*", signals=False)
     async def record(self, event: RawEvent) -> None:
@@ -74,10 +74,9 @@ class GraphRecorder(StoreActor[RawEvent]):
             # Memory holds these. A second copy would double the cost of an import and explain nothing.
             event = replace(event, body={"count": len(event.body.get("past_messages", ()))})
         await self._writer.add(event)
-        if event.topic == "agent_reply" and (
-            len(items_at(event.body, "runs")) > 1 or event.body.get("agent") == GATEWAY
-        ):
-            self._habits.notice(event.envelope.user)
+        is_reply = event.topic == "agent_reply"
+        if is_reply and (len(items_at(event.body, "runs")) > 1 or event.body.get("agent") == GATEWAY):
+            self._patterns.notice(event.envelope.user)
 
     @on
     async def explain(self, query: ExplainTurn) -> Explanation:
@@ -85,9 +84,8 @@ class GraphRecorder(StoreActor[RawEvent]):
         turn = query.turn or await queries.latest_turn(self.db, user, self.envelope.session)
         if turn is None:
             raise NotFoundError("There is no turn to explain yet. Send a message first.")
-        nodes = build_tree(
-            await queries.tree_of(self.db, user, turn) or await queries.tree_of(self.db, user, IMPORTED_RUN + turn)
-        )
+        events = await queries.tree_of(self.db, user, turn) or await queries.tree_of(self.db, user, IMPORTED_RUN + turn)
+        nodes = build_tree(events)
         if not nodes:
             raise NotFoundError(f"No turn or event has the id {turn!r}. Leave it out to explain the last turn.")
         return Explanation(turn=nodes[0].turn or turn, nodes=within_bytes(nodes, self.bus.max_event_bytes * 9 // 10))
@@ -121,13 +119,12 @@ class GraphRecorder(StoreActor[RawEvent]):
 
     @on
     async def list_patterns(self, query: ListPatterns) -> Patterns:
-        return await self._habits.patterns(await self._caught_up(), query)
+        return await self._patterns.patterns(await self._caught_up(), query)
 
     @on
     async def promote(self, command: PromotePattern) -> SkillInfo:
-        return await self.ask(
-            DefineSkill(recipe=await self._habits.recipe(self.envelope.user, command.pattern_id, command.name))
-        )
+        recipe = await self._patterns.recipe(self.envelope.user, command.pattern_id, command.name)
+        return await self.ask(DefineSkill(recipe=recipe))
 
     @on
     async def show_stats(self, query: ShowStats) -> Stats:
@@ -142,12 +139,12 @@ class GraphRecorder(StoreActor[RawEvent]):
         events: list[RawEvent] = []
         added = 0
         for run in {run.id: run for run in command.runs}.values():
-            own = events_of(run, user, began + timedelta(microseconds=len(events)))
+            run_events = events_of(run, user, began + timedelta(microseconds=len(events)))
             # On a replay, what the first attempt wrote still counts as added.
             if run.id not in known or began <= (known[run.id].envelope.time or began):
-                events, added = events + own, added + 1
+                events, added = events + run_events, added + 1
         await sql.add(self.db, events)
-        self._habits.notice(user)
+        self._patterns.notice(user)
         return added
 
     @on(timeout=math.inf)
@@ -171,7 +168,7 @@ class GraphRecorder(StoreActor[RawEvent]):
         await self.bus.caught_up(self.name)
         return self.envelope.user
 
-    async def _keep_months(self) -> None:
+    async def _maintain_partitions(self) -> None:
         kept = self.bus.settings.graph.retention_months
         while True:
             month = month_at(datetime.now(UTC))

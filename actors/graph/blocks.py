@@ -63,14 +63,11 @@ async def pack(writer: Connection, user: str, events: Sequence[RawEvent]) -> lis
             f"SELECT digest, n FROM blocks WHERE owner = ? AND digest {writer.in_list}", user, list(blocks)
         )
         numbers = {digest: n for digest, n in rows}  # noqa: C416
-    return [
-        (
-            as_json(envelope),
-            as_json(body),
-            as_json({path: [numbers[d] for d in lists[path]] for path in lists}) if lists else None,
-        )
-        for envelope, body, lists in split
-    ]
+    packed: list[Row] = []
+    for envelope, body, lists in split:
+        numbered = {path: [numbers[digest] for digest in digests] for path, digests in lists.items()}
+        packed.append((as_json(envelope), as_json(body), as_json(numbered) if lists else None))
+    return packed
 
 
 def numbers_in(lists: str | None) -> set[int]:

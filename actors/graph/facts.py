@@ -72,7 +72,7 @@ def facts_of(event: RawEvent, related: Mapping[str, RawEvent]) -> Facts:
         facts.succeeded = event.body.get("status", "answered") in ("answered", "noted")
     facts.verdict = _verdict(event)
     if event.envelope.source != IMPORTED:
-        facts.measures = [each for each in _measures(event, earlier) if isinstance(each[1], int | float)]
+        facts.measures = [measure for measure in _measures(event, earlier) if isinstance(measure[1], int | float)]
         facts.measures += [("feedback", facts.verdict[1], 1)] if facts.verdict else []
     return facts
 
@@ -137,13 +137,13 @@ def _uses(event: RawEvent) -> Iterator[tuple[Any, str]]:
     elif event.topic == "file_attached":
         yield dig(body, "file", "path"), "read"
     elif event.topic == "decision":
-        yield from ((each, "shown") for each in items_at(body, "output", "included_ids"))
+        yield from ((item_id, "shown") for item_id in items_at(body, "output", "included_ids"))
         for hit in items_at(body, "output", "kept"):
             yield from ((dig(hit, name), "recalled") for name in ("id", "path"))
     elif (call := call_in(event)) and call.error is None and isinstance(call.arguments, dict):
-        values = [each for value in call.arguments.values() for each in (value if isinstance(value, list) else [value])]
+        values = [item for value in call.arguments.values() for item in (value if isinstance(value, list) else [value])]
         written = items_at(body, "value", "files")
-        for path in (each for each in values if isinstance(each, str) and each.startswith("/")):
+        for path in (item for item in values if isinstance(item, str) and item.startswith("/")):
             yield path, "written" if path in written else "read"
 
 
@@ -152,9 +152,9 @@ def _verdict(event: RawEvent) -> tuple[str, bool] | None:
     if event.topic == "rate_routing" and isinstance(body.get("turn"), str):
         return body["turn"], bool(body.get("good"))
     if event.topic == "feedback_given" and event.envelope.turn:
-        said = str(body.get("content"))[:500]
-        if DISPLEASED.search(said) or PLEASED.search(said):
-            return event.envelope.turn, not DISPLEASED.search(said)
+        text = str(body.get("content"))[:500]
+        if DISPLEASED.search(text) or PLEASED.search(text):
+            return event.envelope.turn, not DISPLEASED.search(text)
     return None
 
 
@@ -164,21 +164,22 @@ def _measures(event: RawEvent, earlier: RawEvent | None) -> Iterator[tuple[str, 
         yield "success_rate", _SUCCESS.get(str(body.get("status", "answered"))), 1
         if earlier and earlier.envelope.time and event.envelope.time:
             yield "latency", (event.envelope.time - earlier.envelope.time).total_seconds() * 1000, 1
-        given, written, cached = (_whole(body, "usage", f"{name}_tokens") for name in ("input", "output", "cached"))
+        given, written, cached = (_count_at(body, "usage", f"{name}_tokens") for name in ("input", "output", "cached"))
         if given:
             yield from (("tokens", given + written, 1), ("prompt_cache_hits", cached, given))
     elif action in ("search_memory", "search_knowledge"):
         scores = [dig(hit, "relevance") or dig(hit, "cosine") for hit in items_at(body, "output", "kept")]
-        yield "retrieval_relevance", max((each for each in scores if isinstance(each, float)), default=None), 1
+        yield "retrieval_relevance", max((score for score in scores if isinstance(score, float)), default=None), 1
     elif action == "route" and (steps := items_at(body, "output", "steps")):
         yield "routing_confidence", dig(steps[0], "score"), 1
     elif action == "build_context":
-        made = body.get("output")
-        if (room := _whole(made, "budget", "total") - _whole(made, "budget", "reserved")) > 0:
-            used = sum(_whole(made, "used", layer) for layer in ("instruction", "knowledge", "memory"))
-            yield from (("budget_use", used / room, 1), ("cache_hits", _whole(made, "cache_hits") > 0, 1))
+        assembly = body.get("output")
+        if (token_budget := _count_at(assembly, "budget", "total") - _count_at(assembly, "budget", "reserved")) > 0:
+            used = sum(_count_at(assembly, "used", layer) for layer in ("instruction", "knowledge", "memory"))
+            yield "budget_use", used / token_budget, 1
+            yield "cache_hits", _count_at(assembly, "cache_hits") > 0, 1
 
 
-def _whole(value: Any, *path: str) -> int:
+def _count_at(value: Any, *path: str) -> int:
     found = dig(value, *path)
     return found if isinstance(found, int) and 0 <= found < 2**31 else 0

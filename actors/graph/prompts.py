@@ -13,7 +13,10 @@ from mnemobus.schemas.settings import Settings
 def rebuild(request: RawEvent, reply: RawEvent | None, settings: Settings) -> SentPrompt:
     """A call that failed left no note of its dialect, and is shown in that of the present settings."""
     if request.topic == "relayed":
-        sent = {"messages": [each["message"] for each in request.body["messages"]], "tools": request.body["tools"]}
+        sent = {
+            "messages": [relayed["message"] for relayed in request.body["messages"]],
+            "tools": request.body["tools"],
+        }
         return SentPrompt(node=request.envelope.id, exact=checksum_of(sent) == request.body["checksum"], **sent)
     noted = dig(reply.body, "value", "dialect") if reply else None
     usual = Dialect(format="anthropic" if settings.model.provider == "anthropic" else "openai")

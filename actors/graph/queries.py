@@ -96,7 +96,7 @@ async def uses(db: Connection, user: str, item: str, limit: int) -> list[TurnSum
             WHERE {db.unindexed_owner} = ? AND id {db.in_list} ORDER BY time DESC""",
         *(user, list(how)),
     )
-    return [msgspec.structs.replace(each, use=how[each.id]) for each in await _summaries(db, user, rows)]
+    return [msgspec.structs.replace(summary, use=how[summary.id]) for summary in await _summaries(db, user, rows)]
 
 
 async def _summaries(db: Connection, user: str, roots: Sequence[Row]) -> list[TurnSummary]:
@@ -146,7 +146,7 @@ async def latest_failures(
     return rows[0][0] if rows else "tool_call", await blocks.unpack(db, [row[1:] for row in rows])
 
 
-async def aftermaths(db: Connection, user: str, call_ids: Collection[str]) -> list[tuple[Attempt, list[Attempt]]]:
+async def calls_after(db: Connection, user: str, call_ids: Collection[str]) -> list[tuple[Attempt, list[Attempt]]]:
     """Return each of these calls with the next few in its thread."""
     rows = await db.run(
         f"""SELECT failed.id, later.tool, later.ok, later.arguments FROM calls AS failed CROSS JOIN calls AS later

@@ -28,21 +28,20 @@ def events_of(run: Run, user: str, began: datetime) -> list[RawEvent]:
         events.append(RawEvent(topic=topic, envelope=envelope, body=body))
         return envelope.id
 
-    first = next((each for each in run.messages if each.get("role") == "user"), {})
-    asked, said = add("user_message", None, content=text_of(first.get("content"))), ""
+    first = next((message for message in run.messages if message.get("role") == "user"), {})
+    asked, last_reply = add("user_message", None, content=text_of(first.get("content"))), ""
     for number, message in enumerate(run.messages):
         role, text = message.get("role"), text_of(message.get("content"))
         if role == "user" and message is not first:
             asked = add("decision", run.id, action="user", input=text)
         elif role == "assistant":
-            calls, said = list(_calls(run, number)), text or said
-            step = add(
-                "decision", asked, action="assistant", type="planning" if calls else "reasoning", output=text or None
-            )
+            calls, last_reply = list(_calls(run, number)), text or last_reply
+            kind = "planning" if calls else "reasoning"
+            step = add("decision", asked, action="assistant", type=kind, output=text or None)
             for call in calls:
                 add("decision", step, **call)
     if run.success is not None:
-        add("agent_reply", run.id, content=said, agent=IMPORTED, status="answered" if run.success else "failed")
+        add("agent_reply", run.id, content=last_reply, agent=IMPORTED, status="answered" if run.success else "failed")
     return events
 
 
@@ -53,21 +52,16 @@ def _calls(run: Run, number: int) -> Iterator[dict[str, Any]]:
         if later.get("role") == "assistant":
             break
         results += [later] * (later.get("role") in ("tool", "function"))
-    older = [{"function": message["function_call"]}] if message.get("function_call") else []
-    for call in items_at(message, "tool_calls") or older:
-        result = next((each for each in results if each.get("tool_call_id") in (dig(call, "id"), None)), None)
-        made = {
-            "action": str(dig(call, "function", "name") or "unnamed"),
-            "input": parsed(dig(call, "function", "arguments")),
-        }
+    legacy_calls = [{"function": message["function_call"]}] if message.get("function_call") else []
+    for call in items_at(message, "tool_calls") or legacy_calls:
+        result = next((reply for reply in results if reply.get("tool_call_id") in (dig(call, "id"), None)), None)
+        function = dig(call, "function")
+        fields = {"action": str(dig(function, "name") or "unnamed"), "input": parsed(dig(function, "arguments"))}
         if result is None:
-            yield {**made, "type": "planning", "reason": "The transcript has no result for this call."}
+            yield {**fields, "type": "planning", "reason": "The transcript has no result for this call."}
             continue
         results.remove(result)
         content = result.get("content")
         text = text_of(content)
-        yield {
-            **made,
-            "type": "tool_call",
-            **({"error": text} if text.startswith("Error") else {"output": text or content}),
-        }
+        outcome = {"error": text} if text.startswith("Error") else {"output": text or content}
+        yield {**fields, "type": "tool_call", **outcome}

@@ -23,58 +23,55 @@ async def add(db: Database, events: Sequence[RawEvent]) -> int:
     await db.cover_months("nodes", set(map(blocks.month_of, events)))
     async with db.transaction() as writer:
         for user in {event.envelope.user for event in events}:
-            added += await _add(writer, user, {each.envelope.id: each for each in events if each.envelope.user == user})
+            by_id = {event.envelope.id: event for event in events if event.envelope.user == user}
+            added += await _add(writer, user, by_id)
     return added
 
 
 async def _add(writer: Connection, user: str, events: dict[str, RawEvent]) -> int:
     known = await by_ids(writer, user, events)
     # After `bus retry`, a command's new reply has the id of the error that it replaces.
-    if retried := [
-        id_
-        for id_, each in known.items()
-        if each.topic == REPLY_TOPIC and each.body.get("error") and each != events[id_]
-    ]:
+    failed = [id_ for id_, event in known.items() if event.topic == REPLY_TOPIC and event.body.get("error")]
+    if retried := [id_ for id_ in failed if known[id_] != events[id_]]:
         await writer.run(f"DELETE FROM nodes WHERE owner = ? AND id {writer.in_list}", user, list(retried))
     new = [event for event_id, event in events.items() if event_id not in known or event_id in retried]
     named = {name for event in new for name in named_ids(event.envelope, event.body)}
     if forgotten := await tombstones.among(writer, user, named):
         new = [_erased(event, forgotten) for event in new]
         await tombstones.bury(writer, user, forgotten)
-    related = events | await by_ids(writer, user, {name for each in new if (name := related_id(each))} - events.keys())
+    related_ids = {name for event in new if (name := related_id(event))}
+    related = events | await by_ids(writer, user, related_ids - events.keys())
     facts = [facts_of(event, related) for event in new]
     await writer.run_many(
         """INSERT INTO nodes
            (envelope, body, lists, owner, id, topic, session, turn, parent, time, type, action, failure)
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [
-            (*packed, *_place(event), own.type, own.action, own.failure)
-            for event, own, packed in zip(new, facts, await blocks.pack(writer, user, new), strict=True)
+            (*packed, *_place(event), fact.type, fact.action, fact.failure)
+            for event, fact, packed in zip(new, facts, await blocks.pack(writer, user, new), strict=True)
         ],
     )
-    await _note(writer, user, list(zip(new, facts, strict=True)))
+    await _add_facts(writer, user, list(zip(new, facts, strict=True)))
     return len(new)
 
 
-async def _note(writer: Connection, user: str, noted: Sequence[tuple[RawEvent, Facts]]) -> None:
+async def _add_facts(writer: Connection, user: str, event_facts: Sequence[tuple[RawEvent, Facts]]) -> None:
     rows: defaultdict[str, list[Row]] = defaultdict(list)
-    for event, facts in noted:
+    for event, facts in event_facts:
         _, event_id, _, session, turn, parent, time = _place(event)
         if session and (event_id == turn or not (turn or parent)):
             rows[_ADD_SESSION].append((user, session, time))
         if call := facts.call:
             place = (user, event_id, turn or event_id, session or turn or event_id, time)
-            rows[_ADD_CALL].append(
-                (*place, call.tool, int(call.error is None), as_json(argument_digests(call.arguments)))
-            )
+            digests = as_json(argument_digests(call.arguments))
+            rows[_ADD_CALL].append((*place, call.tool, int(call.error is None), digests))
         if turn and facts.succeeded is not None:
             rows[_ADD_RUN.format("ok")].append((user, turn, time, int(facts.succeeded)))
         if facts.verdict:
             rows[_ADD_RUN.format("pleased")].append((user, facts.verdict[0], time, int(facts.verdict[1])))
         rows[_ADD_USE] += [(user, item, time, turn, USES.index(how)) for item, how in facts.uses]
-        rows[_ADD_MEASURE] += [
-            (user, int(time // 3600), name, float(total), count) for name, total, count in facts.measures
-        ]
+        hour = int(time // 3600)
+        rows[_ADD_MEASURE] += [(user, hour, name, float(total), count) for name, total, count in facts.measures]
     for statement, values in rows.items():
         await writer.run_many(statement, values)
 
@@ -141,7 +138,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
         await writer.run(f"DELETE FROM calls WHERE owner = ? AND id {db.in_list}", user, list(changed.values()))
         await writer.run(f"DELETE FROM uses WHERE owner = ? AND turn {db.in_list}", user, list(forgotten))
         lists = await writer.column("SELECT lists FROM nodes WHERE owner = ? AND lists IS NOT NULL", user)
-        used = {n for each in lists for n in blocks.numbers_in(each)}
+        used = {n for encoded in lists for n in blocks.numbers_in(encoded)}
         await writer.run(f"DELETE FROM blocks WHERE owner = ? AND NOT n {db.in_list}", user, list(used))
     return len(changed)
 

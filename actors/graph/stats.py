@@ -25,7 +25,7 @@ _MOST_HOURLY = 72
 def stats_from(sums: Iterable[tuple[int, str, float, int]], first_hour: int, last_hour: int) -> Stats:
     """Each sum is an hour since 1970, a measure's name, a total and a count."""
     sums = list(sums)
-    step = 1 if last_hour - min((each[0] for each in sums), default=last_hour) < _MOST_HOURLY else 24
+    step = 1 if last_hour - min((row[0] for row in sums), default=last_hour) < _MOST_HOURLY else 24
     buckets: defaultdict[str, dict[int, tuple[float, int]]] = defaultdict(dict)
     for hour, name, total, count in sums:
         earlier = buckets[name].get(hour - hour % step, (0.0, 0))
@@ -39,12 +39,8 @@ def stats_from(sums: Iterable[tuple[int, str, float, int]], first_hour: int, las
         count = sum(point.count for point in series)
         mean = round(sum(point.mean * point.count for point in series) / count, 4) if count else None
         measures[name] = Measure(name=name, label=label, unit=unit, mean=mean, count=count, series=series)
-    return Stats(
-        since=_moment(first_hour),
-        step_hours=step,
-        measures=tuple(measures.values()),
-        warnings=_warnings(measures["budget_use"].mean),
-    )
+    warnings = _warnings(measures["budget_use"].mean)
+    return Stats(since=_moment(first_hour), step_hours=step, measures=tuple(measures.values()), warnings=warnings)
 
 
 def _warnings(use: float | None) -> tuple[str, ...]:

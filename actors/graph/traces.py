@@ -19,33 +19,29 @@ def traces_among(events: Sequence[RawEvent], selection: Selection, forgotten: se
     """Yield the selected events that forgetting `forgotten` would not erase, adding to it as it goes."""
     for event in events:
         envelope = event.envelope
-        if (
-            event.topic == "relayed"
-            and selection.matching is not None
-            and selection.session in (None, envelope.session)
-        ):
+        is_in_session = selection.session in (None, envelope.session)
+        if event.topic == "relayed" and selection.matching is not None and is_in_session:
             # By their own ids, so that they stay forgotten when the application sends them again.
-            own = [
-                each
-                for each in items_at(event.body, "messages")
-                if dig(each, "message", "role") == "tool" or dig(each, "message", "tool_calls")
-            ]
-            new = {
-                name for each in own if _has(each, fold(selection.matching)) for name in items_at(each, "sources")[:1]
-            } - forgotten
+            folded = fold(selection.matching)
+            tool_messages = filter(_is_tool_message, items_at(event.body, "messages"))
+            matched = [message for message in tool_messages if _contains(message, folded)]
+            new = {name for message in matched for name in items_at(message, "sources")[:1]} - forgotten
             forgotten |= new
             yield from new
         body, whole = erase_event(envelope, event.body, forgotten)
         if not whole and not envelope.forgotten and event.topic != "forget" and _is_selected(event, body, selection):
             whole = True
             # What a skill took or gave is copied all through its turn.
-            chosen = (
-                envelope.turn if envelope.turn and (_is_call(event) or envelope.source == IMPORTED) else envelope.id
-            )
+            takes_turn = _is_call(event) or envelope.source == IMPORTED
+            chosen = envelope.turn if envelope.turn and takes_turn else envelope.id
             forgotten.add(chosen)
             yield chosen
         if whole:
             forgotten.add(envelope.id)
+
+
+def _is_tool_message(relayed: Any) -> bool:
+    return dig(relayed, "message", "role") == "tool" or bool(dig(relayed, "message", "tool_calls"))
 
 
 def _is_call(event: RawEvent) -> bool:
@@ -60,17 +56,14 @@ def _is_selected(event: RawEvent, body: Any, selection: Selection) -> bool:
         # Within a turn the built-in events only copy records, which memory has matched already.
         is_own = event.envelope.turn is not None and event.envelope.source != IMPORTED
         is_copy = event.topic in _COPIES and is_own and not _is_call(event)
-        return not is_copy and _has(body, fold(selection.matching))
+        return not is_copy and _contains(body, fold(selection.matching))
     return selection.everything or selection.session is not None
 
 
-def _has(value: Any, folded: str) -> bool:
+def _contains(value: Any, folded: str) -> bool:
     if isinstance(value, dict):
-        return any(
-            _has(item, folded)
-            for key, item in value.items()
-            if not is_structural(key, item) and key not in _OUR_OWN_WORDS
-        )
+        content = (item for key, item in value.items() if not is_structural(key, item) and key not in _OUR_OWN_WORDS)
+        return any(_contains(item, folded) for item in content)
     if isinstance(value, list):
-        return any(_has(item, folded) for item in value)
+        return any(_contains(item, folded) for item in value)
     return isinstance(value, str) and folded in fold(value)

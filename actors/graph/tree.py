@@ -30,23 +30,23 @@ def build_tree(events: Sequence[RawEvent]) -> list[Node]:
     nodes = {event.envelope.id: node_of(event) for event in by_time if event.topic != REPLY_TOPIC}
     for event in by_time:
         if asked := nodes.get(event.envelope.answers or ""):
-            nodes[asked.id] = answered(asked, event)
+            nodes[asked.id] = _with_answer(asked, event)
     children: defaultdict[str | None, list[Node]] = defaultdict(list)
     for node in nodes.values():
         # Feedback is caused by a later message, and hangs from the turn that it is about.
         if node.parent not in nodes and node.turn in nodes and node.turn != node.id:
             node = replace(node, parent=node.turn)
         children[node.parent if node.parent in nodes else None].append(node)
-    ordered, waiting = [], children[None][::-1]
-    while waiting:
-        ordered.append(waiting.pop())
-        waiting += children[ordered[-1].id][::-1]
+    ordered, stack = [], children[None][::-1]
+    while stack:
+        ordered.append(stack.pop())
+        stack += children[ordered[-1].id][::-1]
     return ordered
 
 
 def type_of(event: RawEvent) -> NodeType:
     if event.topic == "decision":
-        return next((each for each in get_args(NodeType) if each == event.body.get("type")), "reasoning")
+        return next((name for name in get_args(NodeType) if name == event.body.get("type")), "reasoning")
     return _TYPES.get(event.topic, "tool_call" if event.envelope.kind == "command" else "reasoning")
 
 
@@ -75,21 +75,19 @@ def node_of(event: RawEvent) -> Node:
             return replace(node, action=str(body.get("skill") or node.action))
         case "think" if isinstance(situation := body.get("situation"), dict):
             # Its history and steps are copies of the nodes before it.
-            return replace(
-                node, input={"content": situation.get("content"), "step": len(situation.get("steps") or ()) + 1}
-            )
+            step = len(situation.get("steps") or ()) + 1
+            return replace(node, input={"content": situation.get("content"), "step": step})
         case "decision":
             try:
-                made = msgspec.convert(body, Decision)
+                decision = msgspec.convert(body, Decision)
             except msgspec.ValidationError:
                 return node
-            return replace(
-                node, **{name: getattr(made, name) for name in ("action", "input", "output", "error", "reason")}
-            )
+            fields = ("action", "input", "output", "error", "reason")
+            return replace(node, **{name: getattr(decision, name) for name in fields})
     return node
 
 
-def answered(node: Node, answer: RawEvent) -> Node:
+def _with_answer(node: Node, answer: RawEvent) -> Node:
     latency = round(((answer.envelope.time or node.time) - node.time).total_seconds() * 1000, 1)
     value, error = answer.body.get("value"), answer.body.get("error")
     counted = answer.body.get("usage") or (value if node.topic == "complete" else None)
@@ -101,9 +99,8 @@ def answered(node: Node, answer: RawEvent) -> Node:
         error = None if value.get("status") == "needs_approval" else value.get("error")
         node = replace(node, type="file_op" if value.get("files") else node.type)
     reasoning = dig(value, "reasoning")
-    return replace(
-        node, output=value, error=message_of(error), reason=reasoning if isinstance(reasoning, str) else node.reason
-    )
+    reason = reasoning if isinstance(reasoning, str) else node.reason
+    return replace(node, output=value, error=message_of(error), reason=reason)
 
 
 def message_of(error: Any) -> str | None:
@@ -117,17 +114,18 @@ def within_bytes(nodes: Sequence[Node], max_bytes: int) -> tuple[Node, ...]:
     fitted, longest = tuple(nodes), 64_000
     while longest >= _SHORTEST and len(msgspec.json.encode(fitted)) > max_bytes:
         fitted = tuple(
-            replace(each, input=_cut(each.input, longest), output=_cut(each.output, longest)) for each in nodes
+            replace(node, input=_truncate(node.input, longest), output=_truncate(node.output, longest))
+            for node in nodes
         )
         longest //= 4
     return fitted
 
 
-def _cut(value: Any, longest: int) -> Any:
+def _truncate(value: Any, longest: int) -> Any:
     if isinstance(value, dict):
-        return {key: _cut(each, longest) for key, each in value.items()}
+        return {key: _truncate(item, longest) for key, item in value.items()}
     if isinstance(value, list):
-        return [_cut(each, longest) for each in value[: longest // 50]]
+        return [_truncate(item, longest) for item in value[: longest // 50]]
     if isinstance(value, str) and len(value) > longest:
         return f"{value[:longest]}… ({len(value) - longest:,} more characters)"
     return value

@@ -51,7 +51,7 @@ class InteractiveLayer(ABC):
         """Which steps need approval. None is `agent.mode`."""
         self.instructions: str | None = None
         """An instruction set, instead of `context.instructions`."""
-        self._deciding = anyio.Lock()
+        self._approval_lock = anyio.Lock()
         self._resources = AsyncExitStack()
 
     @abstractmethod
@@ -120,11 +120,11 @@ class InteractiveLayer(ABC):
         )
         turn = new_id()
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
-        async with self._listening() as events:
+        async with self._session_events() as events:
             self.turn = await self.bus.publish(message, event_id=turn, session=self.session)
             with anyio.CancelScope(shield=True):
                 await self.memory.record(message, sent)
-            return await self._attend(turn, events, _RECHECK_SECONDS)
+            return await self._follow_turn(turn, events, _RECHECK_SECONDS)
 
     async def history(self, count: int = 10) -> list[HistoryRecord]:
         """Return the session's last records, oldest first."""
@@ -163,25 +163,25 @@ class InteractiveLayer(ABC):
     async def wait_for(self, turn: str) -> AgentReply:
         """Wait for a turn that `catch_up` found running, and show its reply."""
         self.turn = turn
-        async with self._listening() as events:
-            return await self._attend(turn, events, 0)
+        async with self._session_events() as events:
+            return await self._follow_turn(turn, events, 0)
 
-    def _listening(self) -> AbstractAsyncContextManager[MemoryObjectReceiveStream[Any]]:
+    def _session_events(self) -> AbstractAsyncContextManager[MemoryObjectReceiveStream[Any]]:
         topics: tuple[type[Message], ...] = (ReplyChunk, SkillProgress, ApprovalRequested, ApprovalAnswered)
         return self.bus.listen(*topics, session=self.session)
 
-    async def _attend(self, turn: str, events: MemoryObjectReceiveStream[Any], first_check: float) -> AgentReply:
+    async def _follow_turn(self, turn: str, events: MemoryObjectReceiveStream[Any], first_check: float) -> AgentReply:
         asked: dict[str, anyio.CancelScope] = {}
 
-        def put(approval: Approval) -> None:
+        def ask_once(approval: Approval) -> None:
             if approval.turn == turn and approval.id not in asked:
                 asked[approval.id] = anyio.CancelScope()
-                tasks.start_soon(self._put, approval, asked[approval.id])
+                tasks.start_soon(self._ask_approval, approval, asked[approval.id])
 
         async def relay() -> None:
             async for event in events:
                 if isinstance(event, ApprovalRequested):
-                    put(event.approval)
+                    ask_once(event.approval)
                 elif isinstance(event, ApprovalAnswered):
                     asked.setdefault(event.approval_id, anyio.CancelScope()).cancel()
                 elif event.turn == turn:
@@ -193,7 +193,7 @@ class InteractiveLayer(ABC):
             while True:
                 with suppress(UnavailableError):
                     for approval in await self.bus.ask(ListApprovals(turn=turn)):
-                        put(approval)
+                        ask_once(approval)
                 await anyio.sleep(_RECHECK_SECONDS)
 
         with unwrapped():
@@ -205,10 +205,10 @@ class InteractiveLayer(ABC):
         await self.show(reply)
         return reply
 
-    async def _put(self, approval: Approval, until_answered: anyio.CancelScope) -> None:
+    async def _ask_approval(self, approval: Approval, until_answered: anyio.CancelScope) -> None:
         with until_answered:
             # Sub-agents may ask at once, and a person answers one at a time.
-            async with self._deciding:
+            async with self._approval_lock:
                 answer = await self.decide(approval)
             if answer is not None:
                 await self.bus.ask(AnswerApproval(approval_id=approval.id, approve=answer))

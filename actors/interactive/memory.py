@@ -50,7 +50,7 @@ class InteractiveMemory:
 
     async def unanswered(self, records: Sequence[HistoryRecord]) -> list[str]:
         """Return the turns that these records open, and whose replies are not here."""
-        return await sql.unanswered(self._db, self._user, [each.id for each in records if each.role == "user"])
+        return await sql.unanswered(self._db, self._user, [record.id for record in records if record.role == "user"])
 
     async def every_id(self) -> AsyncIterator[list[str]]:
         after = 0

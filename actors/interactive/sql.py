@@ -26,9 +26,8 @@ class Line(Struct, frozen=True, kw_only=True):
 
 
 def line_for(event: UserMessage | AgentReply, envelope: Envelope) -> Line:
-    record = HistoryRecord(
-        id=envelope.id, role="user", content=event.content, timestamp=envelope.time or datetime.now(UTC)
-    )
+    time = envelope.time or datetime.now(UTC)
+    record = HistoryRecord(id=envelope.id, role="user", content=event.content, timestamp=time)
     if isinstance(event, UserMessage):
         record = msgspec.structs.replace(record, metadata={"message_type": event.message_type})
     else:
@@ -38,9 +37,8 @@ def line_for(event: UserMessage | AgentReply, envelope: Envelope) -> Line:
             metadata={"agent": event.agent, "status": event.status, "format": event.format, "turn": envelope.turn},
             sources=event.sources,
         )
-    return Line(
-        session=envelope.session or "", project=envelope.project, turn=envelope.turn or envelope.id, record=record
-    )
+    turn = envelope.turn or envelope.id
+    return Line(session=envelope.session or "", project=envelope.project, turn=turn, record=record)
 
 
 async def add(db: Database, user: str, lines: Sequence[Line]) -> int:
@@ -106,14 +104,14 @@ async def page(db: Connection, user: str, after: int, count: int) -> list[tuple[
 
 
 async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
-    forgotten, doomed, after = set(ids), [], 0
+    forgotten, erased_rows, after = set(ids), [], 0
     async with db.transaction() as writer:
         # Oldest first: a record derives only from earlier ones.
         while rows := await page(writer, user, after, 1000):
             for after, line in rows:
                 if not forgotten.isdisjoint((line.record.id, line.turn, *line.record.sources)):
                     forgotten.add(line.record.id)
-                    doomed.append(after)
-        await writer.run(f"DELETE FROM history WHERE n {db.in_list}", list(doomed))
+                    erased_rows.append(after)
+        await writer.run(f"DELETE FROM history WHERE n {db.in_list}", list(erased_rows))
         await tombstones.bury(writer, user, forgotten)
-    return len(doomed)
+    return len(erased_rows)

@@ -10,7 +10,7 @@ from mnemobus.bus import MnemobusError
 from mnemobus.schemas.model import Complete, Completion, Dialect, Thinking, ToolCall
 from mnemobus.schemas.settings import ModelSettings
 
-_GROWING = {
+_DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
     "signature_delta": "signature",
@@ -39,12 +39,9 @@ class AnthropicProvider(Provider):
         reply, limit = _Reply(), request.max_tokens or self.settings.max_output_tokens
         try:
             # The SDK has no parameter for temperature, which its newer models refuse.
+            body = prompt | self._options(request)
             stream = await self._client.messages.create(
-                model=self.settings.name,
-                messages=[],
-                max_tokens=limit,
-                stream=True,
-                extra_body=prompt | self._options(request),
+                model=self.settings.name, messages=[], max_tokens=limit, stream=True, extra_body=body
             )
         except anthropic.APIStatusError as error:
             raise RequestRejected(error.status_code, error.message) from error
@@ -83,22 +80,18 @@ class _Reply:
 
     def take(self, event: dict[str, Any]) -> str:
         """Add an event, and return the text that it brings."""
-        holder = event.get("message") or event.get("delta") or {}
-        self.stop_reason = holder.get("stop_reason") or self.stop_reason
-        self._usage |= {
-            name: count
-            for name, count in (holder.get("usage") or event.get("usage") or {}).items()
-            if count is not None
-        }
-        if event["type"] == "content_block_delta" and (field := _GROWING.get(holder["type"])):
+        payload = event.get("message") or event.get("delta") or {}
+        self.stop_reason = payload.get("stop_reason") or self.stop_reason
+        usage = payload.get("usage") or event.get("usage") or {}
+        self._usage |= {name: count for name, count in usage.items() if count is not None}
+        if event["type"] == "content_block_delta" and (field := _DELTA_FIELDS.get(payload["type"])):
             block = self._blocks.setdefault(event["index"], {"type": "text"})
-            block[field] = (block.get(field) or "") + holder[field]
-            return str(holder.get("text", ""))
-        new = (
-            {event["index"]: event["content_block"]}
-            if event["type"] == "content_block_start"
-            else dict(enumerate(holder.get("content") or ()))
-        )
+            block[field] = (block.get(field) or "") + payload[field]
+            return str(payload.get("text", ""))
+        if event["type"] == "content_block_start":
+            new = {event["index"]: event["content_block"]}
+        else:
+            new = dict(enumerate(payload.get("content") or ()))
         self._blocks |= new
         return "".join(block.get("text") or "" for block in new.values())
 
@@ -106,24 +99,24 @@ class _Reply:
         blocks, usage = self._blocks.values(), self._usage
         inputs = [count for name, count in usage.items() if name.endswith("input_tokens")]
         return Completion(
-            content="".join(each.get("text") or "" for each in blocks if each["type"] == "text"),
+            content="".join(block.get("text") or "" for block in blocks if block["type"] == "text"),
             calls=tuple(
                 ToolCall(
-                    id=each.get("id") or f"call_{n}",
-                    tool=each["name"],
-                    arguments=each.get("partial_json") or msgspec.json.encode(each.get("input") or {}).decode(),
+                    id=block.get("id") or f"call_{number}",
+                    tool=block["name"],
+                    arguments=block.get("partial_json") or msgspec.json.encode(block.get("input") or {}).decode(),
                 )
-                for n, each in enumerate(blocks)
-                if each["type"] == "tool_use"
+                for number, block in enumerate(blocks)
+                if block["type"] == "tool_use"
             ),
             thinking=tuple(
                 Thinking(
-                    text=each.get("thinking") or "",
-                    signature=each.get("signature") or each.get("data") or "",
-                    is_redacted="data" in each,
+                    text=block.get("thinking") or "",
+                    signature=block.get("signature") or block.get("data") or "",
+                    is_redacted="data" in block,
                 )
-                for each in blocks
-                if each["type"].endswith("thinking")
+                for block in blocks
+                if block["type"].endswith("thinking")
             ),
             cut_short=self.stop_reason in ("max_tokens", "model_context_window_exceeded"),
             refused=self.stop_reason == "refusal",

@@ -11,24 +11,24 @@ from mnemobus.bus import InputError
 from mnemobus.bus.ids import new_id
 from mnemobus.schemas.model import Complete, Completion
 
-_USUAL = {"n": 1, "tool_choice": "auto", "response_format": {"type": "text"}, "stop": [], "logprobs": False}
+_DEFAULTS = {"n": 1, "tool_choice": "auto", "response_format": {"type": "text"}, "stop": [], "logprobs": False}
 """Any other value of these would change the reply, so it is refused and not dropped."""
 
 
 def translate_request(request: dict[str, Any]) -> Complete:
     """Raises InputError for what has no translation."""
-    for name, usual in _USUAL.items():
-        if request.get(name) not in (None, usual):
+    for name, default in _DEFAULTS.items():
+        if request.get(name) not in (None, default):
             raise InputError(
                 f"`{name}` reaches only an OpenAI-compatible model.provider. Leave it out, or configure one."
             )
     tools = [
         {
-            "name": dig(each, "name"),
-            "description": dig(each, "description") or "",
-            "parameters": dig(each, "parameters") or {"type": "object"},
+            "name": dig(function, "name"),
+            "description": dig(function, "description") or "",
+            "parameters": dig(function, "parameters") or {"type": "object"},
         }
-        for each in (dig(tool, "function") for tool in items_at(request, "tools"))
+        for function in (dig(tool, "function") for tool in items_at(request, "tools"))
     ]
     fields = {
         "messages": list(map(_message, request["messages"])),
@@ -51,11 +51,11 @@ def _message(message: dict[str, Any]) -> dict[str, Any]:
         "call_id": message.get("tool_call_id"),
         "calls": [
             {
-                "id": dig(each, "id"),
-                "tool": dig(each, "function", "name"),
-                "arguments": dig(each, "function", "arguments"),
+                "id": dig(call, "id"),
+                "tool": dig(call, "function", "name"),
+                "arguments": dig(call, "function", "arguments"),
             }
-            for each in items_at(message, "tool_calls")
+            for call in items_at(message, "tool_calls")
         ],
     }
 
@@ -85,15 +85,10 @@ class ReplyBuilder:
 
 
 def _calls(completion: Completion) -> dict[str, Any]:
-    calls = [
-        {
-            "index": number,
-            "id": each.id,
-            "type": "function",
-            "function": {"name": each.tool, "arguments": each.arguments},
-        }
-        for number, each in enumerate(completion.calls)
-    ]
+    calls = []
+    for number, call in enumerate(completion.calls):
+        function = {"name": call.tool, "arguments": call.arguments}
+        calls.append({"index": number, "id": call.id, "type": "function", "function": function})
     return {"tool_calls": calls} if calls else {}
 
 

@@ -75,9 +75,8 @@ class OpenAIProvider(Provider):
         body = {**request, "model": self.settings.name}
         try:
             if not request.get("stream"):
-                return RelayOutcome(
-                    body=await self._client.post("/chat/completions", body=body, cast_to=dict[str, Any])
-                )
+                response = await self._client.post("/chat/completions", body=body, cast_to=dict[str, Any])
+                return RelayOutcome(body=response)
             stream = await self._client.chat.completions.create(
                 model=self.settings.name, messages=[], stream=True, extra_body=body
             )
@@ -88,17 +87,17 @@ class OpenAIProvider(Provider):
             # The application would take these for a refusal of its own token.
             if error.status_code in (401, 403):
                 raise self._error(f"answered {error.status_code}", "Check model.api_key_env.") from error
-            said = error.body if isinstance(error.body, dict) else {"message": error.message}
+            fields = error.body if isinstance(error.body, dict) else {"message": error.message}
             masked = {
-                name: value.replace(self.key, MASK) if isinstance(value, str) else value for name, value in said.items()
+                name: value.replace(self.key, MASK) if isinstance(value, str) else value
+                for name, value in fields.items()
             }
             return RelayOutcome(status=error.status_code, body={"error": masked})
         except MnemobusError:
             raise
         except Exception as error:
-            raise self._error(
-                f"gave no whole answer ({error.__cause__ or error})", "Check that it is running."
-            ) from error
+            problem = f"gave no whole answer ({error.__cause__ or error})"
+            raise self._error(problem, "Check that it is running.") from error
         return RelayOutcome()
 
     def dialect(self) -> Dialect:
@@ -108,12 +107,11 @@ class OpenAIProvider(Provider):
     def _options(self, request: Complete) -> dict[str, Any]:
         avoided = self.avoided
         is_official = self.url == self.official_url
+        limit_name = "max_completion_tokens" if is_official or "max_tokens" in avoided else "max_tokens"
         options = {
             "temperature": request.temperature,
             "stream_options": {"include_usage": True},
-            "max_completion_tokens" if is_official or "max_tokens" in avoided else "max_tokens": None
-            if "a limit" in avoided
-            else request.max_tokens,
+            limit_name: None if "a limit" in avoided else request.max_tokens,
             # Requests with one key go to one cache. Other servers cache a prefix unasked.
             "prompt_cache_key": derived_id(request.messages[0].content) if is_official else None,
         }
@@ -138,9 +136,8 @@ class _Reply:
             return ""
         choice = chunk["choices"][0]
         delta = choice.get("delta") or choice.get("message") or {}
-        self.finish_reason = (
-            choice.get("finish_reason") or self.finish_reason or ("stop" if "message" in choice else None)
-        )
+        implied_reason = "stop" if "message" in choice else None
+        self.finish_reason = choice.get("finish_reason") or self.finish_reason or implied_reason
         for number, part in enumerate(delta.get("tool_calls") or ()):
             call = self._calls.setdefault(part.get("index", number), {"id": "", "tool": "", "arguments": ""})
             function = part.get("function") or {}

@@ -65,7 +65,7 @@ class Provider(ABC):
 
     @abstractmethod
     async def send(self, request: Complete, prompt: dict[str, Any], on_text: OnText) -> Completion:
-        """Stream one completion. Raises Refused, Interrupted, or whatever kept it from connecting."""
+        """Stream one completion. Raises RequestRejected, Interrupted, or whatever kept it from connecting."""
 
     async def complete(self, request: Complete, new_stream: Callable[[], OnText]) -> Completion:
         """Raises ModelError if the server does not give a whole completion, or PromptTooLongError."""
@@ -78,18 +78,17 @@ class Provider(ABC):
                 completion = await self.send(request, prompt, new_stream())
                 return replace(completion, dialect=replace(dialect, checksum=checksum_of(prompt)))
             except RequestRejected as refusal:
-                status, said = refusal.status, str(refusal)
-                if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(said)):
-                    raise self._error(
-                        f"says that the prompt is too long: {said}", "Lower model.context_tokens.", PromptTooLongError
-                    ) from refusal
-                blamed = (
+                status, message = refusal.status, str(refusal)
+                if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(message)):
+                    problem = f"says that the prompt is too long: {message}"
+                    raise self._error(problem, "Lower model.context_tokens.", PromptTooLongError) from refusal
+                rejected = (
                     name
                     for name, words in self.adaptations.items()
-                    if name not in avoided and re.search(words, said, re.IGNORECASE)
+                    if name not in avoided and re.search(words, message, re.IGNORECASE)
                 )
-                if status not in (400, 422, 500) or (name := next(blamed, None)) is None:
-                    raise self._error(f"answered {status}: {said}", _fix_for(status)) from refusal
+                if status not in (400, 422, 500) or (name := next(rejected, None)) is None:
+                    raise self._error(f"answered {status}: {message}", _fix_for(status)) from refusal
                 self.avoided.add(name)
             except Interrupted as cut:
                 if not may_restart:

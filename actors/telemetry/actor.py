@@ -79,19 +79,17 @@ class Telemetry(Actor):
             await anyio.sleep(self.bus.settings.telemetry.interval_seconds / 2)
             for user in list(self._users):
                 with suppress(MnemobusError):
-                    self._note(user, await self.ask(ShowStats(days=1), user=user))
+                    self._record_stats(user, await self.ask(ShowStats(days=1), user=user))
 
-    def _note(self, user: str, stats: Stats) -> None:
+    def _record_stats(self, user: str, stats: Stats) -> None:
         is_first, self._stats = not self._stats, {**self._stats, user: stats}
-        for each in stats.measures if is_first else ():
+        for measure in stats.measures if is_first else ():
             self._meter.create_observable_gauge(
-                f"mnemobus.{each.name}", [partial(self._observe, each.name)], _UNITS[each.unit], each.label
+                f"mnemobus.{measure.name}", [partial(self._observe, measure.name)], _UNITS[measure.unit], measure.label
             )
 
     def _observe(self, name: str, _: CallbackOptions) -> Iterator[Observation]:
         for user, stats in self._stats.items():
-            yield from (
-                Observation(each.mean, {"user.id": user})
-                for each in stats.measures
-                if each.name == name and each.mean is not None
-            )
+            for measure in stats.measures:
+                if measure.name == name and measure.mean is not None:
+                    yield Observation(measure.mean, {"user.id": user})

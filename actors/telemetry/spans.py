@@ -20,15 +20,14 @@ def describe(node: Node, settings: Settings) -> tuple[str, dict[str, Any]]:
     if node.topic in (*OPENINGS, "delegated"):
         operation, target = "invoke_agent", settings.agent.name
         attributes = {"gen_ai.agent.name": target, "gen_ai.provider.name": "mnemobus"}
-        content = {
-            "gen_ai.input.messages": _messages([("user", dig(node.input, "content") or dig(node.input, "task"))])
-        }
+        request = dig(node.input, "content") or dig(node.input, "task")
+        content = {"gen_ai.input.messages": _messages([("user", request)])}
     elif node.topic in ("complete", "relayed"):
         operation, target = "chat", settings.model.name
         attributes = model | {f"gen_ai.request.{name}": dig(node.input, name) for name in ("temperature", "max_tokens")}
-        sent = [dig(each, "message") or each for each in items_at(node.input, "messages")]
+        sent = [dig(item, "message") or item for item in items_at(node.input, "messages")]
         content = {
-            "gen_ai.input.messages": _messages([(dig(each, "role"), dig(each, "content")) for each in sent]),
+            "gen_ai.input.messages": _messages([(dig(message, "role"), dig(message, "content")) for message in sent]),
             "gen_ai.output.messages": _messages([("assistant", dig(node.output, "content"))]),
         }
     elif node.topic == "run_skill" or (node.topic == "decision" and node.type == "tool_call"):
@@ -62,5 +61,5 @@ def error_text(node: Node, settings: Settings) -> str | None:
     return mask_secrets(node.error or "", settings.privacy.patterns)[:_LONGEST] if settings.telemetry.content else None
 
 
-def _messages(said: list[tuple[Any, Any]]) -> list[dict[str, Any]]:
-    return [{"role": role, "parts": [{"type": "text", "content": str(text)}]} for role, text in said if text]
+def _messages(messages: list[tuple[Any, Any]]) -> list[dict[str, Any]]:
+    return [{"role": role, "parts": [{"type": "text", "content": str(text)}]} for role, text in messages if text]

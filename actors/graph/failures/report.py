@@ -10,7 +10,7 @@ from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.text.display import one_line
 from mnemobus.schemas.graph import FailureExample, FailurePattern
 
-_STUDIED = 20
+_SAMPLED_FAILURES = 20
 _EXAMPLES = 3
 
 
@@ -19,21 +19,20 @@ async def failure_patterns(
 ) -> list[FailurePattern]:
     patterns = []
     for action, failure, count in await queries.failure_counts(db, user, actions, limit):
-        node_type, events = await queries.latest_failures(db, user, action, failure, _STUDIED)
+        node_type, events = await queries.latest_failures(db, user, action, failure, _SAMPLED_FAILURES)
         if not events:
             continue
         kind = failure_kind(events[0]) or ""
-        suggestion, is_learnt = suggest(
-            action, kind, await queries.aftermaths(db, user, [each.envelope.id for each in events])
-        )
+        cases = await queries.calls_after(db, user, [event.envelope.id for event in events])
+        suggestion, is_learnt = suggest(action, kind, cases)
         examples = tuple(
             FailureExample(
-                id=each.envelope.answers or each.envelope.id,
-                turn=each.envelope.turn,
-                time=each.envelope.time or datetime.now(UTC),
-                error=one_line(error_in(each) or "", 400),
+                id=event.envelope.answers or event.envelope.id,
+                turn=event.envelope.turn,
+                time=event.envelope.time or datetime.now(UTC),
+                error=one_line(error_in(event) or "", 400),
             )
-            for each in events[:_EXAMPLES]
+            for event in events[:_EXAMPLES]
         )
         patterns.append(
             FailurePattern(

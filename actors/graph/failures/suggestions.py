@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mnemobus.actors.graph.queries import Attempt
 
-_USUAL = tuple(
+_STANDARD_ADVICE = tuple(
     (re.compile(pattern, re.IGNORECASE), advice)
     for pattern, advice in (
         (r"timed? ?out|stopped after|deadline|超时", "Ask for less at a time, or raise the time limit."),
@@ -31,35 +31,27 @@ def suggest(action: str, kind: str, cases: Sequence[tuple[Attempt, Sequence[Atte
     retries: list[tuple[list[str], list[str]]] = []
     others: Counter[str] = Counter()
     for failed, later in cases:
-        worked = [each for each in later if each.is_ok]
-        if retry := next((each for each in worked if each.tool == failed.tool), None):
-            changed = [
-                name
-                for name in {**failed.arguments, **retry.arguments}
-                if failed.arguments.get(name) != retry.arguments.get(name)
-            ]
-            retries.append((changed, list(dict.fromkeys(each.tool for each in worked[: worked.index(retry)]))))
+        worked = [attempt for attempt in later if attempt.is_ok]
+        if retry := next((attempt for attempt in worked if attempt.tool == failed.tool), None):
+            names = {**failed.arguments, **retry.arguments}
+            changed = [name for name in names if failed.arguments.get(name) != retry.arguments.get(name)]
+            retries.append((changed, list(dict.fromkeys(attempt.tool for attempt in worked[: worked.index(retry)]))))
         elif worked:
             others[worked[0].tool] += 1
     if retries:
-        changed, first = (_usual([each[part] for each in retries]) for part in (0, 1))
-        how = (
-            f"with a different {' and '.join(changed)}"
-            if changed
-            else "with other arguments" * any(each for each, _ in retries)
-        )
+        changed, first = (_most_common([retry[part] for retry in retries]) for part in (0, 1))
+        any_changed = any(arguments for arguments, _ in retries)
+        how = f"with a different {' and '.join(changed)}" if changed else "with other arguments" * any_changed
         advice = f"Call {' and '.join(first)} first, then call" if first else "Call"
         record = f"A later call worked in {len(retries)} of {len(cases)} cases."
         return f"{advice} {action} again {how or 'unchanged'}. {record}", True
-    usual = next((advice for pattern, advice in _USUAL if pattern.search(kind)), "")
+    usual = next((advice for pattern, advice in _STANDARD_ADVICE if pattern.search(kind)), "")
     for tool, count in others.most_common(1):
         return f"Try {tool}, which succeeded next in {count} of {len(cases)} cases. {usual}".strip(), True
-    return (
-        usual or "Nothing has succeeded after it yet. Mend what the error names, and do not repeat the same call.",
-        False,
-    )
+    fallback = "Nothing has succeeded after it yet. Mend what the error names, and do not repeat the same call."
+    return usual or fallback, False
 
 
-def _usual(lists: Sequence[Sequence[str]]) -> list[str]:
+def _most_common(lists: Sequence[Sequence[str]]) -> list[str]:
     counts = Counter(name for names in lists for name in names)
     return [name for name, count in counts.most_common(3) if 2 * count >= len(lists)]

@@ -24,7 +24,7 @@ from mnemobus.schemas.skills import Recipe, RecipeExample
 _NAMED_TURNS = 3
 _REMEMBERED = 20
 _LONGEST_REMEMBERED = 12
-_STUDIED_RUNS = 20
+_SAMPLED_RUNS = 20
 _REST = 20
 """Background mining rests this many times as long as it has worked."""
 
@@ -34,8 +34,8 @@ class PatternCatalogue:
         self._bus = bus
         self._db = db
         self._active_users: set[str] = set()
-        self._has_news = anyio.Event()
-        self._told: dict[str, set[str]] = {}
+        self._has_new_chains = anyio.Event()
+        self._published: dict[str, set[str]] = {}
 
     async def patterns(self, user: str, wanted: ListPatterns) -> Patterns:
         return await anyio.to_thread.run_sync(_patterns_in, await queries.chains(self._db, user), wanted)
@@ -43,46 +43,46 @@ class PatternCatalogue:
     def notice(self, user: str) -> None:
         """Say that one of the user's chains has ended."""
         self._active_users.add(user)
-        self._has_news.set()
+        self._has_new_chains.set()
 
-    async def keep_memory_told(self) -> None:
+    async def publish_to_memory(self) -> None:
         while True:
-            await self._has_news.wait()
-            self._has_news, users, began = anyio.Event(), self._active_users, anyio.current_time()
+            await self._has_new_chains.wait()
+            self._has_new_chains, users, began = anyio.Event(), self._active_users, anyio.current_time()
             self._active_users = set()
             for user in users:
                 # Memory may be away, or skipped. The next chain tries again.
                 with suppress(MnemobusError):
                     await self._bus.caught_up("graph")
-                    await self._tell_memory(user)
+                    await self._publish_patterns(user)
             await anyio.sleep(min(_REST * (anyio.current_time() - began), 60))
 
-    async def _tell_memory(self, user: str) -> None:
-        told, self._told[user] = self._told.get(user, set()), set()
+    async def _publish_patterns(self, user: str) -> None:
+        published, self._published[user] = self._published.get(user, set()), set()
         for pattern in (await self.patterns(user, ListPatterns(limit=_REMEMBERED))).patterns:
             record_id = derived_id(user, pattern.id, *pattern.turns)
-            if record_id not in told and len(pattern.steps) <= _LONGEST_REMEMBERED:
+            if record_id not in published and len(pattern.steps) <= _LONGEST_REMEMBERED:
                 requests = _requests(list((await sql.by_ids(self._db, user, pattern.turns)).values()))
-                like = " or ".join(f"“{one_line(each.text, 160)}”" for each in requests[:2])
+                like = " or ".join(f"“{one_line(request.text, 160)}”" for request in requests[:2])
                 command = AddMemory(
                     text=f"For requests like {like}, these steps have worked: {' → '.join(pattern.steps)}",
                     kind="pattern",
                     key=f"pattern.{pattern.id}",
-                    sources=tuple(each.id for each in requests[:2]),
+                    sources=tuple(request.id for request in requests[:2]),
                 )
                 if requests:
                     await self._bus.publish(command, event_id=record_id, user=user)
-            self._told[user].add(record_id)
+            self._published[user].add(record_id)
 
     async def recipe(self, user: str, pattern_id: str, name: str | None) -> Recipe:
         chains = await queries.chains(self._db, user)
         # Whatever support it was listed with, it is among these.
         found = await anyio.to_thread.run_sync(_patterns_in, chains, ListPatterns(min_support=1, limit=5000))
-        pattern = next((each for each in found.patterns if each.id == pattern_id), None)
+        pattern = next((pattern for pattern in found.patterns if pattern.id == pattern_id), None)
         if pattern is None:
             raise NotFoundError(f"No pattern has the id {pattern_id!r}. `mnemobus graph patterns` lists them.")
         runs, roots, exact = [], [], []
-        for chain, places in islice(_occurrences(pattern.steps, chains[::-1]), _STUDIED_RUNS):
+        for chain, places in islice(_occurrences(pattern.steps, chains[::-1]), _SAMPLED_RUNS):
             worked = await queries.working_calls(self._db, user, chain.turn)
             events = await sql.by_ids(self._db, user, [chain.turn, *(worked[place] for place in places)])
             runs.append([_recorded(events[worked[place]]) for place in places])
@@ -90,9 +90,8 @@ class PatternCatalogue:
             # A run that did more than this is no example of asking for it.
             if root and len(chain.tools) == len(pattern.steps):
                 exact.append(root)
-        steps = learn_steps(
-            pattern.steps, runs, [root.body.get("working_directory") if root else None for root in roots]
-        )
+        folders = [root.body.get("working_directory") if root else None for root in roots]
+        steps = learn_steps(pattern.steps, runs, folders)
         return Recipe(
             name=name or re.sub(r"\s+", "-", "_".join(pattern.steps))[:100],
             pattern_id=pattern.id,
@@ -103,28 +102,28 @@ class PatternCatalogue:
 
 
 def _patterns_in(chains: Sequence[Chain], wanted: ListPatterns) -> Patterns:
-    good, bad = ([each.tools for each in chains if each.is_successful == side] for side in (True, False))
+    good, bad = ([chain.tools for chain in chains if chain.is_successful == side] for side in (True, False))
     found, is_complete = mine(good, bad, wanted.min_support, wanted.limit)
-    holders: dict[str, set[int]] = {}
+    chains_with: dict[str, set[int]] = {}
     for number, chain in enumerate(chains):
         for tool in chain.tools if chain.is_successful else ():
-            holders.setdefault(tool, set()).add(number)
-    ordered = {tool: sorted(numbers) for tool, numbers in holders.items()}
+            chains_with.setdefault(tool, set()).add(number)
+    ordered = {tool: sorted(numbers) for tool, numbers in chains_with.items()}
 
     def earliest(steps: Sequence[str]) -> tuple[str, ...]:
-        rarest, *others = sorted(set(steps), key=lambda tool: len(holders[tool]))
-        likely = (chains[number] for number in ordered[rarest] if all(number in holders[tool] for tool in others))
+        rarest, *others = sorted(set(steps), key=lambda tool: len(chains_with[tool]))
+        likely = (chains[number] for number in ordered[rarest] if all(number in chains_with[tool] for tool in others))
         return tuple(islice((chain.turn for chain in likely if places_of(steps, chain.tools)), _NAMED_TURNS))
 
     patterns = tuple(
         Pattern(
-            id=derived_id(*each.steps)[:12],
-            steps=each.steps,
-            support=each.support,
-            success_rate=round(each.support / (each.support + each.unsuccessful), 3),
-            turns=earliest(each.steps),
+            id=derived_id(*mined.steps)[:12],
+            steps=mined.steps,
+            support=mined.support,
+            success_rate=round(mined.support / (mined.support + mined.unsuccessful), 3),
+            turns=earliest(mined.steps),
         )
-        for each in found
+        for mined in found
     )
     return Patterns(patterns=patterns, runs=len(chains), truncated=not is_complete)
 

@@ -32,14 +32,14 @@ def mine(
     """Return patterns of two steps or more, and whether that is all of them."""
     letters: dict[str, str] = {}
 
-    def spelled(runs: Iterable[Sequence[str]]) -> Counter[str]:
+    def spell(runs: Iterable[Sequence[str]]) -> Counter[str]:
         return Counter("".join([letters.setdefault(tool, chr(len(letters))) for tool in run]) for run in runs)
 
-    miner = _Miner(spelled(successful), spelled(unsuccessful), min_support)
+    miner = _Miner(spell(successful), spell(unsuccessful), min_support)
     found, is_complete = miner.search(limit)
     tools = list(letters)
-    patterns = [MinedPattern(tuple(tools[ord(each)] for each in word), *counts) for word, *counts in found]
-    return sorted(patterns, key=lambda each: (-each.support, -len(each.steps), each.steps)), is_complete
+    patterns = [MinedPattern(tuple(tools[ord(letter)] for letter in word), *counts) for word, *counts in found]
+    return sorted(patterns, key=lambda pattern: (-pattern.support, -len(pattern.steps), pattern.steps)), is_complete
 
 
 class _Miner:
@@ -52,29 +52,26 @@ class _Miner:
     def search(self, limit: int) -> tuple[list[tuple[str, int, int]], bool]:
         found: list[tuple[str, int, int]] = []
         # Among equals the longest goes first, which reaches a closed pattern soonest.
-        waiting = [(-sum(self._good_weights), 0, "", _whole(self._good), _whole(self._bad))]
-        while waiting and self._visits < _MOST_VISITS:
-            negated, _, word, good, bad = heapq.heappop(waiting)
-            good = self._narrowed(self._good, good, word[-1:])
+        heap = [(-sum(self._good_weights), 0, "", _full_projection(self._good), _full_projection(self._bad))]
+        while heap and self._visits < _MOST_VISITS:
+            negated, _, word, good, bad = heapq.heappop(heap)
+            good = self._project(self._good, good, word[-1:])
             if word and self._fits_between(word, good, to_the_end=False):
                 continue
-            bad = self._narrowed(self._bad, bad, word[-1:])
+            bad = self._project(self._bad, bad, word[-1:])
             following = self._following(good)
-            if (
-                len(word) > 1
-                and -negated not in following.values()
-                and not self._fits_between(word, good, to_the_end=True)
-            ):
+            may_be_closed = len(word) > 1 and -negated not in following.values()
+            if may_be_closed and not self._fits_between(word, good, to_the_end=True):
                 if len(found) == limit:
                     return found, False
                 found.append((word, -negated, sum(map(self._bad_weights.__getitem__, bad[0]))))
             for letter, support in following.items():
                 if support >= self._min_support:
                     self._visits += 1
-                    heapq.heappush(waiting, (-support, -len(word), word + letter, good, bad))
-        return found, not waiting
+                    heapq.heappush(heap, (-support, -len(word), word + letter, good, bad))
+        return found, not heap
 
-    def _narrowed(self, runs: Sequence[str], projection: Projection, letter: str) -> Projection:
+    def _project(self, runs: Sequence[str], projection: Projection, letter: str) -> Projection:
         if not letter:
             return projection
         self._visits += len(projection[0]) // 3 + _OVERHEAD
@@ -119,7 +116,7 @@ class _Miner:
         return True
 
 
-def _whole(runs: Sequence[str]) -> Projection:
+def _full_projection(runs: Sequence[str]) -> Projection:
     return array("I", range(len(runs))), array("I", [0] * len(runs))
 
 

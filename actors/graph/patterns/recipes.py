@@ -24,12 +24,12 @@ def learn_steps(
     for number, skill in enumerate(skills):
         given = [run[number].get("arguments") or {} for run in runs]
         wires, constants = {}, {}
-        for name in dict.fromkeys(name for each in given for name in each):
-            values = [each.get(name) for each in given]
+        for name in dict.fromkeys(name for arguments in given for name in arguments):
+            values = [arguments.get(name) for arguments in given]
             portable = [_relative(value, folder) for value, folder in zip(values, folders, strict=True)]
             if wire := _wire([run[:number] for run in runs], values):
                 wires[name] = wire
-            elif portable[0] is not None and all(each == portable[0] for each in portable):
+            elif portable[0] is not None and all(value == portable[0] for value in portable):
                 constants[name] = portable[0]
         steps.append(RecipeStep(skill=skill, wires=wires, constants=constants))
     return steps
@@ -41,10 +41,10 @@ def _wire(earlier: Sequence[Sequence[Recorded]], values: Sequence[Any]) -> Wire 
         return None
     places = [set(_places(calls, value)) for calls, value in zip(earlier, values, strict=True)]
     # A value that never varied may equal a field by chance, unless it is a long or a whole one.
-    is_telling = any(value != values[0] for value in values) or len(str(values[0])) > 12
-    common = [each for each in set.intersection(*places) if is_telling or len(each.path) == 1]
+    is_distinctive = any(value != values[0] for value in values) or len(str(values[0])) > 12
+    common = [wire for wire in set.intersection(*places) if is_distinctive or len(wire.path) == 1]
     return min(
-        common, key=lambda each: (len(each.path), _PARTS.index(str(each.path[0])), -each.step, repr(each)), default=None
+        common, key=lambda wire: (len(wire.path), _PARTS.index(str(wire.path[0])), -wire.step, repr(wire)), default=None
     )
 
 
@@ -70,6 +70,6 @@ def _within(value: Any, path: tuple[str | int, ...]) -> Iterator[tuple[tuple[str
 def _relative(value: Any, folder: str | None) -> Any:
     """Calls are recorded with absolute paths, and the skill should work in other folders too."""
     if isinstance(value, list):
-        return [_relative(each, folder) for each in value]
+        return [_relative(item, folder) for item in value]
     is_inside = isinstance(value, str) and folder and f"{value}/".startswith(f"{folder}/")
     return os.path.relpath(value, folder) if is_inside else value
