@@ -41,26 +41,23 @@ class MnemobusMemory(Memory):
     ) -> MemoryQueryResult:
         text = query if isinstance(query, str) else _text_of(query)
         found = await await_(self._client, lambda inner: retrieve(inner, text, options.get("k", self._k), "both"))
-        return MemoryQueryResult(
-            results=[_content(each.text, id=each.id, score=each.score, **each.metadata) for each in found]
-        )
+        results = [_content(hit.text, id=hit.id, score=hit.score, **hit.metadata) for hit in found]
+        return MemoryQueryResult(results=results)
 
     async def update_context(self, model_context: ChatCompletionContext) -> UpdateContextResult:
-        asked = [each.content for each in await model_context.get_messages() if isinstance(each, UserMessage)] or [""]
-        question = (
-            asked[-1] if isinstance(asked[-1], str) else " ".join(each for each in asked[-1] if isinstance(each, str))
-        )
+        messages = await model_context.get_messages()
+        last = next((message.content for message in reversed(messages) if isinstance(message, UserMessage)), "")
+        question = last if isinstance(last, str) else " ".join(part for part in last if isinstance(part, str))
         added = await await_(self._client, lambda inner: supplement(inner.bus, question, (), self._max_tokens))
         if added:
             await model_context.add_message(SystemMessage(content=added.content))
-        return UpdateContextResult(
-            memories=MemoryQueryResult(results=[_content(added.content, ids=list(added.sources))] if added else [])
-        )
+        results = [_content(added.content, ids=list(added.sources))] if added else []
+        return UpdateContextResult(memories=MemoryQueryResult(results=results))
 
     async def clear(self) -> None:
         async def forget_own(inner: AsyncClient) -> None:
             if records := await all_records(inner, RecordFilter(category=self._name)):
-                await inner.forget(*(each.id for each in records))
+                await inner.forget(*(record.id for record in records))
 
         await await_(self._client, forget_own)
 

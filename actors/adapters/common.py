@@ -43,16 +43,14 @@ async def retrieve(client: AsyncClient, query: str, k: int, source: Source) -> l
     """The two searches' scores cannot be compared, so they take turns."""
     hits = await client.recall(query, k=k, where=RecordFilter(current=True)) if source != "knowledge" else ()
     passages = await client.search_knowledge(query, k=k) if source != "memory" else ()
-    remembered = [
-        RetrievedText(
-            each.id, each.text, each.score, {"source": "memory", "kind": each.kind, "time": each.time.isoformat()}
-        )
-        for each in hits
+    from_memory = [
+        RetrievedText(hit.id, hit.text, hit.score, {"source": "memory", "kind": hit.kind, "time": hit.time.isoformat()})
+        for hit in hits
     ]
-    read = [
-        RetrievedText(each.id, each.text, each.score, {"source": each.source, "place": each.place}) for each in passages
+    from_knowledge = [
+        RetrievedText(hit.id, hit.text, hit.score, {"source": hit.source, "place": hit.place}) for hit in passages
     ]
-    return [each for pair in zip_longest(remembered, read) for each in pair if each is not None][:k]
+    return [hit for pair in zip_longest(from_memory, from_knowledge) for hit in pair if hit is not None][:k]
 
 
 async def all_records(client: AsyncClient, where: RecordFilter) -> list[Record]:
@@ -88,17 +86,16 @@ class JsonStore:
 
     async def delete(self, paths: Sequence[Sequence[str]]) -> None:
         """Earlier values go too."""
-        if ids := [
-            each.id for path in paths for each in await all_records(self._client, RecordFilter(key=self._key(path)))
-        ]:
+        filters = (RecordFilter(key=self._key(path)) for path in paths)
+        if ids := [record.id for where in filters for record in await all_records(self._client, where)]:
             await self._client.forget(*ids)
 
     async def under(self, prefix: Sequence[str], query: str | None = None, k: int = MOST_HITS) -> Sequence[Record]:
         """Latest first, or with a query best first."""
         where = RecordFilter(key_prefix=self._key((*prefix, "")), current=True)
-        return await (
-            self._client.recall(query, k=min(k, MOST_HITS), where=where) if query else all_records(self._client, where)
-        )
+        if query:
+            return await self._client.recall(query, k=min(k, MOST_HITS), where=where)
+        return await all_records(self._client, where)
 
     def _key(self, path: Sequence[str]) -> str:
         return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in (self._name, *path))

@@ -59,7 +59,7 @@ class MnemobusRetriever(BaseRetriever):
 
 
 def _documents(found: Iterable[RetrievedText]) -> list[Document]:
-    return [Document(each.text, id=each.id, metadata={**each.metadata, "score": each.score}) for each in found]
+    return [Document(hit.text, id=hit.id, metadata={**hit.metadata, "score": hit.score}) for hit in found]
 
 
 class MnemobusKeyValueStore(KeyValueStore[str, Any]):
@@ -82,7 +82,7 @@ class MnemobusKeyValueStore(KeyValueStore[str, Any]):
 
     def yield_keys(self, *, prefix: str | None = None) -> Iterator[str]:
         records = wait(self._client, lambda inner: _keys(inner).under((self._namespace,)))
-        yield from (key for each in reversed(records) if (key := path_of(each)[-1]).startswith(prefix or ""))
+        yield from (key for record in reversed(records) if (key := path_of(record)[-1]).startswith(prefix or ""))
 
 
 def _keys(client: AsyncClient) -> JsonStore:
@@ -104,61 +104,58 @@ class MnemobusStore(BaseStore):
         return await await_(self._client, lambda inner: _batch(JsonStore(inner, "langgraph"), listed))
 
 
-async def _batch(shelf: JsonStore, ops: Sequence[Op]) -> list[Result]:
+async def _batch(store: JsonStore, ops: Sequence[Op]) -> list[Result]:
     """As in LangGraph's own stores, the reads of a batch do not see its writes."""
     results: list[Result] = []
     for op in ops:
         if isinstance(op, GetOp):
-            record = await shelf.get((*op.namespace, op.key))
-            results.append(Item(**await _fields(shelf, record)) if record else None)
+            record = await store.get((*op.namespace, op.key))
+            results.append(Item(**await _fields(store, record)) if record else None)
         elif isinstance(op, SearchOp):
-            results.append(await _search(shelf, op))
+            results.append(await _search(store, op))
         else:
-            results.append(await _namespaces(shelf, op) if isinstance(op, ListNamespacesOp) else None)
+            results.append(await _namespaces(store, op) if isinstance(op, ListNamespacesOp) else None)
     writes = {(*op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}
     for path, value in writes.items():
         if value is not None:
-            await shelf.put(path, value)
-    await shelf.delete([path for path, value in writes.items() if value is None])
+            await store.put(path, value)
+    await store.delete([path for path, value in writes.items() if value is None])
     return results
 
 
-async def _fields(shelf: JsonStore, record: Record) -> dict[str, Any]:
+async def _fields(store: JsonStore, record: Record) -> dict[str, Any]:
     *namespace, key = path_of(record)
-    times = {"created_at": await shelf.created(record), "updated_at": record.time}
+    times = {"created_at": await store.created(record), "updated_at": record.time}
     return {"namespace": tuple(namespace), "key": key, "value": msgspec.json.decode(record.text), **times}
 
 
-async def _search(shelf: JsonStore, op: SearchOp) -> list[SearchItem]:
-    records = await shelf.under(op.namespace_prefix, op.query, MOST_HITS if op.filter else max(1, op.offset + op.limit))
-    passing = [each for each in records if _passes(msgspec.json.decode(each.text), op.filter or {})]
-    return [
-        SearchItem(**await _fields(shelf, each), score=getattr(each, "score", None))
-        for each in passing[op.offset :][: op.limit]
-    ]
+async def _search(store: JsonStore, op: SearchOp) -> list[SearchItem]:
+    records = await store.under(op.namespace_prefix, op.query, MOST_HITS if op.filter else max(1, op.offset + op.limit))
+    matching = [record for record in records if _passes(msgspec.json.decode(record.text), op.filter or {})]
+    page = matching[op.offset :][: op.limit]
+    return [SearchItem(**await _fields(store, record), score=getattr(record, "score", None)) for record in page]
 
 
 def _passes(value: Any, wanted: Any) -> bool:
     if not isinstance(wanted, Mapping):
         return bool(value == wanted)
     if not any(name.startswith("$") for name in wanted):
-        return isinstance(value, dict) and all(_passes(value.get(name), each) for name, each in wanted.items())
+        return isinstance(value, dict) and all(_passes(value.get(name), expected) for name, expected in wanted.items())
     if unknown := wanted.keys() - _OPERATORS.keys():
         raise InputError(f"The filter has {unknown.pop()!r}. Use one of {', '.join(_OPERATORS)}.")
     try:
-        return all(_OPERATORS[name](value, each) for name, each in wanted.items())
+        return all(_OPERATORS[name](value, operand) for name, operand in wanted.items())
     except TypeError:
         return False
 
 
-async def _namespaces(shelf: JsonStore, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+async def _namespaces(store: JsonStore, op: ListNamespacesOp) -> list[tuple[str, ...]]:
     def meets(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
         step = 1 if condition.match_type == "prefix" else -1
         pairs = zip(condition.path[::step], namespace[::step], strict=False)
         return len(namespace) >= len(condition.path) and all(wanted in ("*", part) for wanted, part in pairs)
 
-    held = {path_of(each)[:-1] for each in await shelf.under(())}
-    chosen = {
-        each[: op.max_depth] for each in held if all(meets(each, condition) for condition in op.match_conditions or ())
-    }
+    paths = {path_of(record)[:-1] for record in await store.under(())}
+    conditions = op.match_conditions or ()
+    chosen = {path[: op.max_depth] for path in paths if all(meets(path, condition) for condition in conditions)}
     return sorted(chosen)[op.offset :][: op.limit]

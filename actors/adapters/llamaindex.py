@@ -40,15 +40,13 @@ class MnemobusRetriever(BaseRetriever):
         return _nodes(wait(self._client, lambda inner: retrieve(inner, query_bundle.query_str, self._k, self._source)))
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        return _nodes(
-            await await_(self._client, lambda inner: retrieve(inner, query_bundle.query_str, self._k, self._source))
-        )
+        query = query_bundle.query_str
+        return _nodes(await await_(self._client, lambda inner: retrieve(inner, query, self._k, self._source)))
 
 
 def _nodes(found: Iterable[RetrievedText]) -> list[NodeWithScore]:
     return [
-        NodeWithScore(node=TextNode(id_=each.id, text=each.text, metadata=each.metadata), score=each.score)
-        for each in found
+        NodeWithScore(node=TextNode(id_=hit.id, text=hit.text, metadata=hit.metadata), score=hit.score) for hit in found
     ]
 
 
@@ -69,7 +67,8 @@ class MnemobusMemory(BaseMemory):
         with suppress(NotFoundError):
             held = wait(self.client, lambda inner: inner.bus.ask(ShowConversation(session=self.session, limit=1000)))
             self._messages = [
-                ChatMessage(each.text, role="user" if each.role == "user" else "assistant") for each in held.records
+                ChatMessage(record.text, role="user" if record.role == "user" else "assistant")
+                for record in held.records
             ]
 
     @classmethod
@@ -77,13 +76,12 @@ class MnemobusMemory(BaseMemory):
         return cls(**{**options, "client": options.get("client") or Client()})
 
     def get(self, input: str | None = None, **_: Any) -> list[ChatMessage]:
-        asked = [place for place, each in enumerate(self._messages) if each.role == MessageRole.USER]
+        asked = [place for place, message in enumerate(self._messages) if message.role == MessageRole.USER]
         # From a user's message, so that no tool's result is parted from its call.
-        start = next(
-            (place for place in asked if place >= len(self._messages) - self.window), asked[-1] if asked else 0
-        )
-        rules = [each for each in self._messages if each.role == MessageRole.SYSTEM]
-        recent = [each for each in self._messages[start:] if each.role != MessageRole.SYSTEM]
+        earliest = len(self._messages) - self.window
+        start = next((place for place in asked if place >= earliest), asked[-1] if asked else 0)
+        rules = [message for message in self._messages if message.role == MessageRole.SYSTEM]
+        recent = [message for message in self._messages[start:] if message.role != MessageRole.SYSTEM]
         question = input or (self._messages[asked[-1]].content if asked else "") or ""
         shown = self._ids()[start:]
         added = wait(self.client, lambda inner: supplement(inner.bus, question, shown, self.max_tokens))
@@ -94,11 +92,11 @@ class MnemobusMemory(BaseMemory):
 
     def put(self, message: ChatMessage) -> None:
         self._messages.append(message)
-        self._keep(len(self._messages) - 1)
+        self._store_from(len(self._messages) - 1)
 
     def set(self, messages: list[ChatMessage]) -> None:
         self._messages = list(messages)
-        self._keep(0)
+        self._store_from(0)
 
     def reset(self) -> None:
         """Start a new session. The old one stays in long-term memory."""
@@ -108,24 +106,24 @@ class MnemobusMemory(BaseMemory):
         """They are the same when a history is set again. A count tells one "yes" from the next."""
         seen: Counter[tuple[str, str]] = Counter()
         ids = []
-        for each in self._messages:
-            seen[said := (each.role.value, each.content or "")] += 1
+        for message in self._messages:
+            seen[said := (message.role.value, message.content or "")] += 1
             ids.append(derived_id(self.session, *said, str(seen[said])))
         return ids
 
-    def _keep(self, start: int) -> None:
-        said = tuple(
+    def _store_from(self, start: int) -> None:
+        spoken = tuple(
             PastMessage(
-                id=own,
-                text=each.content or "",
-                role="user" if each.role == MessageRole.USER else "agent",
+                id=message_id,
+                text=message.content or "",
+                role="user" if message.role == MessageRole.USER else "agent",
                 session=self.session,
             )
-            for own, each in zip(self._ids()[start:], self._messages[start:], strict=True)
-            if _is_speech(each)
+            for message_id, message in zip(self._ids()[start:], self._messages[start:], strict=True)
+            if _is_speech(message)
         )
-        if said:
-            wait(self.client, lambda inner: inner.bus.ask(ImportMessages(past_messages=said)))
+        if spoken:
+            wait(self.client, lambda inner: inner.bus.ask(ImportMessages(past_messages=spoken)))
 
 
 def _is_speech(message: ChatMessage) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from msgspec import Struct
 
-from mnemobus.actors.client.erasure import erase, find_all
+from mnemobus.actors.client.erasure import erase, plan_erasure
 from mnemobus.actors.client.startup import enclosing_project, ensure_hub, keep_hub_alive
 from mnemobus.actors.interactive.layer import InteractiveLayer, check_text, local_zone
 from mnemobus.bus import ApprovalNeededError, Bus, InputError, connect
@@ -69,10 +69,10 @@ class AsyncClient:
         home = Home(self._home)
         configuration = load_configuration(home)
         await ensure_hub(home, configuration, may_start=self._may_start)
-        connecting = connect(
+        connection = connect(
             home, user=self._user, project=enclosing_project(), source="python", settings=configuration.settings
         )
-        self.bus = await self._resources.enter_async_context(connecting)
+        self.bus = await self._resources.enter_async_context(connection)
         if self._may_start:
             # Not in a task group, which would have to be left by the task that entered it.
             self._resources.callback(asyncio.create_task(keep_hub_alive(home, configuration)).cancel)
@@ -89,9 +89,8 @@ class AsyncClient:
     async def recall(self, query: str, *, k: int = 10, where: RecordFilter | None = None) -> tuple[Hit, ...]:
         """Search memory. The best hit comes first."""
         _check_search(query, k)
-        return (
-            await self.bus.ask(SearchMemory(text=query, k=k, where=where or RecordFilter(), time_zone=local_zone()))
-        ).hits
+        search = SearchMemory(text=query, k=k, where=where or RecordFilter(), time_zone=local_zone())
+        return (await self.bus.ask(search)).hits
 
     async def forget(self, *ids: str, matching: str | None = None, session: str | None = None) -> int:
         """Erase records for good, with all text derived from them, and count them."""
@@ -99,10 +98,10 @@ class AsyncClient:
             check_text(matching, "text to match")
         if not (ids or matching or session):
             raise InputError("Say what to forget: ids, `matching` or `session`.")
-        doomed = await find_all(self.bus, Selection(ids=ids, matching=matching, session=session))
-        if doomed.records.count or doomed.traces:
-            await erase(self.bus, doomed)
-        return doomed.records.count
+        plan = await plan_erasure(self.bus, Selection(ids=ids, matching=matching, session=session))
+        if plan.records.count or plan.traces:
+            await erase(self.bus, plan)
+        return plan.records.count
 
     async def add_knowledge(self, *paths: str | os.PathLike[str]) -> KnowledgeChanges:
         """Index files and folders."""
@@ -122,9 +121,8 @@ class AsyncClient:
                 history = conversation.memory.window
         message = UserMessage(content=text, conversation_history=history, time_zone=local_zone())
         situation = await self.bus.ask(PreviewSituation(message=message), session=session)
-        return await self.bus.ask(
-            BuildContext(situation=situation, max_tokens=max_tokens), session=session, timeout=PLANNING_SECONDS
-        )
+        request = BuildContext(situation=situation, max_tokens=max_tokens)
+        return await self.bus.ask(request, session=session, timeout=PLANNING_SECONDS)
 
     async def ask(
         self,
@@ -164,13 +162,8 @@ class AsyncClient:
         if reply.error is not None:
             raise error_from(reply.error)
         abstained = reply.status in ("abstained", "asked")
-        return Answer(
-            turn=conversation.turn or "",
-            session=conversation.session,
-            text=reply.content,
-            abstained=abstained,
-            reply=reply,
-        )
+        turn = conversation.turn or ""
+        return Answer(turn=turn, session=conversation.session, text=reply.content, abstained=abstained, reply=reply)
 
     async def explain(self, turn: str | None = None) -> Explanation:
         """Return a turn's nodes; by default the last turn's."""
@@ -187,11 +180,11 @@ class _Conversation(InteractiveLayer):
 
     async def decide(self, approval: Approval) -> bool:
         if self._approve is None:
-            raise needing(approval)
+            raise _approval_needed(approval)
         return await asyncio.to_thread(self._approve, approval)
 
 
-def needing(approval: Approval) -> ApprovalNeededError:
+def _approval_needed(approval: Approval) -> ApprovalNeededError:
     error = ApprovalNeededError(
         f"{approval.skill} needs approval. {approval.reason} "
         f"Run `mnemobus approve {approval.id}` or `mnemobus deny {approval.id}`."

@@ -22,7 +22,7 @@ class ErasurePlan:
     warnings: tuple[str, ...]
 
 
-async def find_all(bus: Bus, selection: Selection) -> ErasurePlan:
+async def plan_erasure(bus: Bus, selection: Selection) -> ErasurePlan:
     plan = await bus.ask(PlanForget(selection=selection), timeout=_PLAN_SECONDS)
     traces, warnings = list[str](), list[str]()
     try:
@@ -32,15 +32,14 @@ async def find_all(bus: Bus, selection: Selection) -> ErasurePlan:
             warnings.append(f"Indexed documents were not looked through. {error}")
     if selection.everything or selection.session or selection.matching:
         try:
-            traces += await bus.ask(
-                FindTraces(selection=replace(selection, ids=(*plan.ids, *traces))), timeout=_PLAN_SECONDS
-            )
+            found = replace(selection, ids=(*plan.ids, *traces))
+            traces += await bus.ask(FindTraces(selection=found), timeout=_PLAN_SECONDS)
         except UnavailableError as error:
             warnings.append(f"Only memory's records were looked through, not other events. {error}")
     return ErasurePlan(plan, tuple(traces), tuple(warnings))
 
 
-async def erase(bus: Bus, doomed: ErasurePlan) -> None:
-    ids = (*doomed.records.ids, *doomed.traces)
+async def erase(bus: Bus, plan: ErasurePlan) -> None:
+    ids = (*plan.records.ids, *plan.traces)
     for start in range(0, len(ids), _IDS_IN_A_COMMAND):
         await bus.ask_all(Forget(ids=ids[start : start + _IDS_IN_A_COMMAND]))

@@ -16,10 +16,8 @@ _SHOWN_OMISSIONS = 8
 
 async def prompts_of(bus: Bus, explanation: Explanation) -> list[SentPrompt]:
     """Return what the model was sent in a turn, in the order of the calls."""
-    calls = sorted(
-        (node for node in explanation.nodes if node.topic in ("complete", "relayed")), key=lambda node: node.time
-    )
-    return [await bus.ask(ShowPrompt(node=node.id)) for node in calls]
+    calls = [node for node in explanation.nodes if node.topic in ("complete", "relayed")]
+    return [await bus.ask(ShowPrompt(node=node.id)) for node in sorted(calls, key=lambda node: node.time)]
 
 
 def describe_turn(explanation: Explanation) -> str:
@@ -45,11 +43,8 @@ def _brief(value: Any) -> str:
 
 def _subject(node: Node) -> str:
     """A tool may have the name of one of our own steps."""
-    return (
-        node.action
-        if node.topic == "decision" and node.action in _OUR_DECISIONS and node.type != "tool_call"
-        else node.topic
-    )
+    is_own_step = node.topic == "decision" and node.action in _OUR_DECISIONS and node.type != "tool_call"
+    return node.action if is_own_step else node.topic
 
 
 def headline(node: Node) -> str:
@@ -59,9 +54,8 @@ def headline(node: Node) -> str:
     match _subject(node):
         case "user_message" | "gateway_request":
             earlier = len(dig(node.input, "conversation_history") or ())
-            return f"message: {_brief(dig(node.input, 'content'))}" + f" (with {earlier} earlier records)" * bool(
-                earlier
-            )
+            history = f" (with {earlier} earlier records)" if earlier else ""
+            return f"message: {_brief(dig(node.input, 'content'))}{history}"
         case "agent_reply":
             return f"reply ({dig(node.output, 'status')}): {_brief(dig(node.output, 'content'))}"
         case "search_memory":
@@ -111,8 +105,8 @@ def details(node: Node) -> Iterator[str]:
             yield from _hits("passed", items_at(node.output, "passed_over"))
         case "delegated":
             yield f"inherited {_brief(dig(node.input, 'inherited'))}"
-            for each in items_at(node.input, "withheld"):
-                yield "withheld {} {}: {}".format(*(_brief(dig(each, name)) for name in ("kind", "name", "reason")))
+            for item in items_at(node.input, "withheld"):
+                yield "withheld {} {}: {}".format(*(_brief(dig(item, name)) for name in ("kind", "name", "reason")))
         case "route":
             yield from _candidates(node.output)
         case "build_context":
@@ -134,20 +128,18 @@ def _score(value: Any) -> float:
 
 
 def _candidates(output: Any) -> Iterator[str]:
-    if candidates := [each for each in items_at(output, "candidates") if dig(each, "skill")]:
-        yield "candidates: " + ", ".join(f"{_brief(dig(each, 'skill'))} {_score(each):.2f}" for each in candidates)
+    if candidates := [item for item in items_at(output, "candidates") if dig(item, "skill")]:
+        yield "candidates: " + ", ".join(f"{_brief(dig(item, 'skill'))} {_score(item):.2f}" for item in candidates)
 
 
 def _cuts(assembly: Any) -> Iterator[str]:
-    for each in items_at(assembly, "compression"):
-        yield "compressed {} by {}: {} to {} tokens".format(
-            *(dig(each, name) for name in ("layer", "method", "before", "after"))
-        )
+    for cut in items_at(assembly, "compression"):
+        layer, method, before, after = (dig(cut, name) for name in ("layer", "method", "before", "after"))
+        yield f"compressed {layer} by {method}: {before} to {after} tokens"
     omitted = items_at(assembly, "left_out")
-    for each in omitted[:_SHOWN_OMISSIONS]:
-        yield "cut from {} for the budget: {} ({} tokens)".format(
-            *(dig(each, name) for name in ("layer", "item_id", "tokens"))
-        )
+    for omission in omitted[:_SHOWN_OMISSIONS]:
+        layer, item_id, tokens = (dig(omission, name) for name in ("layer", "item_id", "tokens"))
+        yield f"cut from {layer} for the budget: {item_id} ({tokens} tokens)"
     if len(omitted) > _SHOWN_OMISSIONS:
         yield f"and {len(omitted) - _SHOWN_OMISSIONS} more cuts"
 

@@ -46,12 +46,12 @@ async def ensure_hub(
     while True:
         report = home.read_hub_report()
         if report is not None and report.ready:
-            if conflict := disagreement(report, configuration):
+            if conflict := settings_conflict(report, configuration):
                 raise ConfigError(conflict)
             return False
         if not home.is_locked("hub"):
             if not may_start:
-                raise no_hub(home)
+                raise no_hub_error(home)
             # Another command may win the race to start it.
             with suppress(NameTakenError):
                 await _start_in_background(home, settings, idle_seconds or settings.hub.idle_minutes * 60)
@@ -67,7 +67,7 @@ async def ensure_hub(
 
 async def _has_workers(home: Home, settings: Settings) -> bool:
     async with connect(home, source="cli", settings=settings, patience=_NATS_SECONDS) as bus:
-        return any(each.pid is not None and each.name in BUILT_IN for each in (await bus.admin.report()).subscribers)
+        return any(actor.pid is not None and actor.name in BUILT_IN for actor in (await bus.admin.report()).subscribers)
 
 
 async def keep_hub_alive(home: Home, configuration: Configuration) -> None:
@@ -102,15 +102,15 @@ def check_formats(folder: Path) -> None:
         check_format(folder / f"{name}.db", known)
 
 
-def no_hub(home: Home) -> UnavailableError:
+def no_hub_error(home: Home) -> UnavailableError:
     return UnavailableError(f"No hub is running on {home.path}. Start one with `mnemobus serve`.")
 
 
-def disagreement(report: HubReport, configuration: Configuration) -> str | None:
-    own = flatten(configuration.settings)
+def settings_conflict(report: HubReport, configuration: Configuration) -> str | None:
+    local = flatten(configuration.settings)
     for name, origin in configuration.origins.items():
-        if not name.startswith(_CLIENTS_OWN) and own[name] != report.settings.get(name):
-            shown, running = (without_password(repr(each)) for each in (own[name], report.settings.get(name)))
+        if not name.startswith(_CLIENTS_OWN) and local[name] != report.settings.get(name):
+            shown, running = (without_password(repr(value)) for value in (local[name], report.settings.get(name)))
             return (
                 f"{origin} sets {name} = {shown}, but the running hub has {running}. "
                 "Run `mnemobus stop`, and the next command will start a hub with the new settings."
@@ -123,12 +123,11 @@ def prepare(home: Home, settings: Settings) -> None:
     check_formats(home.data)
     home.prepare()
     if "embedder" not in settings.actors.skip:
-        with ExitStack() as restoring:
+        with ExitStack() as stack:
             # The event loop's own handler would leave a download running until it ended.
             if threading.current_thread() is threading.main_thread():
-                restoring.callback(
-                    signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler)
-                )
+                previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+                stack.callback(signal.signal, signal.SIGINT, previous)
             import_module(MODEL_FILES).prepare(settings)
 
 

@@ -37,7 +37,7 @@ class Client:
         self._loop = asyncio.new_event_loop()
         thread = threading.Thread(target=self._loop.run_forever, name="mnemobus", daemon=True)
         thread.start()
-        self._close = weakref.finalize(self, _shut, self._inner, self._loop, thread)
+        self._close = weakref.finalize(self, _shut_down, self._inner, self._loop, thread)
         try:
             self._submit(AsyncClient.__aenter__).result()
         except BaseException:
@@ -69,7 +69,7 @@ class Client:
         return asyncio.run_coroutine_threadsafe(work(self._inner), self._loop)
 
 
-def _shut(inner: AsyncClient, loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
+def _shut_down(inner: AsyncClient, loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
     closing = asyncio.run_coroutine_threadsafe(inner.__aexit__(), loop)
     closing.add_done_callback(lambda _: loop.call_soon_threadsafe(loop.stop))
     # The collector may run this on the loop's own thread.

@@ -70,7 +70,7 @@ def json_values(name: str) -> Iterator[tuple[str, Any]]:
     text = text.rstrip().rstrip("\x1a")
     whole = parse_json(text, label) if re.match(r"\s*(?:\[|\{\s*\n)", text) else None
     if isinstance(whole, list):
-        yield from ((f"{label}, item {number}", each) for number, each in enumerate(whole, 1))
+        yield from ((f"{label}, item {number}", item) for number, item in enumerate(whole, 1))
         return
     for place, value in [(label, whole)] if whole is not None else _lines(io.StringIO(text), label):
         if isinstance(value, InputError):

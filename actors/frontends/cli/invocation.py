@@ -58,17 +58,13 @@ class Invocation:
 
     @asynccontextmanager
     async def connect(self, patience: float = 30.0) -> AsyncIterator[Bus]:
+        user, project = self.options.user, self.project
         async with connect(
-            self.home,
-            user=self.options.user,
-            project=self.project,
-            source="cli",
-            settings=self.settings,
-            patience=patience,
+            self.home, user=user, project=project, source="cli", settings=self.settings, patience=patience
         ) as bus:
             yield bus
 
-    async def each_text(self, what: str, run: Callable[[Bus, Options, str], Awaitable[Result]]) -> Result:
+    async def run_on_texts(self, what: str, run: Callable[[Bus, Options, str], Awaitable[Result]]) -> Result:
         """Run a command on its TEXT, or on every line of its --batch file."""
         from mnemobus.actors.interactive.layer import check_text
 
@@ -85,9 +81,9 @@ class Invocation:
         async with self.bus() as bus:
             for place, line in lines:
                 try:
-                    own = _options_of(options, line, place)
-                    check_text(own.text[0], f"{what} in {place}")
-                    result = await run(bus.acting_as(own.user), own, own.text[0])
+                    line_options = _options_of(options, line, place)
+                    check_text(line_options.text[0], f"{what} in {place}")
+                    result = await run(bus.acting_as(line_options.user), line_options, line_options.text[0])
                 except MnemobusError as error:
                     result = failed(error)
                 if result.emit(True) not in (0, NO_MATCH):

@@ -61,6 +61,5 @@ class Result:
 
 def failed(error: MnemobusError, **details: object) -> Result:
     message = str(error).encode(errors="backslashreplace").decode()
-    return Result(
-        {"error": {"code": error.code, "message": message}, **details}, "", error.exit_status, f"error: {message}"
-    )
+    data = {"error": {"code": error.code, "message": message}, **details}
+    return Result(data, "", error.exit_status, f"error: {message}")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mnemobus.actors.frontends.cli.arguments import Commands, Parser, UsageError, a_name
-from mnemobus.actors.frontends.cli.syntax import GROUPS, conversing, operating
+from mnemobus.actors.frontends.cli.syntax import GROUPS, add_chat_commands, add_hub_commands
 
 Options = argparse.Namespace
 
@@ -40,12 +40,11 @@ def with_line(options: Options, line: dict[str, Any]) -> Options:
         flag = ("-" if len(name) == 1 else "--") + name.replace("_", "-")
         if name != "text" and flag not in allowed:
             nearest = get_close_matches(flag, allowed, n=1)
-            raise UsageError(
-                f"a line cannot set {name!r}." + (f" Did you mean {nearest[0].lstrip('-')!r}?" if nearest else "")
-            )
-        for each in value if isinstance(value, list) else [value]:
-            if name != "text" and each is not None and each is not False:
-                flags.append(flag if each is True else f"{flag}={each}")
+            hint = f" Did you mean {nearest[0].lstrip('-')!r}?" if nearest else ""
+            raise UsageError(f"a line cannot set {name!r}.{hint}")
+        for item in value if isinstance(value, list) else [value]:
+            if name != "text" and item is not None and item is not False:
+                flags.append(flag if item is True else f"{flag}={item}")
     merged: Options = options.parser.parse_args(flags, copy(options)) if flags else copy(options)
     merged.text = [line["text"]]
     return merged
@@ -77,8 +76,8 @@ def _build(arguments: Sequence[str]) -> Parser:
         command="hub:start", session=None, resume=False, only=None, mode=None, yes=False, instructions=None
     )
     commands = Commands(root, common, required=False)
-    conversing(commands)
-    operating(commands)
+    add_chat_commands(commands)
+    add_hub_commands(commands)
     for name, summary, fill in GROUPS:
         group = commands.add(name, "", summary)
         # Building every group's commands would take a tenth of the time that `ask` is allowed.

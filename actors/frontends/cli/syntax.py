@@ -41,7 +41,7 @@ def _tokens(commands: Commands) -> None:
     revoke.add_argument("id", metavar="ID", type=a_name, help="its id, its name or the token itself")
 
 
-def conversing(commands: Commands) -> None:
+def add_chat_commands(commands: Commands) -> None:
     chat = commands.add("chat", "messages:chat", "open the chat client", "--resume")
     ask = commands.add(
         "ask", "messages:ask", "send one message and print the reply", '"Where do I live?"', "the message"
@@ -57,8 +57,8 @@ def conversing(commands: Commands) -> None:
     ask.add_argument("--type", choices=("question", "command", "request", "feedback"), help="by default, guessed")
     history.add_argument("-n", type=within(1, 1_000_000), default=10, help="how many records (10)")
     for parser in (chat, ask):
-        _approving(parser)
-        _instructing(parser)
+        _approval_options(parser)
+        _instruction_options(parser)
     commands.add("approvals", "approvals:list_waiting", "show the steps that wait for a person")
     for name, summary in (("approve", "let a waiting step run"), ("deny", "refuse a waiting step")):
         answer = commands.add(name, "approvals:answer", summary, "1a2ac87192fb55bfe2852d0b")
@@ -66,7 +66,7 @@ def conversing(commands: Commands) -> None:
         answer.set_defaults(approve=name == "approve", yes=False)
 
 
-def _filters(parser: Parser) -> None:
+def _filter_options(parser: Parser) -> None:
     add = parser.group("only records with")
     add("--kind", action="append", choices=_KINDS, help="this kind; may be repeated")
     add("--role", choices=("user", "agent", "system"))
@@ -93,12 +93,12 @@ def _memory(commands: Commands) -> None:
         "search", "memory:search", "find records by words and meaning", '"dark theme" -k 3', "the query"
     )
     search.add_argument("-k", type=within(1, 1000), default=10, help="how many hits (10)")
-    _filters(search)
+    _filter_options(search)
     listed = commands.add("list", "memory:list_records", "show records, latest first", "--kind preference")
     listed.add_argument("-n", type=within(1, 1000), default=20, help="how many on a page (20)")
     listed.add_argument("--before", metavar="ID", type=a_name, help="the last id of the page before")
     listed.add_argument("--all", action="store_true", help="every page")
-    _filters(listed)
+    _filter_options(listed)
     show = commands.add(
         "show", "memory:show", "show a record, and the values before and after it", "1a2ac87192fb55bfe2852d0b"
     )
@@ -155,7 +155,7 @@ def _tasks(commands: Commands) -> None:
         parser.add_argument("-k", type=within(1, 300), default=10, help="how many (10)")
 
 
-def operating(commands: Commands) -> None:
+def add_hub_commands(commands: Commands) -> None:
     serve = commands.add("serve", "hub:serve", "run the bus and the actors in the foreground", "--only embedder")
     serve.add_argument("--only", nargs="+", metavar="ACTOR", help="run just these, on a running bus")
     commands.add("status", "hub:status", "show each actor's state, restarts and lag")
@@ -210,7 +210,7 @@ def _skills(commands: Commands) -> None:
     )
     do = commands.add("do", "skills:do", "plan a request and run it", example, "the request")
     do.add_argument("--dry-run", action="store_true", help="only show the plan")
-    _approving(do)
+    _approval_options(do)
     for parser in (chain, do):
         parser.add_argument("--session", metavar="S", type=a_name, help="the conversation that it leans on")
         parser.add_argument("--continue", dest="resume", action="store_true", help="this project's latest session")
@@ -255,7 +255,7 @@ def _agent(commands: Commands) -> None:
     context.add_argument("--max-tokens", metavar="N", type=within(1, 10**8), help="instead of model.context_tokens")
     context.add_argument("--type", choices=_REQUEST_TYPES, help="by default, classified")
     context.add_argument("--stream", action="store_true", help="show each layer on standard error as it becomes ready")
-    _instructing(context)
+    _instruction_options(context)
     teach = commands.add(
         "teach",
         "context:teach",
@@ -276,7 +276,7 @@ def _agent(commands: Commands) -> None:
         commands.add(name, f"agents:{name}", summary, "1a2ac87192fb55bfe2852d0b").add_argument(
             "id", metavar="ID", type=a_name
         )
-    _delegating(
+    _delegation_options(
         commands.add(
             "delegate",
             "agents:delegate",
@@ -287,7 +287,7 @@ def _agent(commands: Commands) -> None:
     )
 
 
-def _delegating(parser: Parser) -> None:
+def _delegation_options(parser: Parser) -> None:
     parser.add_argument(
         "--inherit",
         choices=("full", "shallow", "selective", "none"),
@@ -313,14 +313,14 @@ def _delegating(parser: Parser) -> None:
     parser.add_argument("--deny", action="append", metavar="TOOL", help="a skill that it may not call; may be repeated")
     parser.add_argument("--dir", metavar="DIR", help="a folder inside the project that it cannot leave")
     parser.add_argument("--expires", metavar="SECONDS", type=within(1, 10**8), help="when its rights end")
-    _approving(parser)
+    _approval_options(parser)
 
 
-def _instructing(parser: Parser) -> None:
+def _instruction_options(parser: Parser) -> None:
     parser.add_argument("--instructions", metavar="NAME[@VERSION]", type=a_name, help="an instruction set")
 
 
-def _approving(parser: Parser) -> None:
+def _approval_options(parser: Parser) -> None:
     parser.add_argument("--mode", choices=("auto", "supervised", "manual"), help="which steps need approval")
     parser.add_argument("--yes", "-y", action="store_true", help="approve every step")
 

@@ -46,7 +46,7 @@ def server_for(find_client: Callable[[], Awaitable[AsyncClient]]) -> MCPServer:
         """Search memory by words and meaning, best first. A hit with `replaced_by` has been corrected since."""
         async with connected() as client:
             hits = await client.recall(query, k=k)
-        return {"hits": [_chosen(each, "id", "kind", "text", "score", "time", "replaced_by") for each in hits]}
+        return {"hits": [_pick(hit, "id", "kind", "text", "score", "time", "replaced_by") for hit in hits]}
 
     @server.tool(annotations=_ERASES)
     async def forget(ids: list[str] | None = None, matching: str | None = None) -> dict[str, Any]:
@@ -59,24 +59,22 @@ def server_for(find_client: Callable[[], Awaitable[AsyncClient]]) -> MCPServer:
         """Search the user's indexed documents and configured sources, best first."""
         async with connected() as client:
             hits = await client.search_knowledge(query, k=k)
-        return {"hits": [_chosen(each, "id", "source", "lines", "page", "text", "score") for each in hits]}
+        return {"hits": [_pick(hit, "id", "source", "lines", "page", "text", "score") for hit in hits]}
 
     @server.tool(annotations=_MAY_ASK_SERVICES)
     async def build_context(text: str, max_tokens: int | None = None, session: str | None = None) -> dict[str, Any]:
         """Build the best prompt for a message from instructions, knowledge and memory, within a budget of tokens."""
         async with connected() as client:
             prompt = await client.build_context(text, session=session, max_tokens=max_tokens)
-        return {
-            "messages": [_chosen(each, "role", "content") for each in prompt.messages],
-            "used": prompt.assembly.used,
-        }
+        messages = [_pick(message, "role", "content") for message in prompt.messages]
+        return {"messages": messages, "used": prompt.assembly.used}
 
     @server.tool(annotations=_READS)
     async def list_skills() -> dict[str, Any]:
         """List the skills that `run_skill` can run, with their effects and the schemas of their arguments."""
         async with connected() as client:
             catalogue = await client.bus.ask(ListSkills(), timeout=PLANNING_SECONDS)
-        return {"skills": [_chosen(each, "name", "description", "effects", "schema") for each in catalogue.skills]}
+        return {"skills": [_pick(skill, "name", "description", "effects", "schema") for skill in catalogue.skills]}
 
     @server.tool(annotations=_ACTS)
     async def run_skill(
@@ -90,7 +88,7 @@ def server_for(find_client: Callable[[], Awaitable[AsyncClient]]) -> MCPServer:
             if bool(request) == bool(name):
                 raise InputError("Give either `request` or `name`.")
             answer = await (client.run_skill(name, arguments) if name else client.ask(request or "", skills_only=True))
-        steps = [_chosen(each, "skill", "status", "files") for each in answer.reply.runs]
+        steps = [_pick(run, "skill", "status", "files") for run in answer.reply.runs]
         return {"turn": answer.turn, "text": answer.text, "steps": steps}
 
     @server.tool(annotations=_READS)
@@ -102,5 +100,5 @@ def server_for(find_client: Callable[[], Awaitable[AsyncClient]]) -> MCPServer:
     return server
 
 
-def _chosen(value: object, *names: str) -> Any:
-    return msgspec.to_builtins({name: each for name in names if (each := getattr(value, name)) is not None})
+def _pick(value: object, *names: str) -> Any:
+    return msgspec.to_builtins({name: field for name in names if (field := getattr(value, name)) is not None})

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.client.erasure import find_all
+from mnemobus.actors.client.erasure import plan_erasure
 from mnemobus.actors.client.explanation import details, headline
 from mnemobus.bus import Bus, NotFoundError
 from mnemobus.schemas import graph
@@ -141,7 +141,7 @@ async def search_memory(bus: Bus, search: Search) -> Hits:
 async def forget(bus: Bus, asked: Forgetting) -> Forgotten:
     """Erase records for good, with all text derived from them."""
     if asked.dry_run:
-        return Forgotten((await find_all(bus, Selection(ids=asked.ids))).records.count)
+        return Forgotten((await plan_erasure(bus, Selection(ids=asked.ids))).records.count)
     return Forgotten(await AsyncClient.over(bus).forget(*asked.ids))
 
 
@@ -154,36 +154,30 @@ async def search_knowledge(bus: Bus, search: Search) -> Passages:
 @endpoint("POST", "context")
 async def build_context(bus: Bus, message: Message) -> Prompt:
     """Build the prompt that a model would get for a message."""
-    return await AsyncClient.over(bus).build_context(
-        message.text, session=message.session, max_tokens=message.max_tokens
-    )
+    client = AsyncClient.over(bus)
+    return await client.build_context(message.text, session=message.session, max_tokens=message.max_tokens)
 
 
 @endpoint("GET", "explain")
 async def explain(bus: Bus, query: graph.ExplainTurn) -> Worded:
     """Explain a turn; by default the last."""
     found = await bus.ask(query)
-    return Worded(
-        found.turn,
-        tuple(
-            WordedNode(**asdict(each), headline=headline(each), details=tuple(details(each))) for each in found.nodes
-        ),
-    )
+    nodes = (WordedNode(**asdict(node), headline=headline(node), details=tuple(details(node))) for node in found.nodes)
+    return Worded(found.turn, tuple(nodes))
 
 
 @endpoint("GET", "actors")
 async def health(bus: Bus, _: Given) -> Health:
     """List the actors with their lag, and this user's dead letters."""
-    actors = tuple(
-        ActorState(each.name, each.pid is not None, each.lag) for each in (await bus.admin.report()).subscribers
-    )
-    return Health(actors, tuple(each for each in await bus.admin.dead_letters() if each.user == bus.user))
+    report = await bus.admin.report()
+    actors = tuple(ActorState(actor.name, actor.pid is not None, actor.lag) for actor in report.subscribers)
+    return Health(actors, tuple(letter for letter in await bus.admin.dead_letters() if letter.user == bus.user))
 
 
 @endpoint("POST", "actors/retry")
 async def retry(bus: Bus, letter: Named) -> list[str]:
     """Deliver a dead letter again, and list the actors that get it."""
-    if all(each.event_id != letter.id for each in (await health(bus, Given())).dead_letters):
+    if all(dead.event_id != letter.id for dead in (await health(bus, Given())).dead_letters):
         raise NotFoundError(f"No dead letter of yours has the id {letter.id!r}. /api/actors lists them.")
     return await bus.admin.retry(letter.id)
 

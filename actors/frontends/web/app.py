@@ -30,7 +30,7 @@ _HEADERS = [
     (b"referrer-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
 ]
-_NEWS = (
+_WATCHED_TOPICS = (
     *("user_message", "gateway_request", "agent_reply", "decision", "think", "complete", "run_skill", "dead_letter"),
     *("approval_requested", "approval_answered", "add_memory", "import_messages", "import_runs", "forget"),
 )
@@ -42,14 +42,14 @@ Handler = Callable[[Bus, Request], Awaitable[Any]]
 class App:
     def __init__(self, bus: Bus, guard: Guard, find_hub: Callable[[], Awaitable[object]] | None = None) -> None:
         self._find_hub = find_hub
-        self._finding = anyio.Lock(fast_acquire=True)
+        self._hub_lock = anyio.Lock(fast_acquire=True)
         self._bus = bus
         self._guard = guard
         self._changes: Counter[str] = Counter()
         self._changed = anyio.Event()
-        self._static = {f"/static/{each.name}" for each in _STATIC.iterdir() if not each.name.endswith(".html")}
+        self._static = {f"/static/{file.name}" for file in _STATIC.iterdir() if not file.name.endswith(".html")}
         self._routes: dict[tuple[str, str], Handler] = {
-            **{(each.method, each.path): partial(self._call, each) for each in ENDPOINTS},
+            **{(endpoint.method, endpoint.path): partial(self._call, endpoint) for endpoint in ENDPOINTS},
             ("GET", "/api/changes"): self._await_change,
             ("GET", "/openapi.json"): self._describe,
             ("GET", "/v1/models"): self._list_models,
@@ -74,14 +74,14 @@ class App:
         # The stream ends when the hub has been away for long.
         while True:
             with contextlib.suppress(UnavailableError):
-                async with self._bus.listen(*_NEWS) as events:
+                async with self._bus.listen(*_WATCHED_TOPICS) as events:
                     async for event in events:
                         self._changes[event.envelope.user] += 1
                         self._changed.set()
                         self._changed = anyio.Event()
 
     async def _respond(self, request: Request) -> Any:
-        self._guard.check_place(request)
+        self._guard.check_origin(request)
         path = request.scope["path"]
         if request.method == "GET" and (path == "/" or path in self._static):
             return self._page(request) if path == "/" else _file(path.rpartition("/")[2])
@@ -89,7 +89,7 @@ class App:
         if handle := self._routes.get((request.method, "/v1/models" if path.startswith("/v1/models/") else path)):
             # A page that is only left open must not undo `mnemobus stop`.
             if self._find_hub and path != "/api/changes":
-                async with self._finding:
+                async with self._hub_lock:
                     await self._find_hub()
             return await handle(self._bus.acting_as(user), request)
         if methods := ", ".join(method for method, known in self._routes if known == path):
@@ -164,23 +164,16 @@ class _Server(uvicorn.Server):
 
 async def serve(app: App, listener: socket.socket) -> None:
     """Run until cancelled."""
-    server = _Server(
-        uvicorn.Config(
-            app,
-            lifespan="off",
-            ws="none",
-            log_level="critical",
-            access_log=False,
-            server_header=False,
-            interface="asgi3",
-        )
+    config = uvicorn.Config(
+        app, lifespan="off", ws="none", log_level="critical", access_log=False, server_header=False, interface="asgi3"
     )
+    server = _Server(config)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(app.watch)
         try:
             await server.serve([listener])
         finally:
-            for each in getattr(server, "servers", ()):
-                each.close()
+            for listening in getattr(server, "servers", ()):
+                listening.close()
             for task in server.server_state.tasks:
                 task.cancel()

@@ -15,51 +15,49 @@ from mnemobus.schemas.graph import Decision
 from mnemobus.schemas.memory import PastMessage
 
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "agent"}
-_LINKED = 200
+_MAX_LINKED_MESSAGES = 200
 
 
-def _mark(message: dict[str, Any]) -> str:
+def _fingerprint(message: dict[str, Any]) -> str:
     """What survives an application's copying of a message: its words, and the ids of its calls."""
-    calls = [str(dig(each, "id")) for each in items_at(message, "tool_calls")]
-    return derived_id(
-        message["role"], text_of(message.get("content")).strip(), str(message.get("tool_call_id") or ""), *calls
-    )
+    calls = [str(dig(call, "id")) for call in items_at(message, "tool_calls")]
+    text = text_of(message.get("content")).strip()
+    return derived_id(message["role"], text, str(message.get("tool_call_id") or ""), *calls)
 
 
-def ids_of(messages: Sequence[dict[str, Any]]) -> list[str | None]:
+def message_ids(messages: Sequence[dict[str, Any]]) -> list[str | None]:
     """Name each message by the exchange that it is in, which is a user's message with the reply that it got.
 
     So history is recognised however it is trimmed, and one "go on" is told from another. A user's
     message that has no reply yet has no id.
     """
-    marks, ids = list(map(_mark, messages)), list[str | None]()
+    fingerprints, ids = list(map(_fingerprint, messages)), list[str | None]()
     replies, following = list[str | None](), None
-    for message, mark in zip(reversed(messages), reversed(marks), strict=True):
-        following = mark if message["role"] == "assistant" else following
+    for message, fingerprint in zip(reversed(messages), reversed(fingerprints), strict=True):
+        following = fingerprint if message["role"] == "assistant" else following
         replies.append(following)
     exchange: str | None = ""
-    for message, mark, reply in zip(messages, marks, reversed(replies), strict=True):
+    for message, fingerprint, reply in zip(messages, fingerprints, reversed(replies), strict=True):
         if message["role"] == "user":
-            exchange = reply and derived_id(mark, reply)
-        ids.append(exchange if message["role"] == "user" or exchange is None else derived_id(exchange, mark))
+            exchange = reply and derived_id(fingerprint, reply)
+        ids.append(exchange if message["role"] == "user" or exchange is None else derived_id(exchange, fingerprint))
     return ids
 
 
 class ChatRequest:
     def __init__(self, request: Any, session: str | None) -> None:
         messages = dig(request, "messages")
-        if not (
-            isinstance(messages, list) and messages and all(isinstance(dig(each, "role"), str) for each in messages)
-        ):
+        has_roles = isinstance(messages, list) and all(isinstance(dig(item, "role"), str) for item in messages)
+        if not (messages and has_roles):
             raise InputError('The request needs "messages": a list of objects, each with a "role".')
         self.request: dict[str, Any] = request
         self.messages: list[dict[str, Any]] = messages
-        self.ids = ids_of(messages)
-        asked = [number for number, each in enumerate(messages) if each["role"] == "user"] or [len(messages) - 1]
+        self.ids = message_ids(messages)
+        asked = [number for number, message in enumerate(messages) if message["role"] == "user"] or [len(messages) - 1]
         self._first, self._last = asked[0], asked[-1]
         self.question = text_of(messages[self._last].get("content"))
         self.question_id = self.ids[self._last]
-        self.session = session or f"gateway-{derived_id(*map(_mark, messages[: self._first + 1]))[:12]}"
+        self.session = session or f"gateway-{derived_id(*map(_fingerprint, messages[: self._first + 1]))[:12]}"
 
     def sources_of(self, number: int) -> tuple[str, ...]:
         """A message goes with the user's message that led to it."""
@@ -67,48 +65,41 @@ class ChatRequest:
         return tuple(dict.fromkeys(filter(None, (self.ids[number], self.ids[asked]))))
 
     def tokens(self) -> int:
-        texts = [text_of(each.get("content")) for each in self.messages]
-        structures = [self.request.get("tools"), *(each.get("tool_calls") for each in self.messages)]
-        return sum(
-            map(estimate_tokens, [*texts, msgspec.json.encode(list(filter(None, structures))).decode()])
-        ) + 4 * len(texts)
+        texts = [text_of(message.get("content")) for message in self.messages]
+        structures = [self.request.get("tools"), *(message.get("tool_calls") for message in self.messages)]
+        encoded = msgspec.json.encode(list(filter(None, structures))).decode()
+        return sum(map(estimate_tokens, [*texts, encoded])) + 4 * len(texts)
 
     def place_for_context(self) -> int:
         """After the application's own instructions, which a provider may have cached."""
-        return next(
-            (n for n, each in enumerate(self.messages) if each["role"] not in ("system", "developer")),
-            len(self.messages),
-        )
+        roles = enumerate(message["role"] for message in self.messages)
+        return next((number for number, role in roles if role not in ("system", "developer")), len(self.messages))
 
-    def said(self, reply: dict[str, Any], turn: str, shown: Sequence[str]) -> list[PastMessage]:
+    def past_messages(self, reply: dict[str, Any], turn: str, shown: Sequence[str]) -> list[PastMessage]:
         """Return the conversation with its new reply, which derives from all that the model was `shown`."""
         messages = [*self.messages, reply]
-        ids, said = list(map(str, ids_of(messages))), []
+        ids, past_messages = list(map(str, message_ids(messages))), []
         # What comes before the first user message is the end of an exchange whose start was trimmed away.
         for number in range(self._first, len(messages)):
             role, text = messages[number]["role"], text_of(messages[number].get("content"))
             if role in _ROLES and text.strip() and len(text.encode()) <= MAX_MESSAGE_BYTES:
-                sources = tuple(ids[:number][-_LINKED:] + list(shown)) if number == len(self.messages) else ()
+                is_reply = number == len(self.messages)
+                sources = tuple(ids[:number][-_MAX_LINKED_MESSAGES:] + list(shown)) if is_reply else ()
                 if role == "assistant" and not sources:
                     sources = self.sources_of(number)[1:]
-                is_news = number >= len(self.messages) or self.ids[number] is None
-                said.append(
-                    PastMessage(
-                        id=ids[number],
-                        text=text,
-                        role=_ROLES[role],
-                        session=self.session,
-                        sources=sources,
-                        copies=(turn,) * is_news,
-                    )
+                is_new = number >= len(self.messages) or self.ids[number] is None
+                copies = (turn,) if is_new else ()
+                past = PastMessage(
+                    id=ids[number], text=text, role=_ROLES[role], session=self.session, sources=sources, copies=copies
                 )
-        return said
+                past_messages.append(past)
+        return past_messages
 
     def calls(self) -> Iterator[Decision]:
         """Yield the calls that the application has made since the user last spoke."""
         asked: dict[str, Any] = {}
         for number, message in enumerate(self.messages[self._last :], self._last):
-            asked |= {str(dig(each, "id")): dig(each, "function") for each in items_at(message, "tool_calls")}
+            asked |= {str(dig(call, "id")): dig(call, "function") for call in items_at(message, "tool_calls")}
             if function := asked.get(str(message.get("tool_call_id"))):
                 result, arguments = text_of(message.get("content")), dig(function, "arguments")
                 yield Decision(
@@ -131,11 +122,8 @@ class ReplyCollector:
     usage: Usage = Usage()  # noqa: RUF009
 
     def as_message(self) -> dict[str, Any]:
-        return {
-            "role": "assistant",
-            "content": self.text,
-            "tool_calls": [{"id": each} for each in dict.fromkeys(self.call_ids)],
-        }
+        calls = [{"id": call_id} for call_id in dict.fromkeys(self.call_ids)]
+        return {"role": "assistant", "content": self.text, "tool_calls": calls}
 
     def take(self, chunk: dict[str, Any]) -> None:
         if isinstance(usage := chunk.get("usage"), dict):
@@ -144,8 +132,8 @@ class ReplyCollector:
                 output_tokens=usage.get("completion_tokens") or 0,
                 cached_tokens=dig(usage, "prompt_tokens_details", "cached_tokens") or 0,
             )
-        for choice in (each for each in items_at(chunk, "choices") if not dig(each, "index")):
+        for choice in (item for item in items_at(chunk, "choices") if not dig(item, "index")):
             part = dig(choice, "delta") or dig(choice, "message")
             self.text += text_of(dig(part, "content"))
-            self.call_ids += [str(own) for each in items_at(part, "tool_calls") if (own := dig(each, "id"))]
+            self.call_ids += [str(call_id) for call in items_at(part, "tool_calls") if (call_id := dig(call, "id"))]
             self.is_finished |= bool(dig(choice, "finish_reason") or dig(choice, "message"))

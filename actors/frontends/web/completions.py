@@ -21,7 +21,7 @@ class Completions:
     def __init__(self, bus: Bus, request: Any, session: str | None) -> None:
         if session and len(session) > _LONGEST_SESSION:
             raise InputError(f"X-Mnemobus-Session is over {_LONGEST_SESSION} characters. Shorten it.")
-        self._passage = GatewayTurn(bus.acting_as(bus.user, GATEWAY), ChatRequest(request, session))
+        self._gateway = GatewayTurn(bus.acting_as(bus.user, GATEWAY), ChatRequest(request, session))
         self._is_streaming = False
         if bus.settings.model.provider == "none":
             message = "No language model is configured to pass the request to. Set model.provider and model.name."
@@ -31,7 +31,7 @@ class Completions:
         async def event(data: bytes, is_last: bool = False) -> None:
             if not self._is_streaming:
                 self._is_streaming = True
-                headers = [(b"content-type", b"text/event-stream"), (b"x-mnemobus-turn", self._passage.turn.encode())]
+                headers = [(b"content-type", b"text/event-stream"), (b"x-mnemobus-turn", self._gateway.turn.encode())]
                 await send({"type": "http.response.start", "status": 200, "headers": headers})
             await send({"type": "http.response.body", "body": b"data: " + data + b"\n\n", "more_body": not is_last})
 
@@ -43,10 +43,10 @@ class Completions:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(stop_with_the_caller)
             try:
-                outcome = await self._passage.run(lambda chunk: event(msgspec.json.encode(chunk)))
+                outcome = await self._gateway.run(lambda chunk: event(msgspec.json.encode(chunk)))
                 last, response = b"[DONE]", as_json(outcome.body, outcome.status)
             except MnemobusError as error:
                 last, response = msgspec.json.encode(error_body(error)), error_response(error)
-            response.headers["x-mnemobus-turn"] = self._passage.turn
+            response.headers["x-mnemobus-turn"] = self._gateway.turn
             await (event(last, is_last=True) if self._is_streaming else response(scope, receive, send))
             tasks.cancel_scope.cancel()

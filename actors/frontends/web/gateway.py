@@ -63,16 +63,17 @@ class GatewayTurn:
 
     async def _request(self) -> dict[str, Any]:
         chat = self._chat
-        recorded = [RelayedMessage(message=each, sources=chat.sources_of(n)) for n, each in enumerate(chat.messages)]
-        room = self._bus.settings.model.context_tokens - chat.tokens()
-        if added := await supplement(self._bus, chat.question, list(filter(None, chat.ids)), room):
+        recorded = [
+            RelayedMessage(message=message, sources=chat.sources_of(number))
+            for number, message in enumerate(chat.messages)
+        ]
+        token_budget = self._bus.settings.model.context_tokens - chat.tokens()
+        if added := await supplement(self._bus, chat.question, list(filter(None, chat.ids)), token_budget):
             message = {"role": "system", "content": added.content}
             recorded.insert(chat.place_for_context(), RelayedMessage(message=message, sources=added.sources))
             self._sources = added.sources
-        messages, tools = (
-            [each.message for each in recorded],
-            [each for each in items_at(chat.request, "tools") if isinstance(each, dict)],
-        )
+        messages = [relayed.message for relayed in recorded]
+        tools = [tool for tool in items_at(chat.request, "tools") if isinstance(tool, dict)]
         is_as_sent = self._bus.settings.model.provider == "openai"
         checksum = checksum_of({"messages": messages, "tools": tools}) if is_as_sent else ""
         await self._bus.publish(Relayed(messages=tuple(recorded), tools=tools, checksum=checksum))
@@ -93,12 +94,12 @@ class GatewayTurn:
                 anyio.create_task_group() as tasks,
             ):
                 tasks.start_soon(ask)
-                async for each in chunks:
-                    if each.turn == self.turn and not each.chunk and outcomes:
+                async for event in chunks:
+                    if event.turn == self.turn and not event.chunk and outcomes:
                         break
-                    if each.turn == self.turn and each.chunk:
-                        self._reply.take(each.chunk)
-                        await on_chunk(each.chunk)
+                    if event.turn == self.turn and event.chunk:
+                        self._reply.take(event.chunk)
+                        await on_chunk(event.chunk)
         [outcome] = outcomes
         self._reply.take(outcome.body)
         if outcome.status == 200 and not self._reply.is_finished:
@@ -112,8 +113,8 @@ class GatewayTurn:
             for number, call in enumerate(chat.calls()):
                 await self._bus.publish(call, step=f"call:{number}")
         with suppress(UnavailableError):
-            if said := chat.said(reply.as_message(), self.turn, self._sources):
-                await self._bus.publish(ImportMessages(past_messages=tuple(said)))
+            if past_messages := chat.past_messages(reply.as_message(), self.turn, self._sources):
+                await self._bus.publish(ImportMessages(past_messages=tuple(past_messages)))
         return AgentReply(
             content=reply.text,
             agent=GATEWAY,

@@ -45,16 +45,16 @@ def error_response(error: Refusal | MnemobusError) -> Response:
 
 
 class Guard:
-    def __init__(self, tokens: Tokens, own: Token, port: int, limits: WebSettings) -> None:
+    def __init__(self, tokens: Tokens, server_token: Token, port: int, limits: WebSettings) -> None:
         # A browser shares cookies among the ports of a host.
         self.cookie = f"mnemobus_{port}"
         self._tokens = tokens
-        self._own = own
+        self._server_token = server_token
         self._hosts = {f"{host}:{port}" for host in _HOSTS} | set(_HOSTS if port == 80 else ())
         self._limits = limits
         self._allowances: dict[str, tuple[float, float]] = {}
 
-    def check_place(self, request: Request) -> None:
+    def check_origin(self, request: Request) -> None:
         """A page on another site can reach loopback by a name of its own, or send a form there."""
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         if host not in self._hosts:
@@ -66,18 +66,17 @@ class Guard:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         secret = secret or (given.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie, ""))
         digest = digest_of(secret)
-        token = next((each for each in (self._own, *self._tokens.all()) if each.digest == digest), None)
+        token = next((known for known in (self._server_token, *self._tokens.all()) if known.digest == digest), None)
         if token is None:
             message = "Send a token as `Authorization: Bearer TOKEN`. `mnemobus token add` makes one."
             raise Refusal(401, "invalid_api_key", message, {"WWW-Authenticate": "Bearer"})
-        self._count(token)
+        self._limit_rate(token)
         return token.user
 
     async def body_of(self, request: Request) -> Any:
         limit, body = self._limits.max_request_bytes, bytearray()
-        too_large = Refusal(
-            413, "too_large", f"The request is over {limit:,} bytes (web.max_request_bytes). Send less."
-        )
+        message = f"The request is over {limit:,} bytes (web.max_request_bytes). Send less."
+        too_large = Refusal(413, "too_large", message)
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
         async for piece in request.stream():
@@ -89,7 +88,7 @@ class Guard:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise InputError(f"The body is not JSON in UTF-8: {error}. Send one JSON object.") from error
 
-    def _count(self, token: Token) -> None:
+    def _limit_rate(self, token: Token) -> None:
         rate, now = self._limits.requests_per_minute, time.monotonic()
         left, then = self._allowances.get(token.digest, (rate, now))
         left = min(rate, left + (now - then) * rate / 60)

@@ -15,7 +15,7 @@ class Problem(msgspec.Struct):
 
 
 def describe(endpoints: Sequence[Endpoint]) -> dict[str, Any]:
-    types = [Problem, *(each for endpoint in endpoints for each in (endpoint.takes, endpoint.gives))]
+    types = [Problem, *(struct for endpoint in endpoints for struct in (endpoint.takes, endpoint.gives))]
     (problem, *schemas), components = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     paths: dict[str, dict[str, Any]] = {}
     for endpoint, takes, gives in zip(endpoints, schemas[::2], schemas[1::2], strict=True):

@@ -55,16 +55,13 @@ class Tokens:
     def revoke(self, user: str, named: str) -> list[Token]:
         self._home.prepare()
         with self._home.lock("tokens", wait_seconds=10):
-            held = self.all()
-            gone = [
-                each
-                for each in held
-                if each.user == user and (named in (each.id, each.name) or digest_of(named) == each.digest)
-            ]
-            if not gone:
+            tokens = self.all()
+            owned = [token for token in tokens if token.user == user]
+            revoked = [token for token in owned if named in (token.id, token.name) or digest_of(named) == token.digest]
+            if not revoked:
                 raise NotFoundError(f"The user {user!r} has no such token. `mnemobus token list` shows theirs.")
-            self._write([each for each in held if each not in gone])
-        return gone
+            self._write([token for token in tokens if token not in revoked])
+        return revoked
 
     def _write(self, tokens: list[Token]) -> None:
         self._path.parent.mkdir(mode=0o700, exist_ok=True)

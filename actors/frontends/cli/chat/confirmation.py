@@ -43,7 +43,6 @@ def describe_approval(approval: Approval) -> str:
         shown = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         if value not in (None, "", []):
             is_long_structure = isinstance(value, dict) and "findings" in value
-            lines.append(
-                hanging(f"  {one_line(name)}: ", one_line(shown, _SHOWN_STRUCTURE) if is_long_structure else shown)
-            )
+            text = one_line(shown, _SHOWN_STRUCTURE) if is_long_structure else shown
+            lines.append(hanging(f"  {one_line(name)}: ", text))
     return "\n".join(lines)

@@ -182,5 +182,5 @@ class Chat(InteractiveLayer):
                 self.session, self.turn = new_session(), None
                 return f"New session {self.session}."
             case "/help":
-                return "\n".join([*(f"{each:<9} {does}" for each, does in _COMMANDS.items()), _KEYS])
+                return "\n".join([*(f"{command:<9} {summary}" for command, summary in _COMMANDS.items()), _KEYS])
         raise InputError(f"There is no command {name}.{did_you_mean(name, _COMMANDS)} /help lists them.")

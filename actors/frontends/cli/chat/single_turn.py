@@ -81,44 +81,35 @@ class OneTurn(InteractiveLayer):
                 await self.cancel()
             raise
         except Unattended as stop:
-            return self._parked(stop.approval)
+            return self._approval_needed(stop.approval)
         abstained = reply.status in ("abstained", "asked")
+        copied = ("citations", "status", "agent", "notice", "candidates", "usage")
         data: dict[str, Any] = {
             "turn": self.turn,
             "session": self.session,
             "text": reply.content,
             "abstained": abstained,
-            **{
-                name: getattr(reply, name) for name in ("citations", "status", "agent", "notice", "candidates", "usage")
-            },
+            **{name: getattr(reply, name) for name in copied},
             "steps": list(map(_step, reply.runs)),
             "files": list(dict.fromkeys(path for run in reply.runs for path in run.files)),
         }
         if reply.error is not None:
             # What the steps before the failure found is still the user's.
             kept = reply.content.replace(reply.error.message, "").strip().replace("\n\n", "\n")
-            return Result(
-                {"error": reply.error, **data},
-                kept,
-                error_from(reply.error).exit_status,
-                f"error: {reply.error.message}",
-            )
-        shown = reply.content.removeprefix(self._streamed) + (
-            f"\n\n{describe_sources(reply)}" if reply.citations else ""
-        )
+            status = error_from(reply.error).exit_status
+            return Result({"error": reply.error, **data}, kept, status, f"error: {reply.error.message}")
+        sources = f"\n\n{describe_sources(reply)}" if reply.citations else ""
+        shown = reply.content.removeprefix(self._streamed) + sources
         if self._streamed and not shown:
             print()
         return Result(data, shown, NO_MATCH if abstained else int(reply.status == "cancelled"), reply.notice or "")
 
-    def _parked(self, approval: Approval) -> Result:
-        message = f"Run `mnemobus approve {approval.id}` or `mnemobus deny {approval.id}`; --yes approves beforehand."
-        error = {
-            "code": "approval_needed",
-            "message": f"{approval.skill} needs approval. {message}",
-            "approvals": [approval],
-        }
+    def _approval_needed(self, approval: Approval) -> Result:
+        fix = f"Run `mnemobus approve {approval.id}` or `mnemobus deny {approval.id}`; --yes approves beforehand."
+        message = f"{approval.skill} needs approval. {fix}"
+        error = {"code": "approval_needed", "message": message, "approvals": [approval]}
         data = {"error": error, "approvals": [approval], "turn": self.turn, "session": self.session}
-        return Result(data, describe_approval(approval), APPROVAL_NEEDED, message)
+        return Result(data, describe_approval(approval), APPROVAL_NEEDED, fix)
 
 
 def _step(run: SkillRun) -> dict[str, Any]:

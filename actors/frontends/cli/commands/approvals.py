@@ -12,7 +12,9 @@ from mnemobus.schemas.approvals import AnswerApproval, ListApprovals
 async def list_waiting(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         approvals = await bus.ask(ListApprovals())
-    text = "\n\n".join(f"{each.id}  {local_time(each.time)}\n{describe_approval(each)}" for each in approvals)
+    text = "\n\n".join(
+        f"{approval.id}  {local_time(approval.time)}\n{describe_approval(approval)}" for approval in approvals
+    )
     return Result({"approvals": approvals}, text, note="" if approvals else "Nothing waits for approval.")
 
 

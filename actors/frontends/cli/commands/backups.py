@@ -72,11 +72,8 @@ async def restore(invocation: Invocation) -> Result:
     finally:
         shutil.rmtree(staged, ignore_errors=True)
     note = f"The data that it replaced is in {aside}. Delete that once you are sure." * had_data
-    return Result(
-        {"time": manifest.time, "replaced": str(aside) if had_data else None},
-        f"Restored the backup of {local_time(manifest.time)}.",
-        note=note,
-    )
+    data = {"time": manifest.time, "replaced": str(aside) if had_data else None}
+    return Result(data, f"Restored the backup of {local_time(manifest.time)}.", note=note)
 
 
 def _stage(folder: Path, manifest: Manifest, staged: Path) -> None:

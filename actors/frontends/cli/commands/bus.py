@@ -21,12 +21,12 @@ from mnemobus.schemas.operations import TopicReport
 
 async def _known_topics(bus: Bus) -> dict[str, TopicReport]:
     """Return what the broker has been told of, and the built-in topics that nobody has declared."""
-    told = {report.topic: report for report in await bus.admin.topics()}
+    reports = {report.topic: report for report in await bus.admin.topics()}
     for topic, message_type in message_types().items():
-        if topic not in told or told[topic].schema is None:
-            subscribers = told[topic].subscribers if topic in told else ()
-            told[topic] = msgspec.structs.replace(declaration(message_type), subscribers=subscribers)
-    return dict(sorted(told.items()))
+        if topic not in reports or reports[topic].schema is None:
+            subscribers = reports[topic].subscribers if topic in reports else ()
+            reports[topic] = msgspec.structs.replace(declaration(message_type), subscribers=subscribers)
+    return dict(sorted(reports.items()))
 
 
 def _unmatched(patterns: Iterable[str], known: Iterable[str]) -> list[str]:
@@ -42,9 +42,8 @@ async def topics(invocation: Invocation) -> Result:
     if problems := _unmatched(wanted, known):
         raise InputError(f"{problems[0]} `mnemobus bus topics` lists them.")
     reports = [report for report in known.values() if matches(report.topic, wanted or ("*",))]
-    text = table(
-        ("TOPIC", "KIND", "SUBSCRIBERS"), ((r.topic, r.kind, ", ".join(r.subscribers) or None) for r in reports)
-    )
+    rows = ((report.topic, report.kind, ", ".join(report.subscribers) or None) for report in reports)
+    text = table(("TOPIC", "KIND", "SUBSCRIBERS"), rows)
     for report in reports if wanted else ():
         for title, schema in ((report.topic, report.schema), ("its reply", report.reply_schema)):
             text += f"\n\n{title}:\n{msgspec.json.format(msgspec.json.encode(schema)).decode()}" if schema else ""
@@ -63,10 +62,8 @@ async def tail(invocation: Invocation) -> Result:
             else:
                 envelope, body = event.envelope, one_line(msgspec.json.encode(event.body).decode(), 400)
                 moment = f"{envelope.time.astimezone():%H:%M:%S.%f}"[:-3] if envelope.time else ""
-                print(
-                    inert(f"{moment} {event.topic} {one_line(envelope.id)} {one_line(envelope.source)} {body}"),
-                    flush=True,
-                )
+                line = f"{moment} {event.topic} {one_line(envelope.id)} {one_line(envelope.source)} {body}"
+                print(inert(line), flush=True)
             count += 1
             if count == options.n:
                 return Result()
@@ -118,13 +115,13 @@ async def _publish_all(
 async def dead(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         letters = await bus.admin.dead_letters()
-    data = [{"id": each.event_id, **msgspec.structs.asdict(each)} for each in letters]
+    data = [{"id": letter.event_id, **msgspec.structs.asdict(letter)} for letter in letters]
     rows = [
-        (each.event_id, each.topic, each.actor, local_time(each.time), one_line(each.error, 200)) for each in letters
+        (letter.event_id, letter.topic, letter.actor, local_time(letter.time), one_line(letter.error, 200))
+        for letter in letters
     ]
-    return Result(
-        {"dead": data}, table(("ID", "TOPIC", "ACTOR", "TIME", "ERROR"), rows) if rows else "No dead letters."
-    )
+    text = table(("ID", "TOPIC", "ACTOR", "TIME", "ERROR"), rows) if rows else "No dead letters."
+    return Result({"dead": data}, text)
 
 
 async def retry(invocation: Invocation) -> Result:

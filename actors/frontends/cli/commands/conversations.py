@@ -14,21 +14,17 @@ _SUMMARISING_SECONDS = 300.0
 _RESUME = "Go on with one: mnemobus chat --resume S"
 
 
-def _heading(each: Conversation) -> str:
-    place = f", in {each.project}" if each.project else ""
-    topics = f"\n  topics: {one_line(', '.join(each.topics), 200)}" if each.topics else ""
-    return (
-        one_line(
-            f"{each.session}  {local_time(each.ended)}, {each.messages:,} message{'s' * (each.messages != 1)}{place}",
-            400,
-        )
-        + topics
-    )
+def _heading(conversation: Conversation) -> str:
+    place = f", in {conversation.project}" if conversation.project else ""
+    topics = f"\n  topics: {one_line(', '.join(conversation.topics), 200)}" if conversation.topics else ""
+    count = f"{conversation.messages:,} message{'s' * (conversation.messages != 1)}"
+    return one_line(f"{conversation.session}  {local_time(conversation.ended)}, {count}{place}", 400) + topics
 
 
-def _briefly(conversations: tuple[Conversation, ...]) -> str:
+def _summaries(conversations: tuple[Conversation, ...]) -> str:
     return "\n".join(
-        _heading(each) + f"\n  {one_line(each.summary, 200)}" * bool(each.summary) for each in conversations
+        _heading(conversation) + f"\n  {one_line(conversation.summary, 200)}" * bool(conversation.summary)
+        for conversation in conversations
     )
 
 
@@ -36,16 +32,17 @@ async def list_conversations(invocation: Invocation) -> Result:
     options = invocation.options
     async with invocation.bus() as bus:
         found = await bus.ask(ListConversations(limit=options.n, project=options.project), timeout=_SUMMARISING_SECONDS)
-    return Result({"conversations": found}, _briefly(found), note=_RESUME if found else "There are no conversations.")
+    return Result({"conversations": found}, _summaries(found), note=_RESUME if found else "There are no conversations.")
 
 
 async def search(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
         query = SearchConversations(text=text, k=options.k, time_zone=local_zone())
         hits = await bus.ask(query, timeout=_SUMMARISING_SECONDS)
-        return Result({"hits": hits}, _briefly(hits), 0 if hits else NO_MATCH, _RESUME if hits else "Nothing matches.")
+        note = _RESUME if hits else "Nothing matches."
+        return Result({"hits": hits}, _summaries(hits), 0 if hits else NO_MATCH, note)
 
-    return await invocation.each_text("query", one)
+    return await invocation.run_on_texts("query", one)
 
 
 async def show(invocation: Invocation) -> Result:
@@ -53,8 +50,7 @@ async def show(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         found = await bus.ask(ShowConversation(session=options.name, limit=options.n), timeout=_SUMMARISING_SECONDS)
     lines = [_heading(found.conversation), hanging("  summary: ", found.conversation.summary), ""]
-    lines += [
-        hanging(f"{local_time(each.time)}  {one_line(each.speaker or each.role or '')}: ", each.text)
-        for each in found.records
-    ]
+    for record in found.records:
+        speaker = one_line(record.speaker or record.role or "")
+        lines.append(hanging(f"{local_time(record.time)}  {speaker}: ", record.text))
     return Result({**msgspec.structs.asdict(found.conversation), "records": found.records}, "\n".join(lines))

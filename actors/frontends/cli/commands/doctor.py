@@ -26,9 +26,9 @@ from mnemobus.schemas.settings import Settings
 async def examine(invocation: Invocation) -> Result:
     checks: list[dict[str, object]] = []
 
-    def check(name: str, look: Callable[[], str]) -> bool:
+    def check(name: str, probe: Callable[[], str]) -> bool:
         try:
-            checks.append({"name": name, "ok": True, "detail": look()})
+            checks.append({"name": name, "ok": True, "detail": probe()})
         except Exception as error:
             checks.append({"name": name, "ok": False, "detail": describe(error)})
         return bool(checks[-1]["ok"])
@@ -36,10 +36,10 @@ async def examine(invocation: Invocation) -> Result:
     home = invocation.home
     check("home", lambda: _home(home.path))
     check("sqlite", _sqlite)
-    is_ours = check("format", lambda: _format(home.data))
-    for path in sorted(home.data.glob("*.db")) if is_ours else ():
+    is_readable = check("format", lambda: _format(home.data))
+    for path in sorted(home.data.glob("*.db")) if is_readable else ():
         for index in INDEXES.get(path.stem, ()):
-            check(f"{index} index", await _mended(home, path, index))
+            check(f"{index} index", await _index_check(home, path, index))
         check(path.name, partial(check_store, path))
     if check("settings", lambda: _settings(invocation)):
         settings, hub = invocation.settings, home.read_hub_report()
@@ -48,14 +48,11 @@ async def examine(invocation: Invocation) -> Result:
         check("embedding", lambda: _embedding(settings))
         check("model", lambda: _model(settings))
         warnings = warnings_about(invocation, hub, await broker_report(invocation)) if hub or settings.bus.url else []
-        state = (
-            f"running as process {hub.pid}"
-            if hub
-            else without_password(settings.bus.url) or "not running; a command starts it"
-        )
+        state = f"running as process {hub.pid}" if hub else without_password(settings.bus.url)
+        state = state or "not running; a command starts it"
         checks += [{"name": "hub", "ok": not warnings, "detail": detail} for detail in warnings or [state]]
-    healthy = all(each["ok"] for each in checks)
-    rows = ((each["name"], "ok" if each["ok"] else "FAILED", each["detail"]) for each in checks)
+    healthy = all(result["ok"] for result in checks)
+    rows = ((result["name"], "ok" if result["ok"] else "FAILED", result["detail"]) for result in checks)
     return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
 
 
@@ -72,7 +69,7 @@ def _format(folder: Path) -> str:
     return "this version reads it"
 
 
-async def _mended(home: Home, path: Path, index: str) -> Callable[[], str]:
+async def _index_check(home: Home, path: Path, index: str) -> Callable[[], str]:
     """Return the check's outcome. The hub is stopped first, since it holds part of an index in memory."""
     try:
         damage = damage_in(path, index)
@@ -103,9 +100,8 @@ def _sqlite() -> str:
         load_sqlite_vec(connection)
         connection.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
         connection.execute("INSERT INTO words (words, rank) VALUES ('secure-delete', 1)")
-        return "{}, with FTS5 and sqlite-vec {}".format(
-            *connection.execute("SELECT sqlite_version(), vec_version()").fetchone()
-        )
+        sqlite, vec = connection.execute("SELECT sqlite_version(), vec_version()").fetchone()
+        return f"{sqlite}, with FTS5 and sqlite-vec {vec}"
 
 
 def check_store(path: Path) -> str:

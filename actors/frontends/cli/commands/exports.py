@@ -34,13 +34,8 @@ async def export(invocation: Invocation) -> Result:
         async with invocation.bus() as bus:
             await running_stores(bus, ExportData)
             counts = await bus.ask_all(ExportData(folder=str(folder)))
-        header = {
-            "format": _FORMAT,
-            "version": EXPORT_FORMAT,
-            "user": bus.user,
-            "time": datetime.now(UTC),
-            "rows": counts,
-        }
+        now = datetime.now(UTC)
+        header = {"format": _FORMAT, "version": EXPORT_FORMAT, "user": bus.user, "time": now, "rows": counts}
         file.write(msgspec.json.encode(header) + b"\n")
         for store in counts:
             with (folder / f"{store}.jsonl").open("rb") as rows:
@@ -52,11 +47,11 @@ async def export(invocation: Invocation) -> Result:
 async def import_file(invocation: Invocation) -> Result:
     with _scratch(invocation.home) as folder:
         try:
-            held = _split(invocation.options.path, folder)
+            in_file = _split(invocation.options.path, folder)
         except InputError as error:
             raise InputError(f"{error} Nothing was imported.") from None
         async with invocation.bus() as bus:
-            if missing := held.keys() - await running_stores(bus, ImportData):
+            if missing := in_file.keys() - await running_stores(bus, ImportData):
                 raise InputError(
                     f"The file has rows for {missing.pop()!r}, which does not run here. Take it out of actors.skip."
                 )
@@ -67,25 +62,23 @@ async def import_file(invocation: Invocation) -> Result:
 
 async def running_stores(bus: Bus, command: type[Message]) -> set[str]:
     """Raises UnavailableError for one that is away, whose answer would be waited for for ever."""
-    names = {name for each in await bus.admin.topics() if each.topic == topic_of(command) for name in each.subscribers}
-    for each in (await bus.admin.report()).subscribers:
-        if each.name in names and each.name in STORE_FORMATS and each.pid is None:
-            raise UnavailableError(
-                f"The actor {each.name} has data, and is not running. Start it, or run `mnemobus bus drop {each.name}`."
-            )
+    topic = topic_of(command)
+    names = {name for report in await bus.admin.topics() if report.topic == topic for name in report.subscribers}
+    for actor in (await bus.admin.report()).subscribers:
+        if actor.name in names and actor.name in STORE_FORMATS and actor.pid is None:
+            fix = f"Start it, or run `mnemobus bus drop {actor.name}`."
+            raise UnavailableError(f"The actor {actor.name} has data, and is not running. {fix}")
     return names
 
 
 def _split(name: str, folder: Path) -> Counter[str]:
     """Write each store's rows to its own file, and count them."""
-    lines, counts = json_lines(name), Counter[str]()
+    lines, label, counts = json_lines(name), label_of(name), Counter[str]()
     _, header = next(lines, ("", None))
     if dig(header, "format") != _FORMAT or not isinstance(header.get("version"), int):  # type: ignore[union-attr]
-        raise InputError(
-            f"{label_of(name)} is not from `mnemobus export`. For conversations, use `mnemobus memory import`."
-        )
+        raise InputError(f"{label} is not from `mnemobus export`. For conversations, use `mnemobus memory import`.")
     if dig(header, "version") > EXPORT_FORMAT:
-        raise InputError(f"{label_of(name)} was written by a newer mnemobus. Upgrade to import it.")
+        raise InputError(f"{label} was written by a newer mnemobus. Upgrade to import it.")
     with ExitStack() as stack:
         files = {store: stack.enter_context((folder / f"{store}.jsonl").open("wb")) for store in STORE_FORMATS}
         for store, file in files.items():
@@ -101,7 +94,7 @@ def _split(name: str, folder: Path) -> Counter[str]:
     for store, count in promised.items():
         if counts[store] != count:
             raise InputError(
-                f"{label_of(name)} has {counts[store]:,} rows for {store}, and its first line says {count}. "
+                f"{label} has {counts[store]:,} rows for {store}, and its first line says {count}. "
                 'It may be cut short. If you edited it, remove "rows" from that line.'
             )
     return counts

@@ -2,7 +2,7 @@
 
 import sys
 
-from mnemobus.actors.client.erasure import erase, find_all
+from mnemobus.actors.client.erasure import erase, plan_erasure
 from mnemobus.actors.frontends.cli.chat.confirmation import confirmed
 from mnemobus.actors.frontends.cli.commands.memory import describe_record
 from mnemobus.actors.frontends.cli.invocation import Invocation
@@ -24,9 +24,9 @@ async def forget(invocation: Invocation) -> Result:
     if options.matching is not None:
         check_text(options.matching, "text to match")
     async with invocation.bus() as bus:
-        doomed = await find_all(bus, selection)
-        plan, traces = doomed.records, doomed.traces
-        for warning in doomed.warnings:
+        erasure = await plan_erasure(bus, selection)
+        plan, traces = erasure.records, erasure.traces
+        for warning in erasure.warnings:
             notice(f"warning: {warning}")
         data = {"forgotten": 0, "count": plan.count, "events": len(traces), "records": plan.preview}
         if not plan.count and not traces:
@@ -39,7 +39,7 @@ async def forget(invocation: Invocation) -> Result:
             notice(_preview(plan, len(traces)))
             if not await confirmed("Forget them for good?"):
                 return Result(data, "Nothing was forgotten.")
-        await erase(bus, doomed)
+        await erase(bus, erasure)
         for warning in set((await bus.admin.report()).warnings).difference(bus.admin.warnings):
             notice(f"warning: {warning}")
     return Result({**data, "forgotten": plan.count, "records": []}, f"Forgot {_amount(plan, len(traces))}.")

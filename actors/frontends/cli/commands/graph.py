@@ -38,23 +38,17 @@ async def explain(invocation: Invocation) -> Result:
         explanation = await bus.ask(ExplainTurn(turn=invocation.options.turn))
         prompts = await prompts_of(bus, explanation) if invocation.options.prompt else None
     if prompts is None:
-        return _drawn(invocation, [explanation], {"turn": explanation.turn})
-    result = _drawn(invocation, [explanation], {"turn": explanation.turn, "prompts": prompts})
-    texts = [
-        _describe_prompt(each, number) for number, each in enumerate(prompts, 1) if invocation.options.format == "text"
-    ]
-    return Result(
-        result.data,
-        "\n\n".join([result.text, *texts]),
-        note="" if prompts else "No language model was asked in this turn.",
-    )
+        return _render(invocation, [explanation], {"turn": explanation.turn})
+    result = _render(invocation, [explanation], {"turn": explanation.turn, "prompts": prompts})
+    numbered = enumerate(prompts, 1) if invocation.options.format == "text" else ()
+    text = "\n\n".join([result.text, *(_describe_prompt(prompt, number) for number, prompt in numbered)])
+    return Result(result.data, text, note="" if prompts else "No language model was asked in this turn.")
 
 
 async def chain(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
-        session = invocation.options.session or next(
-            (each.session for each in await bus.ask(ListSessions(limit=1))), ""
-        )
+        session = invocation.options.session
+        session = session or next((summary.session for summary in await bus.ask(ListSessions(limit=1))), "")
         turns: list[TurnSummary] = []
         while page := await bus.ask(ListTurns(session=session, limit=500, before=turns[-1].id if turns else None)):
             turns += page
@@ -62,12 +56,12 @@ async def chain(invocation: Invocation) -> Result:
             raise NotFoundError(
                 f"Nothing is recorded for the session {session!r}. `mnemobus conversation list` shows sessions."
             )
-        explanations = [await bus.ask(ExplainTurn(turn=each.id)) for each in reversed(turns)]
-    return _drawn(invocation, explanations, {"session": session})
+        explanations = [await bus.ask(ExplainTurn(turn=turn.id)) for turn in reversed(turns)]
+    return _render(invocation, explanations, {"session": session})
 
 
-def _drawn(invocation: Invocation, explanations: Sequence[Explanation], data: dict[str, Any]) -> Result:
-    options, nodes = invocation.options, [node for each in explanations for node in each.nodes]
+def _render(invocation: Invocation, explanations: Sequence[Explanation], data: dict[str, Any]) -> Result:
+    options, nodes = invocation.options, [node for explanation in explanations for node in explanation.nodes]
     options.json |= options.format == "json"
     if draw := {"mermaid": as_mermaid, "dot": as_dot}.get(options.format):
         source = draw(nodes)
@@ -77,23 +71,22 @@ def _drawn(invocation: Invocation, explanations: Sequence[Explanation], data: di
 
 def _describe_prompt(prompt: SentPrompt, number: int) -> str:
     lines = [f"Prompt {number}, {'exactly as sent' if prompt.exact else 'rebuilt; it failed, or is partly forgotten'}"]
-    for message in [*({"role": "system", "content": each["text"]} for each in prompt.system or ()), *prompt.messages]:
+    for message in [*({"role": "system", "content": block["text"]} for block in prompt.system or ()), *prompt.messages]:
         parts = [value for name, value in message.items() if name != "role" and value]
-        texts = [each if isinstance(each, str) else msgspec.json.encode(each).decode() for each in parts]
+        texts = [part if isinstance(part, str) else msgspec.json.encode(part).decode() for part in parts]
         lines += [f"── {message['role']}", *(hanging("   ", text) for text in texts)]
-    names = [each.get("function", each).get("name", "") for each in prompt.tools]
+    names = [tool.get("function", tool).get("name", "") for tool in prompt.tools]
     return "\n".join(lines + ["── tools", f"   {', '.join(names)}"] * bool(names))
 
 
 async def uses(invocation: Invocation) -> Result:
     item, limit = invocation.options.item, invocation.options.n
     async with invocation.bus() as bus:
-        turns = await bus.ask(FindUses(item=item, limit=limit)) or await bus.ask(
-            FindUses(item=os.path.realpath(item), limit=limit)
-        )
+        turns = await bus.ask(FindUses(item=item, limit=limit))
+        turns = turns or await bus.ask(FindUses(item=os.path.realpath(item), limit=limit))
     if not turns:
         return Result({"turns": turns}, status=NO_MATCH, note="No recorded turn relied on that.")
-    rows = ((each.id, local_time(each.time), each.use, one_line(each.text, 70)) for each in turns)
+    rows = ((turn.id, local_time(turn.time), turn.use, one_line(turn.text, 70)) for turn in turns)
     return Result({"turns": turns}, table(("TURN", "TIME", "USE", "MESSAGE"), rows))
 
 
@@ -101,10 +94,10 @@ async def failures(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         patterns = await bus.ask(ListFailures(limit=invocation.options.n))
     texts = (
-        f"{each.count}× {one_line(each.action)} ({each.type}): {each.error}\n"
-        f"   last: {one_line(each.examples[0].error, 200)} ({each.examples[0].turn or each.examples[0].id})\n"
-        f"   → {one_line(each.suggestion, 400)}"
-        for each in patterns
+        f"{pattern.count}× {one_line(pattern.action)} ({pattern.type}): {pattern.error}\n"
+        f"   last: {one_line(pattern.examples[0].error, 200)} ({pattern.examples[0].turn or pattern.examples[0].id})\n"
+        f"   → {one_line(pattern.suggestion, 400)}"
+        for pattern in patterns
     )
     return Result({"patterns": patterns}, "\n\n".join(texts), note="" if patterns else "No failure is recorded.")
 
@@ -112,14 +105,13 @@ async def failures(invocation: Invocation) -> Result:
 async def patterns(invocation: Invocation) -> Result:
     options = invocation.options
     async with invocation.bus() as bus:
-        found = await bus.ask(
-            ListPatterns(min_support=options.min_support, limit=options.n or (1000 if options.json else 20))
-        )
+        limit = options.n or (1000 if options.json else 20)
+        found = await bus.ask(ListPatterns(min_support=options.min_support, limit=limit))
     if not found.patterns:
         return Result(found, note=f"No chain recurs in {options.min_support} successful runs yet.")
     rows = (
-        (each.id, each.support, f"{each.success_rate:.0%}", one_line(" → ".join(each.steps), 200))
-        for each in found.patterns
+        (pattern.id, pattern.support, f"{pattern.success_rate:.0%}", one_line(" → ".join(pattern.steps), 200))
+        for pattern in found.patterns
     )
     note = "There are more; -n shows them. " * found.truncated + "`mnemobus graph promote ID` makes one a skill."
     return Result(found, table(("ID", "RUNS", "SUCCESS", "STEPS"), rows), note=note)
@@ -137,19 +129,17 @@ async def import_file(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         added = sum([await bus.ask(ImportRuns(runs=batch)) for batch in batches])
     runs = [run for batch in batches for run in batch]
-    unjudged = sum(run.success is None for run in runs)
-    note = f'Runs with no "success", which are not mined for patterns: {unjudged:,}.' if unjudged else ""
-    return Result(
-        {"added": added, "skipped": len(runs) - added},
-        f"Added {added:,}; skipped {len(runs) - added:,} that were held already.",
-        note=note,
-    )
+    without_verdict = sum(run.success is None for run in runs)
+    note = f'Runs with no "success", which are not mined for patterns: {without_verdict:,}.' if without_verdict else ""
+    skipped = len(runs) - added
+    text = f"Added {added:,}; skipped {skipped:,} that were held already."
+    return Result({"added": added, "skipped": skipped}, text, note=note)
 
 
 async def stats(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         found = await bus.ask(ShowStats(days=invocation.options.days))
-    rows = ((each.label, _mean(each), f"{each.count:,}", _trend(each)) for each in found.measures)
+    rows = ((measure.label, _mean(measure), f"{measure.count:,}", _trend(measure)) for measure in found.measures)
     text = table(("MEASURE", "MEAN", "SAMPLES", "BY HOUR" if found.step_hours == 1 else "BY DAY"), rows)
     return Result(found, text + "".join(f"\nwarning: {warning}" for warning in found.warnings))
 

@@ -6,7 +6,7 @@ from typing import Any
 import anyio
 
 from mnemobus.actors import BUILT_IN
-from mnemobus.actors.client.startup import disagreement, no_hub, planned, prepare, stop_hub
+from mnemobus.actors.client.startup import no_hub_error, planned, prepare, settings_conflict, stop_hub
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result, print_json, table
 from mnemobus.actors.lib.text.display import notice
@@ -65,7 +65,7 @@ async def _serve_only(invocation: Invocation, names: list[str]) -> Result:
 
     home, settings = invocation.home, invocation.settings
     if not settings.bus.url and not home.is_locked("hub"):
-        raise no_hub(home)
+        raise no_hub_error(home)
     actors = {name: resolve_name(BUILT_IN[name])() for name in names if name in BUILT_IN}
     for path in settings.actors.plugins if set(names) - set(actors) else ():
         actors |= {actor.name: actor for actor in load_plugin(Path(path))}
@@ -80,21 +80,18 @@ async def _serve_only(invocation: Invocation, names: list[str]) -> Result:
 
 async def stop(invocation: Invocation) -> Result:
     pid = await stop_hub(invocation.home)
-    text = (
-        "Stopped." if pid else f"No hub is running on {invocation.home.path}. One on another machine is stopped there."
-    )
-    return Result({"stopped": pid is not None}, text)
+    not_running = f"No hub is running on {invocation.home.path}. One on another machine is stopped there."
+    return Result({"stopped": pid is not None}, "Stopped." if pid else not_running)
 
 
 async def status(invocation: Invocation) -> Result:
     hub = invocation.home.read_hub_report()
     if hub is None and not invocation.settings.bus.url:
-        raise no_hub(invocation.home)
+        raise no_hub_error(invocation.home)
     broker = await broker_report(invocation)
     if hub is None and broker is None:
-        raise UnavailableError(
-            f"No broker answers at {without_password(invocation.settings.bus.url)}. Check the hub and the keys."
-        )
+        url = without_password(invocation.settings.bus.url)
+        raise UnavailableError(f"No broker answers at {url}. Check the hub and the keys.")
     actors = _actors(invocation.home.read_hub_report(), broker)
     warnings = warnings_about(invocation, hub, broker)
     columns = ("name", "state", "pid", "restarts", "lag", "dead_letters")
@@ -121,12 +118,12 @@ async def broker_report(invocation: Invocation) -> BrokerReport | None:
 
 def warnings_about(invocation: Invocation, hub: HubReport | None, broker: BrokerReport | None) -> list[str]:
     warnings = list(broker.warnings) if broker else ["The broker is not answering."]
-    if hub and (conflict := disagreement(hub, invocation.configuration)):
+    if hub and (conflict := settings_conflict(hub, invocation.configuration)):
         warnings.append(conflict)
     for process in hub.processes if hub else ():
         if process.state == "failing":
             warnings.append(f"The process {process.name!r} keeps dying; last: {process.last_exit}. See the log.")
-    if dead := sum(each.dead_letters for each in broker.subscribers) if broker else 0:
+    if dead := sum(actor.dead_letters for actor in broker.subscribers) if broker else 0:
         warnings.append(f"Dead letters: {dead}. `mnemobus bus dead` lists them.")
     return warnings
 
@@ -151,12 +148,11 @@ def _actors(hub: HubReport | None, broker: BrokerReport | None) -> list[dict[str
     for process in hub.processes if hub else ():
         for name in process.actors:
             # A copy gets a row of its own, after the first.
-            own = row(f"{name} ({process.name})" if name in actors else name, process.pid, process.state)
-            own.update(name=name, process=process.name, restarts=process.restarts)
+            actor = row(f"{name} ({process.name})" if name in actors else name, process.pid, process.state)
+            actor.update(name=name, process=process.name, restarts=process.restarts)
     if broker is not None:
         row("broker", broker.pid or None, "running")
-        for each in broker.subscribers:
-            row(each.name, each.pid, "running" if each.pid is not None else "absent").update(
-                lag=each.lag, dead_letters=each.dead_letters
-            )
+        for subscriber in broker.subscribers:
+            actor = row(subscriber.name, subscriber.pid, "running" if subscriber.pid is not None else "absent")
+            actor.update(lag=subscriber.lag, dead_letters=subscriber.dead_letters)
     return list(actors.values())

@@ -38,9 +38,8 @@ def _absolute(paths: list[str]) -> tuple[str, ...]:
 
 
 async def add(invocation: Invocation) -> Result:
-    return await _change(
-        invocation, AddKnowledge(paths=_absolute(invocation.options.paths), source=invocation.options.source)
-    )
+    options = invocation.options
+    return await _change(invocation, AddKnowledge(paths=_absolute(options.paths), source=options.source))
 
 
 async def remove(invocation: Invocation) -> Result:
@@ -57,22 +56,19 @@ async def _change(invocation: Invocation, command: Command[KnowledgeChanges]) ->
 
         async def show_progress() -> None:
             shown_at, is_live = -_LOGGED_SECONDS, sys.stderr.isatty()
-            async for each in signals:
-                is_last = each.done == each.total
-                if each.command_id == command_id and (
-                    is_live or is_last or time.monotonic() > shown_at + _LOGGED_SECONDS
-                ):
+            async for progress in signals:
+                is_last = progress.done == progress.total
+                is_due = is_live or is_last or time.monotonic() > shown_at + _LOGGED_SECONDS
+                if progress.command_id == command_id and is_due:
                     shown_at, end = time.monotonic(), "\r" if is_live and not is_last else "\n"
-                    print(f"Read {each.done:,} of {each.total:,} files", end=end, file=sys.stderr, flush=True)
+                    print(f"Read {progress.done:,} of {progress.total:,} files", end=end, file=sys.stderr, flush=True)
 
         tasks.start_soon(show_progress)
         changes = await bus.ask(command, event_id=command_id)
         tasks.cancel_scope.cancel()
-    lines = [f"Skipped {one_line(each.path, 300)}: {each.reason}" for each in changes.skipped[:_SHOWN_SKIPS]]
-    lines += [
-        f"Skipped {count:,} more: {reason}"
-        for reason, count in Counter(each.reason for each in changes.skipped[_SHOWN_SKIPS:]).items()
-    ]
+    lines = [f"Skipped {one_line(skip.path, 300)}: {skip.reason}" for skip in changes.skipped[:_SHOWN_SKIPS]]
+    other_reasons = Counter(skip.reason for skip in changes.skipped[_SHOWN_SKIPS:])
+    lines += [f"Skipped {count:,} more: {reason}" for reason, count in other_reasons.items()]
     counts = ", ".join(f"{getattr(changes, name):,} {name}" for name in ("added", "updated", "removed", "unchanged"))
     return Result(changes, "\n".join([*lines, f"Files: {counts}."]), note=changes.notice or "")
 
@@ -82,36 +78,25 @@ async def list_documents(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         while page := await bus.ask(ListKnowledge(after=documents[-1].path if documents else "")):
             documents += page
-    text = (
-        table(("SOURCE", "CHUNKS", "PATH"), ((each.collection, each.chunks, each.path) for each in documents))
-        if documents
-        else ""
-    )
-    return Result(
-        {"documents": documents},
-        text,
-        note="" if documents else "Nothing is indexed. Run `mnemobus knowledge add PATH`.",
-    )
+    if not documents:
+        return Result({"documents": documents}, note="Nothing is indexed. Run `mnemobus knowledge add PATH`.")
+    rows = ((document.collection, document.chunks, document.path) for document in documents)
+    return Result({"documents": documents}, table(("SOURCE", "CHUNKS", "PATH"), rows))
 
 
 async def search(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
-        found = await bus.ask(
-            SearchKnowledge(text=text, k=options.k, only=tuple(options.source or ()), time_zone=local_zone())
-        )
+        query = SearchKnowledge(text=text, k=options.k, only=tuple(options.source or ()), time_zone=local_zone())
+        found = await bus.ask(query)
         hits = (
-            f"{each.score:6.2f}  {one_line(each.place, 300)}\n{hanging(' ' * 8, one_line(each.text, 240))}"
-            for each in found.hits
+            f"{hit.score:6.2f}  {one_line(hit.place, 300)}\n{hanging(' ' * 8, one_line(hit.text, 240))}"
+            for hit in found.hits
         )
-        problems = [f"{each.name}: {each.problem}" for each in found.sources if each.problem]
+        problems = [f"{source.name}: {source.problem}" for source in found.sources if source.problem]
         if options.json:
             for problem in problems:
                 notice(problem)
-        return Result(
-            found,
-            "\n".join(hits),
-            0 if found.hits else NO_MATCH,
-            "\n".join(problems + ["Nothing matches."] * (not found.hits)),
-        )
+        note = "\n".join(problems if found.hits else [*problems, "Nothing matches."])
+        return Result(found, "\n".join(hits), 0 if found.hits else NO_MATCH, note)
 
-    return await invocation.each_text("query", one)
+    return await invocation.run_on_texts("query", one)

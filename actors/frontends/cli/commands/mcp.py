@@ -14,7 +14,7 @@ from mnemobus.bus.client import unwrapped
 async def serve(invocation: Invocation) -> Result:
     """The handshake does not wait for the hub, whose first start downloads a model."""
     connections: list[Bus] = []
-    finding = anyio.Lock()
+    hub_lock = anyio.Lock()
 
     async def stay_connected(task_status: TaskStatus[Bus]) -> None:
         async with invocation.bus() as bus:
@@ -22,7 +22,7 @@ async def serve(invocation: Invocation) -> Result:
             await anyio.sleep_forever()
 
     async def client() -> AsyncClient:
-        async with finding:
+        async with hub_lock:
             await invocation.find_hub()
             if not connections:
                 connections.append(await tasks.start(stay_connected))

@@ -46,24 +46,23 @@ async def add(invocation: Invocation) -> Result:
         record_id = await bus.ask(command)
         return Result({"id": record_id}, f"Kept as {record_id}.")
 
-    return await invocation.each_text("text", one)
+    return await invocation.run_on_texts("text", one)
 
 
 async def search(invocation: Invocation) -> Result:
-    noticed: set[str] = set()
+    shown_notices: set[str] = set()
 
     async def one(bus: Bus, options: Options, text: str) -> Result:
-        found = await bus.ask(
-            SearchMemory(text=text, k=options.k, where=record_filter(options), time_zone=local_zone())
-        )
-        if found.notice and not noticed:
-            noticed.add(found.notice)
+        query = SearchMemory(text=text, k=options.k, where=record_filter(options), time_zone=local_zone())
+        found = await bus.ask(query)
+        if found.notice and not shown_notices:
+            shown_notices.add(found.notice)
             notice(found.notice)
         if not found.hits:
             return Result(found, status=NO_MATCH, note="Nothing matches.")
         return Result(found, "\n".join(describe_record(hit, f"{hit.score:5.2f}  ") for hit in found.hits))
 
-    return await invocation.each_text("query", one)
+    return await invocation.run_on_texts("query", one)
 
 
 async def list_records(invocation: Invocation) -> Result:
@@ -91,15 +90,20 @@ async def show(invocation: Invocation) -> Result:
     ]
     if len(found.history) > 1:
         rows = (
-            (local_time(each.since), local_time(each.until) if each.until else "now", each.id, one_line(each.text))
-            for each in found.history
+            (
+                local_time(version.since),
+                local_time(version.until) if version.until else "now",
+                version.id,
+                one_line(version.text),
+            )
+            for version in found.history
         )
         lines += ["", table(("FROM", "UNTIL", "ID", "TEXT"), rows)]
     return Result({**msgspec.structs.asdict(found.record), "history": found.history}, "\n".join(lines))
 
 
 async def profile(invocation: Invocation) -> Result:
-    corrections = [each.partition("=") for each in invocation.options.set or ()]
+    corrections = [setting.partition("=") for setting in invocation.options.set or ()]
     for trait, _, value in corrections:
         if trait not in _CORRECTABLE or not value.strip():
             raise InputError(
@@ -109,16 +113,11 @@ async def profile(invocation: Invocation) -> Result:
         for trait, _, value in corrections:
             await bus.ask(AddMemory(text=value, kind="fact", key=PROFILE_KEY + trait, time_zone=local_zone()))
         found = await bus.ask(ShowProfile())
-    rows = [
-        (
-            name.replace("_", " "),
-            one_line(trait.value, 70),
-            "stated" if trait.stated else "inferred",
-            " ".join(trait.sources[:2]),
-        )
-        for name, traits in msgspec.structs.asdict(found).items()
-        for trait in (traits if isinstance(traits, tuple) else [traits] * (traits is not None))
-    ]
+    rows = []
+    for name, traits in msgspec.structs.asdict(found).items():
+        for known in traits if isinstance(traits, tuple) else [traits] * (traits is not None):
+            how = "stated" if known.stated else "inferred"
+            rows.append((name.replace("_", " "), one_line(known.value, 70), how, " ".join(known.sources[:2])))
     note = "Correct it with --set, or forget a record that it shows." if rows else "Nothing is known yet."
     return Result(found, table(("TRAIT", "VALUE", "HOW", "SHOWN BY"), rows) if rows else "", note=note)
 
@@ -126,11 +125,8 @@ async def profile(invocation: Invocation) -> Result:
 async def index(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         state = await bus.ask(ShowIndex())
-    return Result(
-        state,
-        f"{state.entries - state.pending:,} of {state.entries:,} records have a vector, by "
-        f"{state.model or 'no model yet'}.",
-    )
+    embedded, model = state.entries - state.pending, state.model or "no model yet"
+    return Result(state, f"{embedded:,} of {state.entries:,} records have a vector, by {model}.")
 
 
 def describe_record(record: Record, label: str = "") -> str:
@@ -142,12 +138,10 @@ def describe_record(record: Record, label: str = "") -> str:
 
 
 def record_filter(options: Options) -> RecordFilter:
-    exact = {
-        name: getattr(options, name) for name in ("role", "speaker", "session", "project", "key", "category", "origin")
-    }
-    return RecordFilter(
-        kinds=tuple(options.kind or ()), since=_bound(options.since, 0), until=_bound(options.until, 1), **exact
-    )
+    fields = ("role", "speaker", "session", "project", "key", "category", "origin")
+    exact = {name: getattr(options, name) for name in fields}
+    since, until = _bound(options.since, 0), _bound(options.until, 1)
+    return RecordFilter(kinds=tuple(options.kind or ()), since=since, until=until, **exact)
 
 
 def _bound(text: str | None, side: int) -> datetime | None:

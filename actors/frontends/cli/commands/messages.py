@@ -15,7 +15,7 @@ _OWNED_HUB_IDLE_SECONDS = 20.0
 
 
 async def ask(invocation: Invocation) -> Result:
-    return await invocation.each_text("message", _ask)
+    return await invocation.run_on_texts("message", _ask)
 
 
 async def _ask(bus: Bus, options: Options, text: str) -> Result:
@@ -31,9 +31,8 @@ async def chat(invocation: Invocation, owns_hub: bool = False) -> Result:
 
     async def find_hub() -> bool:
         idle_seconds = _OWNED_HUB_IDLE_SECONDS if owns_hub else None
-        return await ensure_hub(
-            home, invocation.configuration, may_start=not options.no_start, idle_seconds=idle_seconds
-        )
+        may_start = not options.no_start
+        return await ensure_hub(home, invocation.configuration, may_start=may_start, idle_seconds=idle_seconds)
 
     if isinstance(options.resume, str):
         options.session = options.resume

@@ -52,20 +52,12 @@ async def show(invocation: Invocation) -> Result:
     if info.parameters:
         lines += ["", table(("PARAMETER", "TYPE", "DEFAULT", ""), map(_parameter_row, info.parameters))]
     if info.examples:
-        lines += [
-            "",
-            "Examples:",
-            *(f"  {one_line(each)}" for each in info.examples[:: len(info.examples) // _SHOWN_EXAMPLES + 1]),
-        ]
+        sample = info.examples[:: len(info.examples) // _SHOWN_EXAMPLES + 1]
+        lines += ["", "Examples:", *(f"  {one_line(example)}" for example in sample)]
     if catalogue.links:
-        lines += [
-            "",
-            "Chains:",
-            *(
-                f"  {each.source} → {each.target} (worked {each.worked}, failed {each.failed})"
-                for each in catalogue.links
-            ),
-        ]
+        lines += ["", "Chains:"]
+        for link in catalogue.links:
+            lines.append(f"  {link.source} → {link.target} (worked {link.worked}, failed {link.failed})")
     return Result({**msgspec.to_builtins(info), "skills": [info], "links": catalogue.links}, "\n".join(lines))
 
 
@@ -75,15 +67,15 @@ async def remove(invocation: Invocation) -> Result:
     return Result({"removed": invocation.options.name}, "Removed.")
 
 
-def _parameter_row(each: Parameter) -> tuple[str, ...]:
-    kind = " | ".join(map(str, each.choices)) or each.type_name + " list" * each.many
-    default = "required" if each.required else each.hint.new_name or _shown(each.default)
-    return each.name, kind, default, each.hint.description
+def _parameter_row(parameter: Parameter) -> tuple[str, ...]:
+    kind = " | ".join(map(str, parameter.choices)) or parameter.type_name + " list" * parameter.many
+    default = "required" if parameter.required else parameter.hint.new_name or _describe_value(parameter.default)
+    return parameter.name, kind, default, parameter.hint.description
 
 
-def _shown(value: Any) -> str:
+def _describe_value(value: Any) -> str:
     if isinstance(value, list) and value:
-        return ", ".join(map(_shown, value))
+        return ", ".join(map(_describe_value, value))
     if isinstance(value, dict) and (step := value.get(OUTPUT_OF) or value.get(TEXT_OF)):
         return f"← step {step}"
     if isinstance(value, dict) and value.keys() == {"start", "end"}:
@@ -91,20 +83,17 @@ def _shown(value: Any) -> str:
     return one_line(msgspec.json.encode(value).decode())
 
 
-def _described(plan: Plan) -> str:
+def _describe_plan(plan: Plan) -> str:
     lines = []
     for number, step in enumerate(plan.steps, 1):
-        lines += [
-            f"{number}. {step.skill} ({step.score:.2f})",
-            *(f"     {name}: {_shown(value)}" for name, value in step.arguments.items()),
-        ]
+        lines.append(f"{number}. {step.skill} ({step.score:.2f})")
+        lines += [f"     {name}: {_describe_value(value)}" for name, value in step.arguments.items()]
     if plan.question:
         lines.append(f"It would ask: {plan.question.text}")
     elif not plan.steps:
         lines.append(f"Nothing would run. {plan.reason}")
-    return "\n".join(
-        [*lines, "Candidates: " + ", ".join(f"{each.skill} ({each.score:.2f})" for each in plan.candidates)]
-    )
+    candidates = ", ".join(f"{candidate.skill} ({candidate.score:.2f})" for candidate in plan.candidates)
+    return "\n".join([*lines, f"Candidates: {candidates}"])
 
 
 async def _chain(bus: Bus, options: Options, text: str) -> Result:
@@ -114,11 +103,11 @@ async def _chain(bus: Bus, options: Options, text: str) -> Result:
             session = await client.memory.latest_session(bus.project)
     request = PlanSkills(text=text, working_directory=working_directory(), time_zone=local_zone())
     plan = await bus.ask(request, session=session, timeout=PLANNING_SECONDS)
-    return Result(plan, _described(plan), 0 if plan.steps else NO_MATCH, plan.notice or "")
+    return Result(plan, _describe_plan(plan), 0 if plan.steps else NO_MATCH, plan.notice or "")
 
 
 async def chain(invocation: Invocation) -> Result:
-    return await invocation.each_text("request", _chain)
+    return await invocation.run_on_texts("request", _chain)
 
 
 async def _do(bus: Bus, options: Options, text: str) -> Result:
@@ -134,16 +123,15 @@ async def _do(bus: Bus, options: Options, text: str) -> Result:
             if result.data.get("status") != "asked":
                 return result
             if not client.is_attended:
-                return Result(
-                    result.data, result.text, result.status, "Answer with `mnemobus skill do --continue ANSWER`."
-                )
+                note = "Answer with `mnemobus skill do --continue ANSWER`."
+                return Result(result.data, result.text, result.status, note)
             notice(result.text)
             if not (text := await typed_line("> ")):
                 return Result(status=NO_MATCH, note="Nothing was run.")
 
 
 async def do(invocation: Invocation) -> Result:
-    return await invocation.each_text("request", _do)
+    return await invocation.run_on_texts("request", _do)
 
 
 async def teach(invocation: Invocation) -> Result:
@@ -152,14 +140,11 @@ async def teach(invocation: Invocation) -> Result:
         names = [info.name for info in (await bus.ask(ListSkills(), timeout=PLANNING_SECONDS)).skills]
         for place, lesson in lessons.items():
             if unknown := next((name for name in lesson.steps if name not in names), None):
-                raise InputError(
-                    f"{place}: no skill is named {unknown!r}.{did_you_mean(unknown, names)} Nothing was taught."
-                )
+                hint = did_you_mean(unknown, names)
+                raise InputError(f"{place}: no skill is named {unknown!r}.{hint} Nothing was taught.")
         added = sum([await bus.ask(lesson) for lesson in lessons.values()])
-    return Result(
-        {"added": added, "skipped": len(lessons) - added},
-        f"Learnt {added:,} of {len(lessons):,} requests." + " The rest were known." * (added < len(lessons)),
-    )
+    text = f"Learnt {added:,} of {len(lessons):,} requests." + " The rest were known." * (added < len(lessons))
+    return Result({"added": added, "skipped": len(lessons) - added}, text)
 
 
 def _lesson(place: str, line: object) -> TeachSkill:
@@ -184,22 +169,18 @@ async def feedback(invocation: Invocation) -> Result:
             if not latest:
                 raise NotFoundError("Nothing has been routed yet. Run `mnemobus skill do` first.")
             turn = latest[0].turn
-        steps = await bus.ask(
-            RateRouting(turn=turn, good=options.verdict == "good", should_be=tuple(options.should_be or ()))
-        )
+        rating = RateRouting(turn=turn, good=options.verdict == "good", should_be=tuple(options.should_be or ()))
+        steps = await bus.ask(rating)
     return Result({"turn": turn, "steps": steps}, f"From now on that request runs {' then '.join(steps) or 'nothing'}.")
 
 
 async def history(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         routings = await bus.ask(ListRoutings(limit=invocation.options.n))
-    rows = (
-        (
-            *(each.turn, local_time(each.time), each.outcome, each.feedback),
-            " → ".join(f"{step.skill} ({step.score:.2f})" for step in each.plan.steps) or None,
-            one_line(each.text, 50),
-        )
-        for each in routings
-    )
+    rows = []
+    for routing in routings:
+        steps = " → ".join(f"{step.skill} ({step.score:.2f})" for step in routing.plan.steps) or None
+        request = one_line(routing.text, 50)
+        rows.append((routing.turn, local_time(routing.time), routing.outcome, routing.feedback, steps, request))
     text = table(("TURN", "TIME", "OUTCOME", "FEEDBACK", "STEPS", "REQUEST"), rows) if routings else ""
     return Result({"routings": routings}, text, note="" if routings else "Nothing has been routed yet.")

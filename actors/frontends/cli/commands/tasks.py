@@ -8,7 +8,7 @@ from mnemobus.bus import Bus
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
 
-def _described(tasks: tuple[Task, ...]) -> str:
+def _describe(tasks: tuple[Task, ...]) -> str:
     lines = []
     for task in tasks:
         score = "" if task.score is None else f"{task.score:5.2f}  "
@@ -19,7 +19,7 @@ def _described(tasks: tuple[Task, ...]) -> str:
 
 
 def _hits(tasks: tuple[Task, ...]) -> Result:
-    return Result({"hits": tasks}, _described(tasks), 0 if tasks else NO_MATCH, "" if tasks else "No task matches.")
+    return Result({"hits": tasks}, _describe(tasks), 0 if tasks else NO_MATCH, "" if tasks else "No task matches.")
 
 
 async def add(invocation: Invocation) -> Result:
@@ -27,7 +27,7 @@ async def add(invocation: Invocation) -> Result:
         task_id = await bus.ask(AddTask(title=title, description=options.description, result=options.result))
         return Result({"id": task_id}, f"Recorded as {task_id}.")
 
-    return await invocation.each_text("title", one)
+    return await invocation.run_on_texts("title", one)
 
 
 async def done(invocation: Invocation) -> Result:
@@ -41,7 +41,7 @@ async def search(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
         return _hits(await bus.ask(SearchTasks(text=text, part=options.part, k=options.k)))
 
-    return await invocation.each_text("query", one)
+    return await invocation.run_on_texts("query", one)
 
 
 async def similar(invocation: Invocation) -> Result:
@@ -52,4 +52,4 @@ async def similar(invocation: Invocation) -> Result:
 async def list_tasks(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         tasks = await bus.ask(SearchTasks(k=invocation.options.k))
-    return Result({"tasks": tasks}, _described(tasks), note="" if tasks else "There are no tasks.")
+    return Result({"tasks": tasks}, _describe(tasks), note="" if tasks else "There are no tasks.")

@@ -17,13 +17,10 @@ async def serve(invocation: Invocation) -> Result:
             url, (secret, token) = f"http://127.0.0.1:{port}", new_token(options.user, "web")
             text = f"Viewer   {url}/?token={secret}\nGateway  {url}/v1\nToken    {secret}"
             note = "This token ends with the server; `mnemobus token add` makes one that lasts. Ctrl-C stops it."
-            served = app.App(
-                bus.acting_as(bus.user, "web", in_project=False),
-                Guard(Tokens(invocation.home), token, port, settings),
-                invocation.find_hub,
-            )
+            guard = Guard(Tokens(invocation.home), token, port, settings)
+            web_app = app.App(bus.acting_as(bus.user, "web", in_project=False), guard, invocation.find_hub)
             Result({"url": url, "token": secret}, text, note=note).emit(options.json)
-            await app.serve(served, listener)
+            await app.serve(web_app, listener)
     return Result()
 
 
@@ -34,12 +31,12 @@ async def add_token(invocation: Invocation) -> Result:
 
 
 async def list_tokens(invocation: Invocation) -> Result:
-    own = [each for each in Tokens(invocation.home).all() if each.user == invocation.options.user]
-    data = [{"id": each.id, "name": each.name, "user": each.user, "created": each.created} for each in own]
-    text = table(("ID", "CREATED", "NAME"), ((each.id, local_time(each.created), each.name) for each in own))
-    return Result({"tokens": data}, text * bool(own), note="" if own else "This user has no tokens.")
+    tokens = [token for token in Tokens(invocation.home).all() if token.user == invocation.options.user]
+    data = [{"id": token.id, "name": token.name, "user": token.user, "created": token.created} for token in tokens]
+    text = table(("ID", "CREATED", "NAME"), ((token.id, local_time(token.created), token.name) for token in tokens))
+    return Result({"tokens": data}, text * bool(tokens), note="" if tokens else "This user has no tokens.")
 
 
 async def revoke_token(invocation: Invocation) -> Result:
-    gone = Tokens(invocation.home).revoke(invocation.options.user, invocation.options.id)
-    return Result({"revoked": [each.id for each in gone]}, "Revoked.")
+    revoked = Tokens(invocation.home).revoke(invocation.options.user, invocation.options.id)
+    return Result({"revoked": [token.id for token in revoked]}, "Revoked.")

@@ -42,21 +42,17 @@ def _runs(name: str, max_bytes: int) -> Iterator[tuple[Run, int]]:
     for place, line in json_values(name):
         fields = with_plain_keys(line) if isinstance(line, dict) else {}
         messages = fields.get("messages", fields.get("traj"))
-        if not isinstance(messages, list) or not all(isinstance(each, dict) and "role" in each for each in messages):
+        if not isinstance(messages, list) or not all(isinstance(item, dict) and "role" in item for item in messages):
             raise InputError(f'{place} needs "messages": a list of objects, each with a "role".')
         content = derived_id(msgspec.json.encode(messages).decode())
         repeats[content] += 1
         given = fields.get("id")
-        own = derived_id(content, str(repeats[content])) if given in (None, "") else str(given).strip()[:200]
-        if places.setdefault(own, (place, content))[1] != content:
-            raise InputError(f"{place} has the id {own!r}, as {places[own][0]} does. Make ids unique.")
+        run_id = derived_id(content, str(repeats[content])) if given in (None, "") else str(given).strip()[:200]
+        if places.setdefault(run_id, (place, content))[1] != content:
+            raise InputError(f"{place} has the id {run_id!r}, as {places[run_id][0]} does. Make ids unique.")
         success = _verdict(fields.get("success", fields.get("reward")), place)
-        run = Run(
-            id=IMPORTED_RUN + own,
-            session=own,
-            messages=tuple({**each, "role": fold(str(each["role"])).strip(" .")} for each in messages),
-            success=success,
-        )
+        normalised = tuple({**message, "role": fold(str(message["role"])).strip(" .")} for message in messages)
+        run = Run(id=IMPORTED_RUN + run_id, session=run_id, messages=normalised, success=success)
         encoded = msgspec.json.encode([[run]])
         check_body(f"run in {place}, as an", encoded, max_bytes - 100)
         yield run, len(encoded)

@@ -21,8 +21,8 @@ _TIME_KEYS = ("time", "timestamp", "created_at", "create_time", "date")
 def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fields]]:
     """Yield each message with its place. What is no speech, such as a tool's result or an image, is left out."""
     session, values = None, iter(values)
-    opening = list(islice(values, _NAMING_MESSAGES))
-    for place, value in chain(opening, values):
+    first_values = list(islice(values, _NAMING_MESSAGES))
+    for place, value in chain(first_values, values):
         if not isinstance(value, dict):
             raise InputError(f'{place} is not a JSON object. Write each message as {{"text": "..."}}.')
         fields = with_plain_keys(value)
@@ -35,36 +35,32 @@ def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fiel
             continue
         elif "messages" not in fields:
             # One array is one conversation. Named by its start, it is still the same one when it has grown.
-            session = session or _name_for([with_plain_keys(each) for _, each in opening if isinstance(each, dict)])
-            yield from ((place, {"session": session, **each}) for each in _spoken(fields))
+            objects = (with_plain_keys(item) for _, item in first_values if isinstance(item, dict))
+            session = session or _session_name(list(objects))
+            yield from ((place, {"session": session, **part}) for part in _text_parts(fields))
             continue
         else:
             messages = items_at(fields, "messages")
-        messages = [with_plain_keys(each) for each in messages if isinstance(each, dict)]
-        own = next(filter(None, map(fields.get, ("conversation_id", "uuid", "id", "session"))), None) or _name_for(
-            messages
-        )
+        messages = [with_plain_keys(item) for item in messages if isinstance(item, dict)]
+        given_id = next(filter(None, map(fields.get, ("conversation_id", "uuid", "id", "session"))), None)
+        name = given_id or _session_name(messages)
         for number, message in enumerate(messages, 1):
-            yield from ((f"{place}, message {number}", {"session": own, **each}) for each in _spoken(message))
+            yield from ((f"{place}, message {number}", {"session": name, **part}) for part in _text_parts(message))
 
 
-def _name_for(messages: list[Fields]) -> str:
-    return f"imported-{derived_id(*(text_of(each.get('content')) for each in messages[:_NAMING_MESSAGES]))[:12]}"
+def _session_name(messages: list[Fields]) -> str:
+    return f"imported-{derived_id(*(text_of(message.get('content')) for message in messages[:_NAMING_MESSAGES]))[:12]}"
 
 
-def _spoken(message: Fields) -> Iterator[Fields]:
+def _text_parts(message: Fields) -> Iterator[Fields]:
     text, role = text_of(message.get("content") or message.get("text")), message.get("role")
     if text.strip() and role not in _NOT_SPEECH:
         time = next(filter(None, map(message.get, _TIME_KEYS)), None)
-        fields = {
-            "speaker": message.get("name"),
-            **message,
-            "time": time,
-            "role": "system" if role == "developer" else role,
-        }
+        role = "system" if role == "developer" else role
+        fields = {"speaker": message.get("name"), **message, "time": time, "role": role}
         for start in (start for start in range(0, len(text), _LONGEST) if text[start : start + _LONGEST].strip()):
-            own = {"id": f"{fields['id']}+{start}"} if start and fields.get("id") else {}
-            yield {**fields, **own, "text": text[start : start + _LONGEST]}
+            part_id = {"id": f"{fields['id']}+{start}"} if start and fields.get("id") else {}
+            yield {**fields, **part_id, "text": text[start : start + _LONGEST]}
 
 
 def _from_chatgpt(conversation: Fields) -> Iterator[Fields]:
@@ -87,11 +83,7 @@ def _from_chatgpt(conversation: Fields) -> Iterator[Fields]:
 
 
 def _from_claude(message: Any) -> Fields:
-    parts = [each for each in items_at(message, "content") if dig(each, "type") == "text"]
+    parts = [part for part in items_at(message, "content") if dig(part, "type") == "text"]
     content = text_of(parts) or dig(message, "text")
-    return {
-        "id": dig(message, "uuid"),
-        "role": dig(message, "sender"),
-        "content": content,
-        "time": dig(message, "created_at"),
-    }
+    role, time = dig(message, "sender"), dig(message, "created_at")
+    return {"id": dig(message, "uuid"), "role": role, "content": content, "time": time}

@@ -64,9 +64,8 @@ def _label(fields: dict[str, Any], key: str, place: str) -> str | None:
     value = fields.get(key)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if value is not None and (
-        not isinstance(value, str | int) or isinstance(value, bool) or len(str(value)) > _LONGEST_LABEL
-    ):
+    is_label = isinstance(value, str | int) and not isinstance(value, bool) and len(str(value)) <= _LONGEST_LABEL
+    if value is not None and not is_label:
         raise InputError(f'{place} has "{key}": {value!r:.60}. Use a string of up to {_LONGEST_LABEL} characters.')
     return None if value is None else str(value).strip() or None
 
