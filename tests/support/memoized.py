@@ -15,10 +15,11 @@ def fit_once(patch):
     def fit_or_copy(regression, texts, vectors, labels, classes):
         key = (tuple(texts), vectors is None or sha256(vectors.tobytes()).digest(), tuple(labels), classes)
         if state := fitted.pop(key, None):
-            vars(regression).update(state)
+            for name, value in state.items():
+                setattr(regression, name, value)
         else:
             fit(regression, texts, vectors, labels, classes)
-        fitted[key] = vars(regression)
+        fitted[key] = dict(vars(regression))
         for oldest in list(fitted)[:-_KEPT]:
             fitted.pop(oldest, None)
 
