@@ -31,10 +31,10 @@ def with_output(page: str, command: str, output: str) -> str:
 
 def main(names: list[str]) -> int:
     known, failed = commands_in(PAGE.read_text()), []
-    named = {name: [each for each in known if name in (each, each.split()[0])] for name in names or known}
+    named = {name: [command for command in known if name in (command, command.split()[0])] for name in names or known}
     if unknown := [name for name, commands in named.items() if not commands]:
         sys.exit(f"No benchmark is named {unknown[0]!r}. They are: {', '.join(known)}.")
-    chosen = dict.fromkeys(each for commands in named.values() for each in commands)
+    chosen = dict.fromkeys(command for commands in named.values() for command in commands)
     for command in chosen:
         print(f"== {command}", flush=True)
         (module, *arguments), began = command.split(), time.monotonic()

@@ -43,7 +43,7 @@ def main() -> None:
                 {"id": str(n), "session": str(n // 25), "text": texts[n % len(texts)]} for n in range(MEMORIES)
             ),
         )
-        chunks = sum(each["chunks"] for each in made.json("knowledge", "list")["documents"])
+        chunks = sum(document["chunks"] for document in made.json("knowledge", "list")["documents"])
         start = time.perf_counter()
         unchanged = made.json("knowledge", "sync")["unchanged"]
         print(f"{hardware()}\nA sync of {unchanged:,} unchanged files: {time.perf_counter() - start:.2f} s")

@@ -33,7 +33,7 @@ def plain(folder: str) -> Callable[[Sequence[str]], Any]:
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json")).compile()
 
     def embed(texts: Sequence[str]) -> Any:
-        rows = [each.ids for each in tokenizer.encode_batch(list(texts), padding=None)]
+        rows = [encoding.ids for encoding in tokenizer.encode_batch(list(texts), padding=None)]
         order, vectors = np.argsort([len(row) for row in rows]), np.empty((len(rows), 384), np.float32)
         for start in range(0, len(rows), BATCH):
             batch = order[start : start + BATCH]
@@ -62,7 +62,7 @@ def measure() -> Table:
             times[name].append(time.perf_counter() - began)
     ours, theirs = (statistics.median(times[name]) for name in sides)
     alone = np.concatenate([encoder.embed([text]) for text in texts[:200]])
-    lowest = [(each * vectors["theirs"][: len(each)]).sum(axis=1).min() for each in (vectors["ours"], alone)]
+    lowest = [(found * vectors["theirs"][: len(found)]).sum(axis=1).min() for found in (vectors["ours"], alone)]
     return Table(
         ("Work", "mnemobus", "onnxruntime, fp32", "We are"),
         [
@@ -72,7 +72,12 @@ def measure() -> Table:
                 f"{theirs:.2f} s",
                 f"{theirs / ours:.2f}× as fast" + ", **behind**" * (ours > theirs),
             ),
-            ("Lowest cosine with fp32, in batches and alone", " and ".join(f"{each:.4f}" for each in lowest), "", ""),
+            (
+                "Lowest cosine with fp32, in batches and alone",
+                " and ".join(f"{cosine:.4f}" for cosine in lowest),
+                "",
+                "",
+            ),
         ],
     )
 

@@ -45,7 +45,7 @@ def recorded(nodes: int) -> Iterator[RawEvent]:
             messages += [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "content": result}]
         run = Run(id=f"run:{number}", session=f"s{number // 20}", messages=tuple(messages), success=rng.random() < 0.8)
         events = events_of(run, "default", began + timedelta(days=180 * count / nodes))
-        yield from (replace(each, envelope=replace(each.envelope, source="agent")) for each in events)
+        yield from (replace(event, envelope=replace(event.envelope, source="agent")) for event in events)
         if (count := count + len(events)) >= nodes:
             return
 
@@ -84,7 +84,11 @@ def through_the_web(made: Installation, nodes: int) -> list[tuple[str, ...]]:
         def first_page() -> None:
             for path in (
                 "/",
-                *(f"/static/{each.name}" for each in (ROOT / "actors/web/static").iterdir() if each.suffix != ".html"),
+                *(
+                    f"/static/{path.name}"
+                    for path in (ROOT / "actors/frontends/web/static").iterdir()
+                    if path.suffix != ".html"
+                ),
             ):
                 http.get(path).raise_for_status()
             get("explain", turn=get("turns", session=get("sessions")[0]["session"])[0]["id"])

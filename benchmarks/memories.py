@@ -14,7 +14,6 @@ from typing import Any
 import anyio
 import numpy as np
 
-from benchmarks import locomo
 from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import Corpus, sentences
 from mnemobus.actors.client import Client
@@ -24,6 +23,7 @@ from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.schemas.settings import EmbeddingSettings
+from tests.support import locomo
 from tests.support.installation import Installation, as_lines, installation
 
 QUESTIONS, ROUND_MESSAGES = 150, 2000
@@ -38,7 +38,7 @@ def dataset(size: int) -> tuple[list[dict[str, Any]], Questions]:
         messages += [
             {**turn, "id": f"{number}{turn['id']}", "session": f"{number}{turn['session']}"} for turn in talk.turns
         ]
-        questions += [(text, {f"{number}{each}" for each in wanted}) for text, wanted in talk.questions]
+        questions += [(text, {f"{number}{turn}" for turn in wanted}) for text, wanted in talk.questions]
     filler = [{"id": f"f{n}", "session": f"f{n // 25}", "text": text} for n, text in enumerate(sentences()[0])]
     return (messages + filler)[:size], questions[:: len(questions) // QUESTIONS][:QUESTIONS]
 
@@ -56,7 +56,7 @@ class SameModel:
 
     def __call__(self, texts: Sequence[str]) -> list[list[float]]:
         return (
-            [self.known[each].tolist() for each in texts]
+            [self.known[text].tolist() for text in texts]
             if texts[0] in self.known
             else self.encoder.embed(texts).tolist()
         )
@@ -85,21 +85,25 @@ class Mem0:
         stack.callback(self._memory.vector_store.client.close)
 
     def add(self, messages: Messages) -> None:
-        for each in messages:
-            self._memory.add(spoken(each), user_id="u", metadata={"own": each["id"]}, infer=False)
+        for message in messages:
+            self._memory.add(spoken(message), user_id="u", metadata={"own": message["id"]}, infer=False)
 
     def fill(self, messages: Messages) -> None:
         """Straight into the copy of its vectors that it searches. Qdrant would commit each row to disk on its own."""
         store = self._memory.vector_store
         collection = store.client._client.collections[store.collection_name]
         storage, collection.storage = collection.storage, None
-        payloads = [{"data": each["text"], "user_id": "u", "own": each["id"]} for each in messages]
-        store.insert(self._model([each["text"] for each in messages]), payloads, [int(each["id"]) for each in messages])
+        payloads = [{"data": message["text"], "user_id": "u", "own": message["id"]} for message in messages]
+        store.insert(
+            self._model([message["text"] for message in messages]),
+            payloads,
+            [int(message["id"]) for message in messages],
+        )
         collection.storage = storage
 
     def search(self, text: str) -> list[str]:
         return [
-            each["metadata"]["own"] for each in self._memory.search(text, filters={"user_id": "u"}, top_k=10)["results"]
+            hit["metadata"]["own"] for hit in self._memory.search(text, filters={"user_id": "u"}, top_k=10)["results"]
         ]
 
 
@@ -123,12 +127,12 @@ class LangGraph:
         for start in range(0, len(messages), 256):
             # Named on each write: with only the index's `fields`, it embedded the whole JSON.
             batch = messages[start : start + 256]
-            self._store.batch([PutOp(("u",), each["id"], {"text": spoken(each)}, ["text"]) for each in batch])
+            self._store.batch([PutOp(("u",), message["id"], {"text": spoken(message)}, ["text"]) for message in batch])
 
     fill = add
 
     def search(self, text: str) -> list[str]:
-        return [each.key for each in self._store.search(("u",), query=text, limit=10)]
+        return [hit.key for hit in self._store.search(("u",), query=text, limit=10)]
 
 
 def searched(search: Callable[[str], list[str]], questions: Questions) -> tuple[float, float, float]:
@@ -179,7 +183,7 @@ async def grow(made: Installation, model: SameModel, peers: Sequence[Any], more:
 def import_seconds(messages: Messages, made: Installation, model: SameModel, peers: Sequence[Any]) -> list[float]:
     """Time the embedding alone, us, and each peer. They take turns, as the machine's speed drifts within minutes."""
     sides: list[Callable[[Messages], object]] = [
-        lambda some: model.encoder.embed([each["text"] for each in some]),
+        lambda some: model.encoder.embed([message["text"] for message in some]),
         lambda some: made.json("memory", "import", "-", stdin=as_lines(some)),
         *(peer.add for peer in peers),
     ]
@@ -204,7 +208,7 @@ def measure(size: int = 10_000, larger: int = 100_000) -> Table:
         rows = [
             (
                 f"Import {size:,} messages",
-                *(f"{each:.0f} s" for each in (ours, *theirs)),
+                *(f"{seconds:.0f} s" for seconds in (ours, *theirs)),
                 verdict + "; **behind** LangGraph" * (ours > theirs[1]),
             )
         ]

@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from benchmarks import locomo
 from benchmarks.harness import hardware
 from mnemobus.actors.lib.text.tokens import estimate_tokens
+from tests.support import locomo
 from tests.support.installation import Installation, as_lines, installation
 from tests.support.servers import postgres_server
 
@@ -162,12 +162,15 @@ def summaries(system: Installation) -> Figures:
     kept, lengths, named = [], [], []
     for number, case in enumerate(cases("conversations")):
         system.json(
-            "memory", "import", "-", stdin=as_lines({**each, "session": f"c{number}"} for each in case["messages"])
+            "memory",
+            "import",
+            "-",
+            stdin=as_lines({**message, "session": f"c{number}"} for message in case["messages"]),
         )
         shown = system.json("conversation", "show", f"c{number}")
         kept += [phrase in shown["summary"] for phrase in case["keep"]]
         lengths.append(
-            estimate_tokens(shown["summary"]) / sum(estimate_tokens(each["text"]) for each in case["messages"])
+            estimate_tokens(shown["summary"]) / sum(estimate_tokens(message["text"]) for message in case["messages"])
         )
         topics = [topic.lower() for topic in shown["topics"]]
         named += [

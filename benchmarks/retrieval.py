@@ -5,8 +5,9 @@ import statistics
 import sys
 from pathlib import Path
 
-from benchmarks import locomo, retrieval_data
+from benchmarks import retrieval_data
 from benchmarks.harness import hardware
+from tests.support import locomo
 from tests.support.installation import as_lines, installation
 
 
@@ -18,7 +19,7 @@ def documents(name: str, **settings: object) -> float:
             (folder / file).write_text(text, encoding="utf-8")
         made.json("knowledge", "add", folder)
         found = made.batch("knowledge", "search", lines=[text for text, _ in data.queries])
-    ranked = [[Path(hit["source"]).name for hit in each["hits"]] for each in found]
+    ranked = [[Path(hit["source"]).name for hit in result["hits"]] for result in found]
     return statistics.mean(
         retrieval_data.ndcg_at_10(own, relevant) for own, (_, relevant) in zip(ranked, data.queries, strict=True)
     )
@@ -36,7 +37,7 @@ def evidence_in_prompt() -> float:
             )
             for prompt, (_, evidence) in zip(prompts, talk.questions, strict=True):
                 sent = "\n".join(message["content"] for message in prompt["messages"])
-                shares.append(statistics.mean(texts[each] in sent for each in evidence))
+                shares.append(statistics.mean(texts[turn] in sent for turn in evidence))
     return statistics.mean(shares)
 
 

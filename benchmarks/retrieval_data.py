@@ -39,16 +39,18 @@ def cranfield() -> RetrievalSet:
 
 
 def _paragraphs(name: str) -> list[Any]:
-    return [each for article in json.loads((DATA / name).read_bytes())["data"] for each in article["paragraphs"]]
+    return [
+        paragraph for article in json.loads((DATA / name).read_bytes())["data"] for paragraph in article["paragraphs"]
+    ]
 
 
 def _squad(texts: str, questions: str) -> RetrievalSet:
     return RetrievalSet(
-        {f"{number}.txt": each["context"] for number, each in enumerate(_paragraphs(texts))},
+        {f"{number}.txt": paragraph["context"] for number, paragraph in enumerate(_paragraphs(texts))},
         [
             (asked["question"], {f"{number}.txt"})
-            for number, each in enumerate(_paragraphs(questions))
-            for asked in each["qas"]
+            for number, paragraph in enumerate(_paragraphs(questions))
+            for asked in paragraph["qas"]
             if asked["question"].strip()
         ],
     )

@@ -36,7 +36,8 @@ def ours(data: RoutingSet, rival: Callable[[str], object] | None = None) -> tupl
             plans = made.batch("skill", "chain", lines=[text for text, _ in data.cases])
             medians = anyio.run(_medians_ms, made.home, data.cases, rival) if rival else []
     return [
-        ([step["skill"] for step in plan["steps"]], [each["skill"] for each in plan["candidates"]]) for plan in plans
+        ([step["skill"] for step in plan["steps"]], [candidate["skill"] for candidate in plan["candidates"]])
+        for plan in plans
     ], medians
 
 
@@ -85,7 +86,7 @@ def peer(data: RoutingSet) -> tuple[list[Outcome], Callable[[str], object]]:
         chosen = deciding(text).name
         best = ranking(text, limit=5)
         outcomes.append(
-            ([chosen] if chosen else [], [each.name for each in (best if isinstance(best, list) else [best])])
+            ([chosen] if chosen else [], [route.name for route in (best if isinstance(best, list) else [best])])
         )
     return outcomes, deciding
 

@@ -23,7 +23,7 @@ Figures = dict[str, float]
 
 
 def resident_mb(made: Installation) -> float:
-    return sum(each.memory_info().rss for each in processes_of(made)) / 2**20
+    return sum(process.memory_info().rss for process in processes_of(made)) / 2**20
 
 
 def processes_of(made: Installation) -> list[psutil.Process]:

@@ -15,7 +15,6 @@ from typing import Any
 import anyio
 import numpy as np
 
-from benchmarks import locomo
 from benchmarks.harness import Table, hardware
 from mnemobus.actors.lib.store.database.factory import open_store
 from mnemobus.actors.lib.store.embedder_client import Embedded, EmbeddingClient
@@ -26,6 +25,7 @@ from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
 from mnemobus.bus import Bus, connect
 from mnemobus.bus.config import load_configuration
 from mnemobus.schemas import EmbedPassages, Record, SearchMemory
+from tests.support import locomo
 from tests.support.installation import DATA, Installation, installation
 from tests.support.servers import storage_named
 

@@ -43,7 +43,7 @@ def jobs(made: Installation, client: Client, rng: random.Random) -> dict[str, Ca
 def own_mb(made: Installation) -> float:
     """What the hub and its actors have allocated: no mapped files, and no skill workers, which come and go."""
     hub, *_ = processes_of(made)
-    sizes = [each.memory_info() for each in (hub, *hub.children())]
+    sizes = [process.memory_info() for process in (hub, *hub.children())]
     return sum(size.rss - getattr(size, "shared", 0) for size in sizes) / 2**20
 
 
@@ -74,7 +74,7 @@ def measure(minutes: float = 20) -> Table:
                     time.sleep(minutes * 60 / SAMPLES)
                     model.requests.clear()
                     files, journal = (
-                        sum(each.num_fds() for each in processes_of(made)),
+                        sum(process.num_fds() for process in processes_of(made)),
                         made.json("status")["journal_bytes"],
                     )
                     rows.append(

@@ -5,8 +5,8 @@ import time
 
 import psutil
 
-from benchmarks import locomo
 from benchmarks.harness import hardware
+from tests.support import locomo
 from tests.support.installation import as_lines, installation
 
 STARTS, QUESTIONS, IDLE_SECONDS = 7, 40, 10

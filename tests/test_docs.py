@@ -8,8 +8,6 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from benchmarks.__main__ import PAGE, commands_in, with_output
-from benchmarks.harness import hardware
 from mnemobus.schemas import Settings
 from tests.support.installation import PROGRAM, ROOT, installation
 from tests.support.system import running_system, say
@@ -84,12 +82,38 @@ def test_the_python_for_integrations_runs(model, tmp_path):
     assert done.stdout.count("I live in Oslo.") == 5 and "I live in Oslo." in str(model.requests[-1])
 
 
-def test_a_benchmark_rewrites_its_own_results_and_no_others():
-    page = PAGE.read_text()
-    written = with_output(page, "search", f"{hardware()}\n| a |\n| --- |\n| \\1 |\nDone")
+REWRITING = r"""
+import json
+from benchmarks.__main__ import PAGE, commands_in, with_output
+from benchmarks.harness import hardware
 
-    assert "<!-- run: search -->\n| a |\n| --- |\n| \\1 |\n\n- Done\n" in written
-    assert written.split("<!-- run: embedding")[1] == page.split("<!-- run: embedding")[1]
-    assert {each.split()[0] for each in commands_in(page)} == {
-        path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py") if '"__main__"' in path.read_text()
-    }
+page = PAGE.read_text()
+written = with_output(page, "search", f"{hardware()}\n| a |\n| --- |\n| \\1 |\nDone")
+print(json.dumps({"before": page, "after": written, "commands": commands_in(page)}))
+"""
+
+
+@pytest.fixture(scope="module")
+def rewritten():
+    """The page of benchmarks, before and after the runner puts in new results for `search`."""
+    return json.loads(subprocess.check_output([sys.executable, "-c", REWRITING], cwd=ROOT))
+
+
+def test_a_benchmark_rewrites_its_own_results(rewritten):
+    assert "<!-- run: search -->\n| a |\n| --- |\n| \\1 |\n\n- Done\n" in rewritten["after"]
+
+
+def test_a_benchmark_leaves_the_results_of_others_alone(rewritten):
+    assert rewritten["after"].split("<!-- run: embedding")[1] == rewritten["before"].split("<!-- run: embedding")[1]
+
+
+def test_every_benchmark_is_on_the_page(rewritten):
+    programs = {path.stem for path in (ROOT / "benchmarks").glob("[a-z]*.py") if '"__main__"' in path.read_text()}
+
+    assert {command.split()[0] for command in rewritten["commands"]} == programs
+
+
+def test_no_test_reads_a_held_out_file():
+    sources = [path for path in (ROOT / "tests").rglob("*.py") if path != Path(__file__).resolve()]
+
+    assert [path.name for path in sources if "held-out" in path.read_text()] == []

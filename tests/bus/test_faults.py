@@ -10,8 +10,8 @@ import anyio
 import psutil
 import pytest
 
-from benchmarks import faults
 from mnemobus.bus import StorageError, connect
+from tests.support import faults
 from tests.support.events import Collector, Moved, Noted, Ticked
 from tests.support.installation import BARE, installation, wait_for
 from tests.support.waiting import until
@@ -35,7 +35,7 @@ def test_kill_dash_nine_under_load_loses_reorders_and_repeats_nothing():
 def test_the_audit_notices_each_kind_of_fault():
     audit = faults.Audit()
     credits = [faults.Credited("a", number, "s") for number in (1, 1)]
-    faults._check(audit, ["acknowledged a 0", "handling a 1"], credits)
+    faults.check(audit, ["acknowledged a 0", "handling a 1"], credits)
 
     assert +audit.faults == {"lost": 1, "out of order": 3, "effects twice": 1}
 

@@ -1,4 +1,4 @@
-from benchmarks import crashes
+from tests.support import crashes
 
 
 def test_a_turn_survives_a_kill_of_any_process_and_repeats_nothing():

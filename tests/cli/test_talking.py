@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from benchmarks import locomo
+from tests.support import locomo
 from tests.support.installation import as_lines, installation
 from tests.support.needs import require
 

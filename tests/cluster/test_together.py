@@ -2,8 +2,8 @@ import subprocess
 
 import pytest
 
-from benchmarks.cluster import run_with_faults
 from mnemobus.bus.ids import new_id
+from tests.support.cluster import run_with_faults
 from tests.support.installation import installation
 from tests.support.servers import find_program
 

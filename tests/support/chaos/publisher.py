@@ -5,8 +5,8 @@ import sys
 
 import anyio
 
-from benchmarks.chaos.events import Deposited, witness
 from mnemobus.bus import Bus, connect
+from tests.support.chaos.events import Deposited, witness
 
 ACCOUNTS, BURST, PAUSE_SECONDS = 8, 5, 0.08
 

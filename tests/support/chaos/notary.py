@@ -1,7 +1,7 @@
 import secrets
 
-from benchmarks.chaos.events import Stamp, witness
 from mnemobus.bus import Actor, on
+from tests.support.chaos.events import Stamp, witness
 
 
 class Notary(Actor):

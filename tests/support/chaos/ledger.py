@@ -1,5 +1,5 @@
-from benchmarks.chaos.events import Credited, Deposited, Stamp, witness
 from mnemobus.bus import Actor, on
+from tests.support.chaos.events import Credited, Deposited, Stamp, witness
 
 
 class Ledger(Actor):

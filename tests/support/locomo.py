@@ -34,8 +34,8 @@ def _read(sample: dict[str, Any]) -> Conversation:
         ]
     ids = {turn["id"] for turn in turns}
     questions = [
-        (each["question"], evidence)
-        for each in sample["qa"]
-        if each["category"] <= 4 and (evidence := ids & set(re.findall(r"D\d+:\d+", " ".join(each["evidence"]))))
+        (asked["question"], evidence)
+        for asked in sample["qa"]
+        if asked["category"] <= 4 and (evidence := ids & set(re.findall(r"D\d+:\d+", " ".join(asked["evidence"]))))
     ]
     return Conversation({talk["speaker_a"], talk["speaker_b"]}, turns, questions)
