@@ -27,7 +27,6 @@ from tests.support.events import Double, Doubler
 
 DEEPER = int(os.environ.get("FUZZ_EXAMPLES", 0))
 fuzzed = settings(max_examples=DEEPER or 100, derandomize=not DEEPER, suppress_health_check=list(HealthCheck))
-
 _DATES = "today|last |next |past | days| weeks| months| years| ago|quarter|Q5|February |Feb 30|Monday| from | to "
 _CHINESE = "上个|下|最近|过去|天|周|个月|月|年|日|号|季度|第|到|前|十|百|万|零|两|半|别|记住|，|。"
 _NUMBERS = "0|1|9|13|31|2026|9999|99999999999999999999|1e999|²|٣"
@@ -84,7 +83,7 @@ def test_any_passage_is_trimmed_word_for_word(parts, joint):
 def test_any_request_is_read_with_entities_that_quote_it(text):
     reading = parse_in_folder(PlanSkills(text=text, working_directory="/"), {})
 
-    assert all(text[each.start : each.end] == each.text for each in reading.intent.entities) and reading.parts
+    assert all(text[entity.start : entity.end] == entity.text for entity in reading.intent.entities) and reading.parts
 
 
 @fuzzed
@@ -117,7 +116,7 @@ RUN = {
 
 
 @fuzzed
-@given(value=st.sampled_from(CONVERSATIONS).flatmap(lambda each: one_part_replaced(each, ODD)))
+@given(value=st.sampled_from(CONVERSATIONS).flatmap(lambda shape: one_part_replaced(shape, ODD)))
 def test_any_conversation_file_is_read_or_refused_by_name(tmp_path, value):
     (path := tmp_path / "chats.json").write_text(json.dumps([value]))
     try:
@@ -137,7 +136,7 @@ def test_any_run_becomes_events_or_is_refused_by_name(tmp_path, value):
     except InputError as error:
         assert "runs.json" in str(error)
     else:
-        ids = [each.envelope.id for each in events_of(run, "default", parse_time("2026-01-05", ""))]
+        ids = [event.envelope.id for event in events_of(run, "default", parse_time("2026-01-05", ""))]
         assert len(ids) == len(set(ids))
 
 
@@ -206,7 +205,7 @@ async def dealer(bus):
 @fuzzed
 @given(
     frames=st.lists(
-        st.sampled_from(FRAMES).flatmap(lambda each: one_part_replaced({**each, "ref": 1}, ODD | st.just(2**63))),
+        st.sampled_from(FRAMES).flatmap(lambda frame: one_part_replaced({**frame, "ref": 1}, ODD | st.just(2**63))),
         min_size=1,
         max_size=5,
     )

@@ -19,11 +19,13 @@ def load(tmp_path, content, **environ):
     return load_configuration(Home(tmp_path / "home"), path, environ=environ)
 
 
-def test_config_toml_holds_every_setting_with_its_default_and_a_comment():
-    text = (ROOT / "config.toml").read_text()
-    lines = text.splitlines()
+def test_config_toml_holds_every_setting_with_its_default():
+    assert tomllib.loads((ROOT / "config.toml").read_text()) == msgspec.json.decode(msgspec.json.encode(Settings()))
 
-    assert tomllib.loads(text) == msgspec.json.decode(msgspec.json.encode(Settings()))
+
+def test_every_setting_in_config_toml_has_a_comment():
+    lines = (ROOT / "config.toml").read_text().splitlines()
+
     assert all(lines[n - 1].startswith("# ") for n, line in enumerate(lines) if line[:1].isalpha())
 
 
@@ -62,7 +64,7 @@ def test_a_path_is_relative_to_its_file_however_that_was_saved(tmp_path, encodin
         ("# 设置".encode("gbk"), "not UTF-8"),
     ],
 )
-def test_a_bad_setting_names_the_file_the_key_and_the_nearest(tmp_path, content, message):
+def test_a_bad_setting_is_explained_with_its_file(tmp_path, content, message):
     with pytest.raises(ConfigError, match=rf"settings\.toml.*{message}"):
         load(tmp_path, content)
 

@@ -1,5 +1,6 @@
 import random
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -10,6 +11,7 @@ from mnemobus.bus.sqlite import driver
 from mnemobus.bus.streams import WINDOW_EVENTS
 from mnemobus.bus.testing import broker_thread, temporary_bus
 from mnemobus.schemas import Event, RawEvent, Settings
+from tests.once import once
 from tests.support.events import Charge, Collector, Double, Doubler, Moved, Noted, Ticked
 from tests.support.installation import wait_for
 from tests.support.waiting import until
@@ -54,8 +56,8 @@ async def test_an_id_is_journaled_once(bus):
     assert collector.seen == [1]
 
 
-@pytest.mark.engines("nats")
-async def test_events_keep_their_order_within_a_key_and_run_side_by_side_across_keys(bus):
+@once
+async def ledger(bus):
     class Ledger(Actor):
         concurrency = 4
 
@@ -72,10 +74,18 @@ async def test_events_keep_their_order_within_a_key_and_run_side_by_side_across_
     async with bus.running(Ledger()):
         await publish_all(bus, [Moved(f"a{number % 7}", number) for number in range(700)])
         await bus.caught_up("ledger")
+    return SimpleNamespace(handled=handled, widths=widths)
 
-    assert handled == {f"a{key}": list(range(key, 700, 7)) for key in range(7)}
-    assert max(widths) == (4, 4)
-    assert all(running == distinct for running, distinct in widths)
+
+@pytest.mark.engines("nats")
+def test_events_keep_their_order_within_a_key(ledger):
+    assert ledger.handled == {f"a{key}": list(range(key, 700, 7)) for key in range(7)}
+    assert all(running == distinct for running, distinct in ledger.widths)
+
+
+@pytest.mark.engines("nats")
+def test_events_run_side_by_side_across_keys(ledger):
+    assert max(ledger.widths) == (4, 4)
 
 
 @pytest.mark.engines("nats")
@@ -189,8 +199,8 @@ async def test_a_pattern_gets_the_events_that_no_typed_handler_takes(bus):
     assert sorted(seen) == [("moved", 2), ("ticked", 3), ("typed", 1)]
 
 
-@pytest.mark.engines("nats")
-async def test_signals_arrive_in_order_from_the_first_and_are_not_journaled(bus):
+@once
+async def clock(bus):
     class Clock(Actor):
         @on
         async def tick(self, signal: Ticked) -> None:
@@ -201,9 +211,17 @@ async def test_signals_arrive_in_order_from_the_first_and_are_not_journaled(bus)
         for number in range(5000):
             await bus.publish(Ticked(number))
         await until(lambda: len(ticks) == 5000)
+    return SimpleNamespace(ticks=ticks, head=(await bus.admin.report()).head)
 
-    assert ticks == list(range(5000))
-    assert (await bus.admin.report()).head == 0
+
+@pytest.mark.engines("nats")
+def test_signals_arrive_in_order_from_the_first(clock):
+    assert clock.ticks == list(range(5000))
+
+
+@pytest.mark.engines("nats")
+def test_signals_are_not_journaled(clock):
+    assert clock.head == 0
 
 
 @pytest.mark.engines("nats")
@@ -331,7 +349,7 @@ async def test_an_event_whose_acknowledgement_crosses_a_broker_restart_is_not_ha
 
 
 @pytest.mark.engines("nats")
-async def test_a_slow_signal_handler_holds_a_bounded_backlog_and_gets_the_newest(bus):
+async def test_a_slow_signal_handler_keeps_only_the_newest_of_a_backlog(bus):
     class Slow(Actor):
         @on
         async def tick(self, signal: Ticked) -> None:

@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from mnemobus.bus import Actor, ActorFailedError, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import DeadLetter
+from tests.once import once
 from tests.support.events import Anything, Charge, Collector, Double, Moved, Noted
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
@@ -72,7 +74,7 @@ async def test_only_the_actor_that_failed_retries(bus):
     assert {dead.actor for dead in await bus.admin.dead_letters()} == {"asker", "flaky"}
 
 
-async def test_a_refusal_is_an_answer_and_no_dead_letter(bus):
+async def test_a_refusal_is_an_answer_rather_than_a_dead_letter(bus):
     class Strict(Actor):
         @on
         async def charge(self, command: Charge) -> int:
@@ -107,7 +109,8 @@ async def test_a_handler_that_never_returns_or_exits_does_not_block_its_key_for_
     assert "SystemExit" in exited.error
 
 
-async def test_two_actors_that_answer_each_other_for_ever_are_stopped_and_reported():
+@once
+async def rally():
     class Left(Actor):
         @on
         async def hit(self, event: Noted) -> None:
@@ -123,20 +126,31 @@ async def test_two_actors_that_answer_each_other_for_ever_are_stopped_and_report
         await bus.publish(Noted(0))
         [dead] = await until(bus.admin.dead_letters)
         await bus.caught_up("collector")
-
-    assert sorted(collector.seen) == list(range(11))
-    assert "bus.max_depth (10)" in dead.error
+    return SimpleNamespace(seen=collector.seen, dead=dead)
 
 
-async def test_a_failed_query_raises_at_the_asker_and_a_wrong_reply_type_is_named(bus):
-    class Odd(Actor):
-        @on
-        async def double(self, query: Double) -> int:
-            return "two" if query.number else 1 // 0
+def test_two_actors_that_answer_each_other_for_ever_are_stopped(rally):
+    assert sorted(rally.seen) == list(range(11))
 
+
+def test_a_chain_that_goes_too_deep_is_reported(rally):
+    assert "bus.max_depth (10)" in rally.dead.error
+
+
+class Odd(Actor):
+    @on
+    async def double(self, query: Double) -> int:
+        return "two" if query.number else 1 // 0
+
+
+async def test_a_failed_query_raises_at_the_asker(bus):
     async with bus.running(Odd()):
         with pytest.raises(ActorFailedError, match="odd failed on double: ZeroDivisionError"):
             await bus.ask(Double(0))
+
+
+async def test_a_reply_of_the_wrong_type_is_named(bus):
+    async with bus.running(Odd()):
         with pytest.raises(InputError, match="odd answered double with the wrong type"):
             await bus.ask(Double(1))
 

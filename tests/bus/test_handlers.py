@@ -67,7 +67,7 @@ def test_an_overriding_method_stays_a_handler():
     assert [(handler.label, handler.message_type) for handler in handlers_of(Quiet)] == [("Quiet.collect", Noted)]
 
 
-async def test_a_mistyped_topic_fails_at_start_up_and_names_the_nearest(bus):
+async def test_a_mistyped_topic_fails_at_start_up_with_the_nearest_name(bus):
     class Typo(Actor):
         @on("user_mesage")
         async def hear(self, event: RawEvent) -> None: ...

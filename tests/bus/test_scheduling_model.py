@@ -15,7 +15,8 @@ pauses = st.integers(0, 4)
     jobs=st.lists(st.tuples(st.sampled_from([None, "a", "b", "c"]), pauses, pauses), max_size=40),
     bound=st.integers(1, 5),
 )
-def test_every_job_runs_once_within_the_bound_and_after_the_earlier_ones_of_its_key(jobs, bound):
+def test_a_pool_keeps_its_invariants_under_any_timing(jobs, bound):
+    """Every job runs once, within the bound, after the earlier ones of its key."""
     running, finished, faults = set(), [], []
 
     async def work(job):

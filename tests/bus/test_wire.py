@@ -3,6 +3,7 @@
 import json
 import random
 import socket as tcp
+from types import SimpleNamespace
 
 import pytest
 import zmq
@@ -13,6 +14,7 @@ from mnemobus.bus import ConfigError, UnavailableError, connect
 from mnemobus.bus.home import Home
 from mnemobus.bus.keys import make_keys
 from mnemobus.bus.testing import temporary_bus
+from tests.once import once
 from tests.support.events import Collector, Double, Doubler, Noted
 from tests.support.listening import hear
 from tests.support.settings import quick_settings
@@ -61,13 +63,21 @@ async def test_a_plain_sub_socket_sees_every_kind_of_event_as_three_frames(bus, 
     ]
 
 
-async def test_fields_from_a_newer_version_and_an_unknown_topic_do_no_harm(bus, dealer):
+async def test_fields_from_a_newer_version_do_no_harm(bus, dealer):
     async with bus.running(collector := Collector()):
-        await exchange(dealer, commit("never_heard_of", {"a": 1}, "e0"))
         result = await exchange(dealer, commit("noted", {"number": 5, "colour": "red"}, priority=9))
         await bus.caught_up("collector")
 
     assert result == {"op": "result", "ref": 1, "value": {}, "error": None}
+    assert collector.seen == [5]
+
+
+async def test_an_unknown_topic_does_no_harm(bus, dealer):
+    async with bus.running(collector := Collector()):
+        await exchange(dealer, commit("never_heard_of", {"a": 1}, "e0"))
+        await exchange(dealer, commit("noted", {"number": 5}))
+        await bus.caught_up("collector")
+
     assert collector.seen == [5]
     assert "never_heard_of" in [report.topic for report in await bus.admin.topics()]
 
@@ -96,7 +106,8 @@ async def test_the_broker_refuses_a_bad_event_by_its_id(bus, dealer, frame, mess
     assert (await bus.admin.report()).head == 0
 
 
-async def test_garbage_frames_get_an_error_and_the_bus_goes_on(bus, dealer):
+@once
+async def garbled(bus, dealer):
     rng = random.Random(7)
     garbage = [
         b"null",
@@ -109,14 +120,20 @@ async def test_garbage_frames_get_an_error_and_the_bus_goes_on(bus, dealer):
         *(rng.randbytes(rng.randrange(1, 200)) for _ in range(50)),
     ]
     async with bus.running(collector := Collector()):
-        for frame in garbage:
-            assert (await exchange(dealer, frame))["error"]["message"]
+        errors = [(await exchange(dealer, frame))["error"] for frame in garbage]
         await dealer.send_multipart([b"three", b"odd", b"frames"])
         await dealer.send_json({"op": "commit", "acks": [{"actor": "collector", "seq": 10**30, "id": "x"}]})
         await bus.publish(Noted(1))
         await bus.caught_up("collector")
+    return SimpleNamespace(errors=errors, seen=collector.seen)
 
-    assert collector.seen == [1]
+
+def test_a_garbage_frame_gets_an_error(garbled):
+    assert all(error["message"] for error in garbled.errors)
+
+
+def test_the_bus_goes_on_after_garbage(garbled):
+    assert garbled.seen == [1]
 
 
 def free_port_pair():

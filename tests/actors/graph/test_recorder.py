@@ -1,5 +1,6 @@
 import json
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -28,6 +29,7 @@ from mnemobus.schemas.graph import FindUses, ImportRuns, ListSessions, ShowStats
 from mnemobus.schemas.knowledge import SyncKnowledge
 from mnemobus.schemas.memory import ListRecords
 from mnemobus.schemas.skills import RemoveSkill
+from tests.once import once
 from tests.support.disk import files_holding
 from tests.support.runs import SHOP, call, refunding, run_of
 from tests.support.settings import quick_settings
@@ -55,7 +57,7 @@ async def test_a_prompt_is_rebuilt_as_sent_after_its_document_has_changed(home, 
         explanation = await client.explain()
         prompts = await prompts_of(bus, explanation)
         uses = [await bus.ask(FindUses(item=item)) for item in (fact, str(project / "refunds.md"), "/elsewhere.md")]
-        stats = {each.name: each.mean for each in (await bus.ask(ShowStats())).measures}
+        stats = {measure.name: measure.mean for measure in (await bus.ask(ShowStats())).measures}
         await client.forget(fact)
         after = await prompts_of(bus, await client.explain(turn))
 
@@ -63,7 +65,7 @@ async def test_a_prompt_is_rebuilt_as_sent_after_its_document_has_changed(home, 
         rebuilt = [prompt.system, prompt.messages, prompt.tools]
         assert json.dumps(rebuilt) == json.dumps([sent.get("system"), sent["messages"], sent["tools"]]) and prompt.exact
     assert "14 days" in str(prompts[0]) and "Zephyr" in str(prompts[0])
-    assert [[each.id for each in found] for found in uses] == [[turn], [turn], []]
+    assert [[use.id for use in found] for found in uses] == [[turn], [turn], []]
     assert all(words in describe_turn(explanation) for words in ("search knowledge", "candidates: ", "28 tokens"))
     assert (stats["success_rate"], stats["tokens"], stats["cache_hits"], stats["feedback"]) == (1, 28, 0.5, None)
     assert "Zephyr" not in str(after) and "How long" in str(after) and not after[0].exact
@@ -81,7 +83,7 @@ async def test_a_mistake_changes_the_next_prompt_until_it_is_forgotten(home, mod
         await client.forget(first.turn)
         await say(bus, "look up order 13")
         assert await bus.ask(ListFailures()) == ()
-    warned = ["is not in /srv/orders/950.json" in str(each["messages"][:2]) for each in model.requests]
+    warned = ["is not in /srv/orders/950.json" in str(sent["messages"][:2]) for sent in model.requests]
 
     assert (pattern.action, pattern.error, pattern.count) == ("find-order", "Order <n> is not in <path>", 1)
     assert "again with a different number" in pattern.suggestion and pattern.learnt
@@ -103,53 +105,99 @@ async def test_a_skill_that_keeps_failing_loses_the_next_plan_to_its_rival(home,
     assert ran[0] == ["rates-live"] and ran[-1] == ["rates-cached"]
 
 
-async def test_a_habit_becomes_a_memory_and_then_a_skill_with_its_steps_approvals(home, model, shop):
+@once
+async def habit(home, model, shop):
+    seen = SimpleNamespace()
     async with running_system(home, **shop) as bus:
         client = AsyncClient.over(bus)
         turns = []
         for number in (11, 25, 37):
             model.script = refunding(number)
             turns.append((await client.ask(f"Cancel order {number} and refund its buyer", approve=lambda _: True)).turn)
-        [pattern] = (await bus.ask(ListPatterns())).patterns
+        [seen.pattern] = (await bus.ask(ListPatterns())).patterns
         await until(lambda: bus.ask(ListRecords(where=RecordFilter(kinds=("pattern",)))))
         await bus.caught_up("memory")
-        prompt = await client.build_context("Cancel order 5 and give the money back")
-        with pytest.raises(InputError, match="named 'refund' already"):
-            await bus.ask(PromotePattern(pattern_id=pattern.id, name="refund"))
-        info = await bus.ask(PromotePattern(pattern_id=pattern.id, name="undo-order"))
-    assert (pattern.steps, pattern.support, pattern.success_rate) == (("find-order", "refund", "notify"), 3, 1)
-    assert "find-order → refund → notify" in prompt.messages[1].content
-    assert [(each.name, each.default) for each in info.parameters] == [("number", None), ("channel", "sms")]
+        seen.prompt = await client.build_context("Cancel order 5 and give the money back")
+        with pytest.raises(InputError) as seen.clash:
+            await bus.ask(PromotePattern(pattern_id=seen.pattern.id, name="refund"))
+        seen.skill = await bus.ask(PromotePattern(pattern_id=seen.pattern.id, name="undo-order"))
 
     async with running_system(home, **shop) as bus:
-        plan = await bus.ask(PlanSkills(text="please cancel order 400 and refund the buyer"))
+        seen.plan = await bus.ask(PlanSkills(text="please cancel order 400 and refund the buyer"))
         async with Approver(bus, True, True, True, False) as person:
-            done = await person.send("please cancel order 400 and refund the buyer", skills_only=True)
-            calls = [
-                node.action
-                for node in (await bus.ask(ExplainTurn())).nodes
-                if node.topic == "run_skill" and node.output["status"] == "ok"
-            ]
+            seen.done = await person.send("please cancel order 400 and refund the buyer", skills_only=True)
+            seen.nodes = (await bus.ask(ExplainTurn())).nodes
             model.script = [[call("undo-order", number=8)], "Partly."]
-            [denied] = (await person.send("Cancel order 8 and refund its buyer")).runs
-        assert "undo-order" not in str(await bus.acting_as("other").ask(ListSkills()))
+            [seen.denied] = (await person.send("Cancel order 8 and refund its buyer")).runs
+        seen.approvals = person.asked
+        seen.of_another = await bus.acting_as("other").ask(ListSkills())
         await AsyncClient.over(bus).forget(turns[1])
-        assert len((await bus.ask(ListSkills(name="undo-order"))).skills[0].examples) == 2
-        assert files_holding(home, "order 25") == []
+        seen.examples_left = (await bus.ask(ListSkills(name="undo-order"))).skills[0].examples
+        seen.traces = files_holding(home, "order 25")
         await bus.ask(RemoveSkill(name="undo-order"))
-        assert len((await bus.ask(ListSkills())).skills) == 3
+        seen.skills_left = (await bus.ask(ListSkills())).skills
+    return seen
 
-    assert [step.skill for step in plan.steps] == ["undo-order"]
-    assert [(each.skill, each.arguments) for each in person.asked[:2]] == [
+
+def test_a_habit_becomes_a_pattern(habit):
+    assert (habit.pattern.steps, habit.pattern.support, habit.pattern.success_rate) == (
+        ("find-order", "refund", "notify"),
+        3,
+        1,
+    )
+
+
+def test_a_pattern_is_recalled_for_a_like_request(habit):
+    assert "find-order → refund → notify" in habit.prompt.messages[1].content
+
+
+def test_a_pattern_cannot_take_a_skills_name(habit):
+    assert habit.clash.match("named 'refund' already")
+
+
+def test_a_promoted_skill_takes_what_no_step_provides(habit):
+    assert [(parameter.name, parameter.default) for parameter in habit.skill.parameters] == [
+        ("number", None),
+        ("channel", "sms"),
+    ]
+
+
+def test_a_promoted_skill_is_planned_after_a_restart(habit):
+    assert [step.skill for step in habit.plan.steps] == ["undo-order"]
+
+
+def test_a_promoted_skill_asks_for_its_steps_approvals(habit):
+    assert [(approval.skill, approval.arguments) for approval in habit.approvals[:2]] == [
         ("refund", {"amount": 800}),
         ("notify", {"address": "buyer400@example.com", "channel": "sms"}),
     ]
-    assert "refunded 800\ntold buyer400@example.com by sms" in done.content
+
+
+def test_a_promoted_skill_runs_every_step_once(habit):
+    calls = [node.action for node in habit.nodes if node.topic == "run_skill" and node.output["status"] == "ok"]
+
+    assert "refunded 800\ntold buyer400@example.com by sms" in habit.done.content
     assert sorted(calls) == ["find-order", "notify", "refund", "undo-order"]
-    assert denied.status == "denied" and "refunded 16" in denied.text and "told" not in denied.text
 
 
-async def test_the_flagship_chain_is_promoted_and_runs_on_another_file(system, project):
+def test_a_promoted_skill_stops_at_a_denied_step(habit):
+    assert habit.denied.status == "denied" and "refunded 16" in habit.denied.text and "told" not in habit.denied.text
+
+
+def test_a_promoted_skill_is_its_users_alone(habit):
+    assert "undo-order" not in str(habit.of_another)
+
+
+def test_a_forgotten_turn_leaves_a_promoted_skills_examples(habit):
+    assert (len(habit.examples_left), habit.traces) == (2, [])
+
+
+def test_a_promoted_skill_can_be_removed(habit):
+    assert len(habit.skills_left) == 3
+
+
+@once
+async def flagship(user, project):
     for name, amount in (("sales", 10), ("orders", 777)):
         (project / f"{name}.csv").write_text(f"date,region,amount\n2026-01-01,north,{amount}\n2026-01-02,south,5\n")
     for request in (
@@ -157,22 +205,28 @@ async def test_the_flagship_chain_is_promoted_and_runs_on_another_file(system, p
         "分析sales.csv并生成Markdown报告",
         "make a Markdown report of sales.csv",
     ):
-        await do(system, request)
-    [pattern] = (await system.ask(ListPatterns())).patterns
-    await system.ask(PromotePattern(pattern_id=pattern.id, name="sales-digest"))
-    [run] = (await do(system, "run sales-digest on orders.csv")).runs
+        await do(user, request)
+    [pattern] = (await user.ask(ListPatterns())).patterns
+    await user.ask(PromotePattern(pattern_id=pattern.id, name="sales-digest"))
+    [run] = (await do(user, "run sales-digest on orders.csv")).runs
 
     plans = [
-        await system.ask(PlanSkills(text=text, working_directory=str(project)))
+        await user.ask(PlanSkills(text=text, working_directory=str(project)))
         for text in (
             "remember that sales-digest is for Mondays",
             "run sales-digest on orders.csv, then email it to a@example.com",
         )
     ]
+    return SimpleNamespace(plans=plans, run=run, report=(project / run.files[0]).read_text())
 
-    assert [[step.skill for step in plan.steps] for plan in plans] == [["remember"], ["sales-digest", "email"]]
-    assert run.skill == "sales-digest" and run.status == "ok"
-    assert "777" in (project / run.files[0]).read_text() and run.files[0].endswith(".md")
+
+def test_a_promoted_skill_is_planned_only_where_its_name_asks_for_it(flagship):
+    assert [[step.skill for step in plan.steps] for plan in flagship.plans] == [["remember"], ["sales-digest", "email"]]
+
+
+def test_the_promoted_flagship_chain_runs_on_another_file(flagship):
+    assert flagship.run.skill == "sales-digest" and flagship.run.status == "ok"
+    assert "777" in flagship.report and flagship.run.files[0].endswith(".md")
 
 
 class Charge(Command[None], frozen=True, kw_only=True):
@@ -212,19 +266,28 @@ async def test_retention_drops_whole_months(home):
                 return len(await db.column("SELECT n FROM blocks")) == 2
 
             await until(is_dropped)
-            assert [each.session for each in await bus.ask(ListSessions())] == ["kept"]
-            assert [each.error for each in await bus.ask(ListFailures())] == ["Error: kept"]
+            assert [summary.session for summary in await bus.ask(ListSessions())] == ["kept"]
+            assert [failure.error for failure in await bus.ask(ListFailures())] == ["Error: kept"]
             assert (await bus.ask(ExplainTurn(turn="kept"))).nodes[0].input["messages"] == ["kept", "shared"]
             with pytest.raises(NotFoundError):
                 await bus.ask(ExplainTurn(turn="old"))
 
 
-async def test_an_imported_run_is_forgotten_everywhere_and_cannot_be_promoted_without_its_tools(system, home):
+@once
+async def imported(user):
     runs = [run_of(f"r{n}", "a", ("b", {}, "the code is Quokka" if n == 0 else "fine")) for n in range(4)]
-    assert await system.ask(ImportRuns(runs=tuple(runs))) == 4
-    await AsyncClient.over(system).forget(matching="quokka")
-    [pattern] = (await system.ask(ListPatterns())).patterns
+    assert await user.ask(ImportRuns(runs=tuple(runs))) == 4
+    await AsyncClient.over(user).forget(matching="quokka")
+    [pattern] = (await user.ask(ListPatterns())).patterns
+    traces = files_holding(user.home.path, "Quokka")
+    with pytest.raises(InputError) as refusal:
+        await user.ask(PromotePattern(pattern_id=pattern.id))
+    return SimpleNamespace(pattern=pattern, traces=traces, error=str(refusal.value))
 
-    assert pattern.support == 3 and files_holding(home, "Quokka") == []
-    with pytest.raises(InputError, match="'a', which is not a skill"):
-        await system.ask(PromotePattern(pattern_id=pattern.id))
+
+def test_an_imported_run_is_forgotten_everywhere(imported):
+    assert imported.pattern.support == 3 and imported.traces == []
+
+
+def test_an_imported_pattern_cannot_be_promoted_without_its_tools(imported):
+    assert "'a', which is not a skill" in imported.error

@@ -1,28 +1,14 @@
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from mnemobus.actors.lib.store.index.signatures import shortlist_size
-from mnemobus.schemas import AddMemory, ImportMessages, PastMessage, RecordFilter, SearchMemory
+from mnemobus.schemas import AddMemory, SearchMemory
 from mnemobus.schemas.memory import ListRecords, ShowRecord
+from tests.actors.memory.telling import NOW, OTHERS, ago, found, tell
+from tests.once import once
 from tests.support.system import running_system, say
-
-NOW = datetime.now(UTC)
-
-
-async def tell(bus, *messages, **fields):
-    """Import messages, each a text or a (text, fields) pair."""
-    pairs = [(each, {}) if isinstance(each, str) else each for each in messages]
-    past = [PastMessage(id=f"{text}{sorted(own.items())}", text=text, **{**fields, **own}) for text, own in pairs]
-    await bus.ask(ImportMessages(past_messages=tuple(past)))
-
-
-async def found(bus, text, k=10, **where):
-    return [hit.text for hit in (await bus.ask(SearchMemory(text=text, k=k, where=RecordFilter(**where)))).hits]
-
-
-def ago(days):
-    return {"time": NOW - timedelta(days)}
 
 
 @pytest.mark.parametrize(
@@ -33,65 +19,107 @@ def ago(days):
     ],
 )
 @pytest.mark.parametrize("route", ["chat", "add", "import"])
-async def test_a_correction_comes_first_however_it_was_told(system, route, earlier, later, question):
+async def test_a_correction_comes_first_however_it_was_told(user, route, earlier, later, question):
     for number, text in enumerate((earlier, "I like tea", later, "The printer is on the second floor")):
         if route == "import":
-            await tell(system, (text, ago(40 - number)))
+            await tell(user, (text, ago(40 - number)))
         else:
-            await (say(system, text) if route == "chat" else system.ask(AddMemory(text=text)))
+            await (say(user, text) if route == "chat" else user.ask(AddMemory(text=text)))
 
-    assert (await found(system, question))[:2] == [later, earlier]
-    assert (await say(system, question)).citations[0].text == later
-
-
-async def test_a_replaced_value_stays_with_its_dates_and_answers_a_question_about_the_past(system):
-    paris = await system.ask(AddMemory(text="I live in Paris"))
-    berlin = await system.ask(AddMemory(text="I moved to Berlin"))
-    old, new = (await system.ask(ShowRecord(id=berlin))).history
-
-    assert (old.id, old.until, new.until) == (paris, new.since, None)
-    assert [cited.id for cited in (await say(system, "Where do I live?")).citations] == [berlin]
-    assert (await say(system, "Where did I live before?")).citations[0].id == paris
+    assert (await found(user, question))[:2] == [later, earlier]
+    assert (await say(user, question)).citations[0].text == later
 
 
-async def test_a_model_is_told_which_record_was_corrected(model_system, model):
+@once
+async def moved(user):
+    paris = await user.ask(AddMemory(text="I live in Paris"))
+    berlin = await user.ask(AddMemory(text="I moved to Berlin"))
+    old, new = (await user.ask(ShowRecord(id=berlin))).history
+    return SimpleNamespace(
+        paris=paris,
+        berlin=berlin,
+        old=old,
+        new=new,
+        now=await say(user, "Where do I live?"),
+        before=await say(user, "Where did I live before?"),
+    )
+
+
+def test_a_replaced_value_stays_with_its_dates(moved):
+    assert (moved.old.id, moved.old.until, moved.new.until) == (moved.paris, moved.new.since, None)
+
+
+def test_only_the_new_value_answers_a_question_about_the_present(moved):
+    assert [cited.id for cited in moved.now.citations] == [moved.berlin]
+
+
+def test_a_replaced_value_answers_a_question_about_the_past(moved):
+    assert moved.before.citations[0].id == moved.paris
+
+
+async def test_a_model_is_told_which_record_was_corrected(model_user, scripted):
     for text in ("I live in Paris", "I moved to Berlin"):
-        await model_system.ask(AddMemory(text=text))
-    await say(model_system, "Where do I live?")
+        await model_user.ask(AddMemory(text=text))
+    await say(model_user, "Where do I live?")
 
-    prompt = model.requests[0]["messages"][1]["content"]
+    prompt = scripted.requests[0]["messages"][1]["content"]
     assert prompt.index("Berlin") < prompt.index("since corrected: I live in Paris")
 
 
-async def test_two_likes_both_stand(system):
-    await say(system, "I like tea", "I like jazz")
+async def test_two_likes_both_stand(user):
+    await say(user, "I like tea", "I like jazz")
 
     for question in ("What do I like?", "Do I like tea or jazz?"):
-        assert {cited.text for cited in (await say(system, question)).citations} == {"I like tea", "I like jazz"}
-    assert [(each.kind, each.replaced_by) for each in await system.ask(ListRecords())][2:] == [("preference", None)] * 2
+        assert {cited.text for cited in (await say(user, question)).citations} == {"I like tea", "I like jazz"}
+    assert [(record.kind, record.replaced_by) for record in await user.ask(ListRecords())][2:] == [
+        ("preference", None)
+    ] * 2
 
 
-async def test_the_same_key_replaces_the_value_and_keeps_its_history(system):
-    ids = [await system.ask(AddMemory(text=text, key="editor")) for text in ("vim", "emacs", "emacs", "vim")]
-
-    assert ids[1] == ids[2] and await found(system, "editor") == ["vim"]
-    assert [each.text for each in (await system.ask(ShowRecord(id=ids[0]))).history] == ["vim", "emacs", "vim"]
-
-
-async def test_telling_it_twice_makes_one_fact(system):
-    first = await system.ask(AddMemory(text="My desk is by the window."))
-    await say(system, "my desk is by the window", "Remember that my desk is by the window")
-
-    assert await system.ask(AddMemory(text="My desk  is by the window")) == first
-    assert await found(system, "desk") == ["My desk is by the window."]
+@once
+async def editors(user):
+    ids = [await user.ask(AddMemory(text=text, key="editor")) for text in ("vim", "emacs", "emacs", "vim")]
+    return SimpleNamespace(
+        ids=ids, current=await found(user, "editor"), history=(await user.ask(ShowRecord(id=ids[0]))).history
+    )
 
 
-async def test_quotations_and_questions_never_become_answers(system):
-    await say(system, "The boiler was serviced in March", "When was the boiler serviced?", "What is the wifi password?")
+def test_the_same_key_replaces_the_value(editors):
+    assert editors.current == ["vim"]
 
-    assert len(await system.ask(ListRecords())) == 3
-    assert (await say(system, "What is the wifi password?")).status == "abstained"
-    assert len((await say(system, "When was the boiler serviced?")).citations) == 1
+
+def test_the_same_value_again_is_the_same_record(editors):
+    assert editors.ids[1] == editors.ids[2]
+
+
+def test_a_key_keeps_its_history(editors):
+    assert [version.text for version in editors.history] == ["vim", "emacs", "vim"]
+
+
+async def test_telling_it_twice_makes_one_fact(user):
+    first = await user.ask(AddMemory(text="My desk is by the window."))
+    await say(user, "my desk is by the window", "Remember that my desk is by the window")
+
+    assert await user.ask(AddMemory(text="My desk  is by the window")) == first
+    assert await found(user, "desk") == ["My desk is by the window."]
+
+
+@once
+async def asked_before(user):
+    await say(user, "The boiler was serviced in March", "When was the boiler serviced?", "What is the wifi password?")
+    return SimpleNamespace(
+        records=await user.ask(ListRecords()),
+        wifi=await say(user, "What is the wifi password?"),
+        boiler=await say(user, "When was the boiler serviced?"),
+    )
+
+
+def test_a_question_never_becomes_an_answer(asked_before):
+    assert asked_before.wifi.status == "abstained"
+
+
+def test_a_quotation_never_becomes_an_answer(asked_before):
+    assert (len(asked_before.records), len(asked_before.boiler.citations)) == (3, 1)
 
 
 @pytest.mark.parametrize(
@@ -104,82 +132,108 @@ async def test_quotations_and_questions_never_become_answers(system):
         ("游泳课在城西体育馆", "游泳课在哪里上？", "游泳课多少钱？"),
     ],
 )
-async def test_a_near_miss_is_declined(system, told, answerable, near_miss):
-    await system.ask(AddMemory(text=told))
+async def test_a_near_miss_is_declined(user, told, answerable, near_miss):
+    await user.ask(AddMemory(text=told))
 
-    assert [(await say(system, each)).status for each in (answerable, near_miss)] == ["answered", "abstained"]
+    assert [(await say(user, question)).status for question in (answerable, near_miss)] == ["answered", "abstained"]
 
 
-async def test_recency_settles_a_tie_but_buries_no_old_exact_match(system):
+async def test_recency_settles_a_tie_but_buries_no_old_exact_match(user):
     await tell(
-        system,
+        user,
         ("Lunch was noodles", ago(2)),
         ("Lunch was noodles", ago(300)),
         ("Lunch was fine", ago(0)),
         ("The vault key is K-77", ago(2000)),
     )
-    hits = (await system.ask(SearchMemory(text="noodles for lunch"))).hits
+    hits = (await user.ask(SearchMemory(text="noodles for lunch"))).hits
 
     assert [round((NOW - hit.time) / timedelta(1)) for hit in hits[:3]] == [2, 300, 0]
     assert hits[0].score - hits[1].score == pytest.approx(0.25 * 0.5 ** (2 / 30), abs=0.005)
-    assert (await found(system, "vault key"))[0] == "The vault key is K-77"
+    assert (await found(user, "vault key"))[0] == "The vault key is K-77"
 
 
-async def test_dates_in_a_query_and_in_a_message_are_each_read_from_their_own_moment(system):
-    def on(day):
-        return {"time": datetime.fromisoformat(f"{day}T12:00+08:00")}
+def on(day):
+    return {"time": datetime.fromisoformat(f"{day}T12:00+08:00")}
 
+
+@once
+async def diary(user):
     await tell(
-        system,
+        user,
         ("I went hiking yesterday", on("2024-04-01")),
         ("I went hiking in the rain", on("2024-04-20")),
         ("I went hiking alone", on("2023-09-10")),
     )
-    await tell(system, ("和客户开了会", ago(7)), ("和客户开了个短会", ago(60)), ("和客户开会了", ago(0)))
-
-    assert (await found(system, "hiking in March 2024"))[0] == "I went hiking yesterday"
-    assert (await found(system, "hiking in September"))[0] == "I went hiking alone"
-    assert (await found(system, "上周和客户开会"))[0] == "和客户开了会"
-    assert [cited.text for cited in (await say(system, "What did I say on 20 April 2024?")).citations] == [
-        "I went hiking in the rain"
-    ]
+    await tell(user, ("和客户开了会", ago(7)), ("和客户开了个短会", ago(60)), ("和客户开会了", ago(0)))
+    best = {
+        query: (await found(user, query))[0]
+        for query in ("hiking in March 2024", "hiking in September", "上周和客户开会")
+    }
+    return SimpleNamespace(best=best, of_a_day=await say(user, "What did I say on 20 April 2024?"))
 
 
-async def test_a_filter_applies_inside_the_index_however_many_better_matches_fail_it(system):
-    await tell(system, *(f"deploy {number} done" for number in range(shortlist_size(0, 50) + 100)), project="busy")
+def test_a_date_in_a_message_is_read_from_when_it_was_said(diary):
+    assert diary.best["hiking in March 2024"] == "I went hiking yesterday"
+
+
+def test_a_month_without_a_year_may_be_of_any_year(diary):
+    assert diary.best["hiking in September"] == "I went hiking alone"
+
+
+def test_a_date_in_a_query_is_read_from_today(diary):
+    assert diary.best["上周和客户开会"] == "和客户开了会"
+
+
+def test_a_question_about_a_day_is_answered_with_what_was_said_then(diary):
+    assert [cited.text for cited in diary.of_a_day.citations] == ["I went hiking in the rain"]
+
+
+async def test_a_filter_applies_inside_the_index_however_many_better_matches_fail_it(user):
+    await tell(user, *(f"deploy {number} done" for number in range(shortlist_size(0, 50) + 100)), project="busy")
     await tell(
-        system,
+        user,
         *(f"tea {number}" for number in range(150)),
         ("we shipped it", {"speaker": "Ada", **ago(9)}),
         project="quiet",
     )
-    await system.ask(AddMemory(text="Releases need two reviews", category="rules"))
+    await user.ask(AddMemory(text="Releases need two reviews", category="rules"))
 
-    assert (await found(system, "deploy done", project="quiet"))[0] == "we shipped it"
-    assert len(await found(system, "deploy done", k=120, project="quiet")) == 120
+    assert (await found(user, "deploy done", project="quiet"))[0] == "we shipped it"
+    assert len(await found(user, "deploy done", k=120, project="quiet")) == 120
     for where in ({"speaker": "Ada"}, {"until": NOW - timedelta(1)}):
-        assert await found(system, "deploy", **where) == ["we shipped it"]
+        assert await found(user, "deploy", **where) == ["we shipped it"]
     for where in ({"category": "rules"}, {"kinds": ("fact",)}, {"origin": "add"}):
-        assert await found(system, "deploy", **where) == ["Releases need two reviews"]
+        assert await found(user, "deploy", **where) == ["Releases need two reviews"]
 
 
-async def test_any_query_is_ordinary_text_and_reaches_only_its_own_users_records(system):
-    await tell(system, "猫", "party 🎉", "NEAR the river", "to be or not to be")
-    await tell(system.acting_as("other"), "猫 and the other's party 🎉")
+FIRST_HITS = {
+    "猫": "猫",
+    "🎉": "party 🎉",
+    'NEAR("river" AND) OR * ^ -x:y': "NEAR the river",
+    "to be or not": "to be or not to be",
+}
 
-    for query, first in (
-        ("猫", "猫"),
-        ("🎉", "party 🎉"),
-        ('NEAR("river" AND) OR * ^ -x:y', "NEAR the river"),
-        ("to be or not", "to be or not to be"),
-    ):
-        hits = await found(system, query)
-        assert hits[0] == first and len(hits) == 4
-    assert len(await found(system, '"')) == 4 and await found(system.acting_as("nobody"), "猫") == []
+
+@once
+async def odd_searches(user):
+    await tell(user, "猫", "party 🎉", "NEAR the river", "to be or not to be")
+    await tell(user.acting_as("other"), "猫 and the other's party 🎉")
+    hits = {query: await found(user, query) for query in (*FIRST_HITS, '"')}
+    return SimpleNamespace(hits=hits, of_nobody=await found(user.acting_as("nobody"), "猫"))
+
+
+def test_any_query_is_ordinary_text(odd_searches):
+    assert {query: odd_searches.hits[query][0] for query in FIRST_HITS} == FIRST_HITS
+
+
+def test_a_query_reaches_only_its_own_users_records(odd_searches):
+    assert {len(hits) for hits in odd_searches.hits.values()} == {4}
+    assert odd_searches.of_nobody == []
 
 
 @pytest.mark.parametrize("settings", [{}, {"fusion": "rrf"}, {"rerank": True}], ids=["zscore", "rrf", "reranked"])
-async def test_a_turn_is_found_by_the_question_before_it_and_by_its_speaker(home, settings):
+async def test_a_speakers_answer_is_found_by_the_question_before_it(home, settings):
     turns = [
         ("Ada", "Which instrument did you take up?"),
         ("Bo", "The oboe, last spring."),
@@ -187,24 +241,24 @@ async def test_a_turn_is_found_by_the_question_before_it_and_by_its_speaker(home
         ("Bo", "Shall we get lunch?"),
         ("Ada", "I already ate."),
     ]
-    async with running_system(home, memory=settings) as bus:
+    async with running_system(home, OTHERS, memory=settings) as bus:
         await tell(bus, *((text, {"speaker": name}) for name, text in turns), session="s")
         result = await bus.ask(SearchMemory(text="What instrument does Bo play?"))
 
     assert (result.hits[0].text, result.notice) == ("The oboe, last spring.", None)
 
 
-async def test_correcting_one_thing_leaves_the_rest_of_a_record_standing(system):
-    await say(system, "I like tea and I live in Paris.", "I moved to Berlin")
+async def test_correcting_one_thing_leaves_the_rest_of_a_record_standing(user):
+    await say(user, "I like tea and I live in Paris.", "I moved to Berlin")
 
-    assert (await say(system, "Where do I live?")).citations[0].text == "I moved to Berlin"
-    assert [cited.text for cited in (await say(system, "Do I like tea?")).citations] == [
+    assert (await say(user, "Where do I live?")).citations[0].text == "I moved to Berlin"
+    assert [cited.text for cited in (await say(user, "Do I like tea?")).citations] == [
         "I like tea and I live in Paris."
     ]
 
 
-async def test_a_value_is_found_by_its_key(system):
-    await tell(system, *(f"The editorial meeting number {number}" for number in range(80)))
-    await system.ask(AddMemory(text="zed", key="editor"))
+async def test_a_value_is_found_by_its_key(user):
+    await tell(user, *(f"The editorial meeting number {number}" for number in range(80)))
+    await user.ask(AddMemory(text="zed", key="editor"))
 
-    assert [cited.text for cited in (await say(system, "What is my editor?")).citations] == ["zed"]
+    assert [cited.text for cited in (await say(user, "What is my editor?")).citations] == ["zed"]

@@ -82,11 +82,11 @@ def test_a_table_gives_the_same_figures_however_it_was_saved(analysed, name):
     found = analysed(SAVED[name], name=name)
 
     assert (found.measure, found.value, found.rows) == ("销售额", 1500.5, 2)
-    assert [(each.kind, each.value, each.change) for each in found.comparisons] == [
+    assert [(other.kind, other.value, other.change) for other in found.comparisons] == [
         ("previous", 1000, 0.5005),
         ("year", 500, 2.001),
     ]
-    assert [(each.label, each.value) for each in found.groupings[0].groups] == [("华东", 1200.5), ("华北", 300)]
+    assert [(group.label, group.value) for group in found.groupings[0].groups] == [("华东", 1200.5), ("华北", 300)]
     assert analysed(SAVED[name], period=None, name=name).value == 3000.5
 
 
@@ -173,7 +173,7 @@ def test_a_moment_falls_on_the_users_own_day(analysed):
         ("the lowest region", 3000.5, "华北"),
     ],
 )
-def test_the_question_chooses_the_rows_and_the_figure(analysed, question, value, first):
+def test_the_question_chooses_what_is_computed(analysed, question, value, first):
     found = analysed(CLEAN, question, period=None)
 
     assert (found.value, found.groupings[0].groups[0].label) == (value, first)
@@ -193,7 +193,7 @@ def test_a_public_monthly_series_agrees_with_its_own_rows(analysed):
     rows = dict(line.split(",") for line in content.split())
     found = analysed(content, period=(date(2015, 3, 1), date(2015, 3, 31)))
 
-    assert [found.value, *(each.value for each in found.comparisons)] == [
+    assert [found.value, *(comparison.value for comparison in found.comparisons)] == [
         float(rows[f"{month}-01"]) for month in ("2015-03", "2015-02", "2014-03")
     ]
 

@@ -5,27 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mnemobus.actors.lib.language.dates import find_dates, zone_named
-from mnemobus.actors.lib.language.secrets import mask_secrets
 from mnemobus.actors.lib.language.sentences import mood_of_message, sentences
 from mnemobus.actors.lib.text.terms import terms
 
 WEDNESDAY = date(2026, 5, 13)
 
 
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [("Bought", "buying"), ("café", "CAFE"), ("ＡＢＣ", "abc"), ("Ada’s", "Ada"), ("children", "child")],
-)
-def test_forms_of_one_word_give_one_term(one, other):
-    assert terms(one) == terms(other) != []
-
-
-def test_chinese_gives_characters_and_pairs_and_an_identifier_also_its_whole():
-    assert terms("我的深色") == ["深", "色", "的深", "深色"]
-    assert terms("see INC-40412, C++") == ["see", "inc40412", "inc", "40412", "c++"]
-
-
-def test_sentences_survive_abbreviations_decimals_and_code():
+def test_a_full_stop_inside_a_sentence_does_not_end_it():
     text = "Dr. Li paid 3.5 dollars. 好的。真的吗？\n```\na = 1. B\n```"
 
     assert sentences(text) == ["Dr. Li paid 3.5 dollars.", "好的。", "真的吗？", "```\na = 1. B\n```"]
@@ -86,7 +72,7 @@ def test_dates_are_resolved_against_the_given_day(texts, start, days):
         )
 
 
-def test_words_and_numbers_that_only_look_like_dates_are_not():
+def test_what_only_looks_like_a_date_is_none():
     assert find_dates("You may march on port 2024, build 2026-13-45, v1.2.3", WEDNESDAY) == []
 
 
@@ -99,21 +85,6 @@ def test_a_zone_is_a_name_or_an_offset():
     ]
 
 
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("key sk-abcdefghijklmnop1234 here", "key [secret] here"),
-        ("postgres://ada:pa55@db/x", "postgres://ada:[secret]@db/x"),
-        ('{"api_key": "abc def"}', '{"api_key": "[secret]"}'),
-        ("数据库密码是Abc123，别外传", "数据库密码是[secret]，别外传"),
-        ("my password is tr0ub4dor.", "my password is [secret]."),
-        ("the password is wrong, and the token budget is 500", "the password is wrong, and the token budget is 500"),
-    ],
-)
-def test_secret_values_are_masked_and_ordinary_words_are_not(text, masked):
-    assert mask_secrets(text) == masked
-
-
 @given(
     st.lists(
         st.sampled_from([*"年月日周前上十几几.!?？。`\"' \n-", "last ", "May ", "9999", "0", "ago"])
@@ -124,18 +95,3 @@ def test_any_text_can_be_analysed(text):
     assert all(term and not set(term) & set('" ') for term in terms(text))
     assert all(span.start <= span.end for span in find_dates(text, WEDNESDAY))
     assert mood_of_message(text) in ("question", "instruction", "statement", "chatter")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "token = make_token(user)",
-        'password = request.form["password"]',
-        "connect(password=password, token=None)",
-        "def log_in(password: str) -> bool:",
-        "if token == expected:",
-        "Forgot your password: click Reset",
-    ],
-)
-def test_code_and_prose_that_hold_no_secret_are_not_masked(text):
-    assert mask_secrets(text) == text

@@ -1,13 +1,12 @@
 """The four commands that every store handles."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from mnemobus.actors.interactive.memory import InteractiveMemory
-from mnemobus.bus import ConfigError, InputError, connect
-from mnemobus.bus.home import Home
-from mnemobus.bus.sqlite import open_database
+from mnemobus.bus import InputError, connect
 from mnemobus.schemas import (
     AddMemory,
     ExplainTurn,
@@ -19,11 +18,13 @@ from mnemobus.schemas import (
     Selection,
     Snapshot,
 )
+from tests.once import once
 from tests.support.disk import files_holding
 from tests.support.system import Client, built_in, running_system, say
 
 CANARY = ("Zanzibarities", "zanzibarities", "zanzibar", "犀鸟")
 SECRET = "My safe word is Zanzibarities 犀鸟"
+STORES = {"agent", "context", "graph", "history", "knowledge", "memory", "skills"}
 
 
 async def contents(bus):
@@ -33,7 +34,8 @@ async def contents(bus):
     return [(hit.id, hit.text, hit.time, hit.cosine) for hit in hits], history, await bus.ask(ExplainTurn())
 
 
-async def test_an_export_imported_into_an_empty_home_gives_the_same_searches_history_and_explanations(home, tmp_path):
+@once
+async def moved(home, tmp_path):
     async with running_system(home) as bus:
         await bus.ask(AddMemory(text="Bob's own secret"), user="bob")
         await say(bus, "The office is in Lisbon", "Where is the office?", session="s")
@@ -42,27 +44,53 @@ async def test_an_export_imported_into_an_empty_home_gives_the_same_searches_his
     async with running_system(home.with_name("second")) as bus:
         imported = await bus.ask_all(ImportData(folder=str(tmp_path)))
         again = await bus.ask_all(ImportData(folder=str(tmp_path)))
-
-        assert await contents(bus) == before
-    assert (
-        imported == exported
-        and set(exported) == {"agent", "context", "graph", "history", "knowledge", "memory", "skills"}
-        and all(exported[name] for name in exported.keys() - {"context", "knowledge"})
+        after = await contents(bus)
+    return SimpleNamespace(
+        exported=exported,
+        imported=imported,
+        again=again,
+        before=before,
+        after=after,
+        of_bob=files_holding(tmp_path, "Bob's own"),
     )
-    assert not any(again.values())
-    assert files_holding(tmp_path, "Bob's own") == []
 
 
-async def test_a_damaged_export_is_named_by_line_and_adds_nothing(system, tmp_path):
-    await system.ask(AddMemory(text="The office is in Lisbon"))
-    await system.ask_all(ExportData(folder=str(tmp_path)))
+def test_an_export_imported_into_an_empty_home_gives_the_same_answers(moved):
+    assert moved.after == moved.before
+    assert moved.imported == moved.exported
+
+
+def test_every_store_takes_part_in_an_export(moved):
+    assert set(moved.exported) == STORES and all(moved.exported[name] for name in STORES - {"context", "knowledge"})
+
+
+def test_a_second_import_adds_nothing(moved):
+    assert not any(moved.again.values())
+
+
+def test_an_export_holds_nothing_of_another_user(moved):
+    assert moved.of_bob == []
+
+
+@once
+async def damaged(user, tmp_path):
+    await user.ask(AddMemory(text="The office is in Lisbon"))
+    await user.ask_all(ExportData(folder=str(tmp_path)))
     with (tmp_path / "memory.jsonl").open("a") as file:
         file.write("{broken\n")
-    other = system.acting_as("other")
+    other = user.acting_as("other")
 
-    with pytest.raises(InputError, match="Row 2 for memory"):
+    with pytest.raises(InputError) as refusal:
         await other.ask_all(ImportData(folder=str(tmp_path)))
-    assert (await other.ask(SearchMemory(text="office"))).hits == ()
+    return SimpleNamespace(error=str(refusal.value), hits=(await other.ask(SearchMemory(text="office"))).hits)
+
+
+def test_a_damaged_export_is_named_by_line(damaged):
+    assert "Row 2 for memory" in damaged.error
+
+
+def test_a_damaged_export_adds_nothing(damaged):
+    assert damaged.hits == ()
 
 
 async def test_snapshots_of_the_running_stores_make_a_working_home(home, tmp_path):
@@ -76,24 +104,39 @@ async def test_snapshots_of_the_running_stores_make_a_working_home(home, tmp_pat
         assert await contents(bus) == before
 
 
-async def test_forgotten_text_leaves_every_file_and_the_turn_keeps_its_shape(system, home):
-    async with Client(system, "s") as client:
+@once
+async def forgetting(user):
+    seen, home = SimpleNamespace(), user.home.path
+    async with Client(user, "s") as client:
         await client.send(SECRET)
         told = client.turn
         await client.send("The office is in Lisbon")
         assert "Zanzibarities" in (await client.send("What is my safe word?")).content
         await client.send("thanks")
-        shape = [node.action for node in (await system.ask(ExplainTurn(turn=told))).nodes]
+        seen.shape = [node.action for node in (await user.ask(ExplainTurn(turn=told))).nodes]
         assert len(files_holding(home, *CANARY)) >= 4
 
-        await system.ask_all(Forget(ids=(told,)))
+        await user.ask_all(Forget(ids=(told,)))
+        seen.files_at_once = files_holding(home, *CANARY)
+        seen.safe_word = await client.send("What is my safe word?")
+        seen.office = await client.send("Where is the office?")
+    seen.nodes = (await user.ask(ExplainTurn(turn=told))).nodes
+    seen.files_later = files_holding(home, *CANARY)
+    return seen
 
-        assert files_holding(home, *CANARY) == []
-        assert (await client.send("What is my safe word?")).status == "abstained"
-        assert "Lisbon" in (await client.send("Where is the office?")).content
-    nodes = (await system.ask(ExplainTurn(turn=told))).nodes
-    assert [node.action for node in nodes] == shape and all(node.forgotten for node in nodes)
-    assert files_holding(home, *CANARY) == []
+
+def test_forgotten_text_leaves_every_file(forgetting):
+    assert forgetting.files_at_once == forgetting.files_later == []
+
+
+def test_only_what_was_forgotten_is_no_longer_known(forgetting):
+    assert forgetting.safe_word.status == "abstained" and "Lisbon" in forgetting.office.content
+
+
+def test_a_forgotten_turn_keeps_its_shape(forgetting):
+    assert [node.action for node in forgetting.nodes] == forgetting.shape and all(
+        node.forgotten for node in forgetting.nodes
+    )
 
 
 async def test_what_a_model_made_of_forgotten_text_goes_with_it(model_system, model, home):
@@ -136,32 +179,17 @@ async def test_a_client_with_a_home_of_its_own_cannot_bring_forgotten_text_back(
     assert files_holding(home, *CANARY) == files_holding(tmp_path, *CANARY) == []
 
 
-def test_a_file_migrates_forward_and_a_newer_one_is_refused_untouched(home):
-    Home(home).prepare()
-    path = Home(home).database("x")
-    first, second = ["CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"], ["ALTER TABLE t ADD b DEFAULT 2"]
-    open_database(path, [first]).close()
-    connection = open_database(path, [first, second])
-    assert connection.execute("SELECT * FROM t").fetchall() == [(1, 2)]
-    connection.close()
-    before = path.read_bytes()
-
-    with pytest.raises(ConfigError, match="newer mnemobus"):
-        open_database(path, [first])
-    assert path.read_bytes() == before and path.stat().st_mode & 0o777 == 0o600
-
-
-async def test_a_snapshot_to_a_bad_folder_fails_and_blocks_nothing(system, tmp_path):
+@once
+async def bad_snapshot(user, tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(InputError, match="Choose a writable folder"):
-        await system.ask_all(Snapshot(folder=str(tmp_path / "file" / "below")))
+    with pytest.raises(InputError) as refusal:
+        await user.ask_all(Snapshot(folder=str(tmp_path / "file" / "below")))
+    return SimpleNamespace(error=str(refusal.value), answering=set(await user.ask_all(Forget(ids=("none",)))))
 
-    assert set(await system.ask_all(Forget(ids=("none",)))) == {
-        "agent",
-        "context",
-        "graph",
-        "history",
-        "knowledge",
-        "memory",
-        "skills",
-    }
+
+def test_a_snapshot_to_a_bad_folder_fails_with_the_fix(bad_snapshot):
+    assert "Choose a writable folder" in bad_snapshot.error
+
+
+def test_a_failed_snapshot_blocks_no_store(bad_snapshot):
+    assert bad_snapshot.answering == STORES

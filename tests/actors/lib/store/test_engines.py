@@ -1,6 +1,7 @@
 """One suite for both stores."""
 
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import anyio
 import numpy as np
@@ -19,10 +20,11 @@ from mnemobus.bus.home import Home
 from mnemobus.schemas import ImportMessages, PastMessage, RecordFilter
 from mnemobus.schemas.graph import ListSessions, ListTurns
 from mnemobus.schemas.sessions import ListConversations, SessionEnded
+from tests.once import once
 from tests.support.settings import quick_settings
+from tests.support.system import running_system
 
 pytestmark = pytest.mark.engines("postgres")
-
 NOTES = [
     [
         PerEngine(
@@ -32,6 +34,7 @@ NOTES = [
         *index_tables("notes"),
     ]
 ]
+LATER = [*NOTES, ["INSERT INTO notes (owner, indexed_text) VALUES ('a', 'once')"]]
 
 
 def store(home, migrations=NOTES):
@@ -50,28 +53,36 @@ async def indexed(home, **texts_by_user):
         yield index
 
 
-async def test_words_are_found_in_both_languages_within_one_user_and_stay_text(home):
-    texts = ["用户喜欢深色主题", "Deploys failed with E_4012", "c++ & c# ' | !(x:*) \\ \0 \uffff0", "主题公园"]
-    async with indexed(home, ada=texts, bo=texts) as index:
+TEXTS = ["用户喜欢深色主题", "Deploys failed with E_4012", "c++ & c# ' | !(x:*) \\ \0 \uffff0", "主题公园"]
+
+
+@once
+async def searched(home):
+    async with indexed(home, ada=TEXTS, bo=TEXTS) as index:
 
         async def found(query):
             search = await IndexLookup.begin(index, "ada", terms(query), None)
             return sorted(await search.candidates(5))
 
-        assert [await found(each) for each in ("深色", "deploying", "e_4012", texts[2], "zebra")] == [
-            [1],
-            [2],
-            [2],
-            [3],
-            [],
-        ]
-        assert await index.db.column("SELECT indexed_text FROM notes WHERE owner = ? ORDER BY n", "bo") == texts
+        rows = [await found(query) for query in ("深色", "deploying", "e_4012", TEXTS[2], "zebra")]
+        stored = await index.db.column("SELECT indexed_text FROM notes WHERE owner = ? ORDER BY n", "bo")
         async with index.db.transaction() as writer:
             await index.remove(writer, [1, 5])
             await index.purge(writer)
-        assert await found("深色主题") == [4] and "深" not in str(
-            await index.db.column("SELECT term FROM notes_vocabulary")
-        )
+        vocabulary = await index.db.column("SELECT term FROM notes_vocabulary")
+        return SimpleNamespace(rows=rows, stored=stored, left=await found("深色主题"), vocabulary=vocabulary)
+
+
+def test_words_are_found_in_both_languages_within_one_user(searched):
+    assert searched.rows == [[1], [2], [2], [3], []]
+
+
+def test_any_text_is_stored_as_it_was_given(searched):
+    assert searched.stored == TEXTS
+
+
+def test_a_purged_row_leaves_none_of_its_words(searched):
+    assert searched.left == [4] and "深" not in str(searched.vocabulary)
 
 
 async def test_a_filtered_search_by_meaning_still_returns_k_hits(home):
@@ -91,11 +102,10 @@ async def test_a_filtered_search_by_meaning_still_returns_k_hits(home):
         assert (await mine.score([1, 3600]))[1].cosine == pytest.approx(1, abs=1e-5)
 
 
-async def test_stores_that_open_at_once_migrate_once_and_a_newer_one_is_refused(home):
-    later = [*NOTES, ["INSERT INTO notes (owner, indexed_text) VALUES ('a', 'once')"]]
+async def test_stores_that_open_at_once_migrate_once(home):
 
     async def start():
-        async with store(home, later) as db:
+        async with store(home, LATER) as db:
             counts.append(await db.column("SELECT count(*) FROM notes"))
 
     counts = []
@@ -104,6 +114,11 @@ async def test_stores_that_open_at_once_migrate_once_and_a_newer_one_is_refused(
             tasks.start_soon(start)
 
     assert counts == [[1]] * 4
+
+
+async def test_a_store_of_a_newer_version_is_refused(home):
+    async with store(home, LATER):
+        pass
     with pytest.raises(ConfigError, match="newer mnemobus"):
         async with store(home):
             pass
@@ -119,7 +134,13 @@ async def test_a_transaction_that_fails_leaves_nothing(home):
         assert await db.run("SELECT * FROM notes") == []
 
 
-async def test_every_store_keeps_finds_and_forgets(system, project):
+@once
+async def used(home, project):
+    async with running_system(home) as system:
+        return await use_every_store(system, project)
+
+
+async def use_every_store(system, project):
     client = AsyncClient.over(system)
     (project / "退款.md").write_text("退款需要十四天。")
     await client.add_knowledge(project)
@@ -134,22 +155,44 @@ async def test_every_store_keeps_finds_and_forgets(system, project):
     told = await client.ask("The vault code is Quokka.", session="s")
     asked = await client.ask("What is the vault code?", session="s")
     listed = await client.ask("list the files here", session="s")
-
-    assert (
-        "Quokka" in asked.text
-        and "退款.md" in listed.text
-        and "十四天" in (await client.search_knowledge("refund"))[0].text
-    )
-    assert (await client.recall("What did Ada plant yesterday?"))[0].speaker == "Ada"
-    assert [hit.text for hit in await client.recall("editor", where=RecordFilter(key_prefix="edit"))] == ["helix"]
-    assert {each.session for each in await system.ask(ListConversations())} == {"garden", "s"}
-    assert [(each.session, each.turns) for each in await system.ask(ListSessions(limit=1))] == [("s", 3)]
-    assert [each.id for each in await system.ask(ListTurns(session="s", before=listed.turn))] == [asked.turn, told.turn]
-    assert await client.forget(matching="quokka") >= 1
-    assert "Quokka" not in str(
-        [
+    return SimpleNamespace(
+        told=told,
+        asked=asked,
+        listed=listed,
+        passages=await client.search_knowledge("refund"),
+        planted=await client.recall("What did Ada plant yesterday?"),
+        editors=await client.recall("editor", where=RecordFilter(key_prefix="edit")),
+        conversations=await system.ask(ListConversations()),
+        sessions=await system.ask(ListSessions(limit=1)),
+        turns=await system.ask(ListTurns(session="s", before=listed.turn)),
+        forgotten=await client.forget(matching="quokka"),
+        afterwards=[
             await client.recall("vault code"),
             await client.explain(asked.turn),
             await client.build_context("code?", session="s"),
-        ]
+        ],
     )
+
+
+def test_a_turn_draws_on_the_stores(used):
+    assert "Quokka" in used.asked.text and "退款.md" in used.listed.text
+
+
+def test_knowledge_finds_what_it_was_given(used):
+    assert "十四天" in used.passages[0].text
+
+
+def test_memory_finds_what_it_was_given(used):
+    assert used.planted[0].speaker == "Ada"
+    assert [hit.text for hit in used.editors] == ["helix"]
+    assert {conversation.session for conversation in used.conversations} == {"garden", "s"}
+
+
+def test_the_graph_lists_what_happened(used):
+    assert [(summary.session, summary.turns) for summary in used.sessions] == [("s", 3)]
+    assert [turn.id for turn in used.turns] == [used.asked.turn, used.told.turn]
+
+
+def test_every_store_forgets(used):
+    assert used.forgotten >= 1
+    assert "Quokka" not in str(used.afterwards)
