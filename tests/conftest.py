@@ -37,6 +37,12 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    early = {item.path for item in items if item.get_closest_marker("long")}
+    items.sort(key=lambda item: item.path not in early)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shortcuts():
     """Work that each command or each home would repeat is done once."""
@@ -120,6 +126,7 @@ async def model_system(home, model):
 @pytest.fixture(scope="session")
 def shared_hub():
     with installation() as made:
+        made.measure_coverage()
         yield made
 
 
@@ -129,10 +136,17 @@ def cli(shared_hub, request):
     return AsUser(shared_hub, derived_id(request.node.nodeid))
 
 
+@pytest.fixture(scope="class")
+def class_cli(shared_hub, request):
+    """As `cli`, with one user for all the tests of a class."""
+    return AsUser(shared_hub, derived_id(request.node.nodeid))
+
+
 class AsUser(Installation):
     def __init__(self, shared, user):
         super().__init__(shared.home)
         self.user = user
+        self.measure_coverage()
 
     def run(self, *arguments, **options):
         return super().run("--user", self.user, *arguments, **options)

@@ -26,11 +26,12 @@ BARE = json.dumps(list(BUILT_IN))
 
 def wait_for(condition: Callable[[], T], seconds: float = 60) -> T:
     """Return the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - began) > seconds:
             raise TimeoutError(f"the condition at {condition.__code__} was still false after {seconds} s")
-        time.sleep(0.02)
+        # Less often as the wait goes on: a condition that runs a command takes a core from what it waits for.
+        time.sleep(min(0.02 + waited / 10, 0.2))
     return value
 
 
@@ -58,9 +59,15 @@ class Installation:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("MNEMOBUS_")}
         # As on a user's machine, where imports are compiled once.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        # Measuring costs every process of a hub a tenth of a second. Only the shared hub is worth it.
+        self.env.pop("COVERAGE_PROCESS_START", None)
         self.env |= {f"MNEMOBUS_{name.upper()}": str(value) for name, value in settings.items()}
         self.env["MNEMOBUS_HOME"] = str(home)
         self.cwd = home.parent
+
+    def measure_coverage(self) -> None:
+        if configuration := os.environ.get("COVERAGE_PROCESS_START"):
+            self.env["COVERAGE_PROCESS_START"] = configuration
 
     def run(
         self, *arguments: object, stdin: str | bytes = "", cwd: Path | None = None
