@@ -3,6 +3,7 @@
 import json
 import select
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_a_second_kind_of_client_holds_a_conversation(system):
     assert output.count("**you:**") == 2
 
 
-def test_the_plain_publisher_reaches_the_plain_listener_and_the_graph(system):
+def test_the_plain_publisher_is_heard_like_any_other(system):
     status = system.json("status")
     listener = system.start(EXAMPLES / "plain_listener.py", status["events_url"], "door_opened", program=sys.executable)
 
@@ -94,16 +95,31 @@ def test_the_plain_publisher_reaches_the_plain_listener_and_the_graph(system):
 
     assert (heard["topic"], heard["body"]) == ("door_opened", {"door": "门"})
     assert list(actions(system, heard["envelope"]["id"])) == ["door_opened"]
-    assert "not a topic" in publish("no good")[1]
 
 
-def test_topics_lists_subscribers_and_json_schemas(system):
-    topics = {report["topic"]: report for report in system.json("bus", "topics")["topics"]}
+def test_the_plain_publisher_is_told_of_a_bad_topic(system):
+    url = system.json("status")["bus_url"]
+    publisher = system.start(EXAMPLES / "plain_publisher.py", url, "no good", '{"door": "门"}', program=sys.executable)
 
+    assert "not a topic" in publisher.communicate()[1]
+
+
+@pytest.fixture
+def topics(system):
+    return {report["topic"]: report for report in system.json("bus", "topics")["topics"]}
+
+
+def test_topics_lists_subscribers(topics):
     assert {"agent", "memory", "word_counter"} <= set(topics["user_message"]["subscribers"])
-    assert topics["words_counted"]["schema"]["$defs"]["WordsCounted"]["properties"] == {"words": {"type": "integer"}}
     assert topics["search_memory"]["subscribers"] == ["memory"]
+
+
+def test_topics_gives_json_schemas(system, topics):
+    assert topics["words_counted"]["schema"]["$defs"]["WordsCounted"]["properties"] == {"words": {"type": "integer"}}
     assert '"conversation_history"' in system.run("bus", "topics", "user_message").stdout
+
+
+def test_a_misspelt_topic_gets_a_suggestion(system):
     assert "Did you mean 'user_message'" in system.run("bus", "topics", "user_mesage").stderr
 
 
@@ -133,19 +149,30 @@ def test_publish_refuses_a_body_that_does_not_fit(system, topic, body, cause):
     assert cause in system.json("bus", "publish", topic, body, status=2)["error"]["message"]
 
 
-def test_a_dead_letter_is_listed_and_goes_through_on_retry(system, tmp_path):
-    event_id = system.json("bus", "publish", "file_wanted", json.dumps({"path": str(tmp_path / "late")}))["id"]
+@pytest.fixture(scope="module")
+def letter(system, tmp_path_factory):
+    """An event that failed, what the commands said of it then, and a retry once it could succeed."""
+    late = tmp_path_factory.mktemp("wanted") / "late"
+    event_id = system.json("bus", "publish", "file_wanted", json.dumps({"path": str(late)}))["id"]
     [dead] = wait_for(lambda: system.json("bus", "dead")["dead"])
-    assert (dead["id"], dead["actor"], "FileNotFoundError" in dead["error"]) == (event_id, "reader", True)
-    assert "Dead letters: 1" in system.run("status").stdout
-    assert "FileNotFoundError" in actions(system, event_id)["dead_letter"]["error"]
-
-    (tmp_path / "late").touch()
+    seen = SimpleNamespace(id=event_id, dead=dead, status=system.run("status").stdout, nodes=actions(system, event_id))
+    late.touch()
     system.json("bus", "retry", event_id)
     wait_for(lambda: system.actors()["reader"]["lag"] == 0)
+    return seen
 
+
+def test_a_dead_letter_is_reported_with_its_error(letter):
+    assert (letter.dead["id"], letter.dead["actor"]) == (letter.id, "reader") and "FileNotFoundError" in letter.dead[
+        "error"
+    ]
+    assert "Dead letters: 1" in letter.status
+    assert "FileNotFoundError" in letter.nodes["dead_letter"]["error"]
+
+
+def test_a_dead_letter_goes_through_on_retry(system, letter):
     assert system.run("bus", "dead").stdout == "No dead letters.\n"
-    assert system.json("bus", "retry", event_id, status=3)["error"]["code"] == "not_found"
+    assert system.json("bus", "retry", letter.id, status=3)["error"]["code"] == "not_found"
 
 
 def test_keygen_makes_the_files_that_a_peer_needs_once(system):

@@ -4,10 +4,13 @@ import io
 import sys
 import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pexpect
+import pytest
 
 from tests.support.installation import PROGRAM, ROOT, installation
+from tests.support.scripted_model import ScriptedModel
 
 PROMPT = "\x1b[?2004h"
 """The line editor turns bracketed paste on when it starts to read."""
@@ -46,61 +49,122 @@ def leave(child):
     return child.wait()
 
 
-def test_run_py_starts_everything_and_a_later_chat_remembers_and_explains(tmp_path):
-    with installation() as system:
-        with terminal(system, sys.executable, ROOT / "run.py") as chat:
-            assert "Noted" in enter(chat, "My bike lock code is 9047")
+@pytest.mark.long
+class TestRunPy:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def seen(tmp_path_factory):
+        """Two chats, from different folders, on a home with no hub."""
+        seen = SimpleNamespace()
+        with installation() as system:
+            with terminal(system, sys.executable, ROOT / "run.py") as chat:
+                seen.noted, seen.first_exit = enter(chat, "My bike lock code is 9047"), leave(chat)
+            seen.status_between = system.run("status")
+
+            system.cwd = tmp_path_factory.mktemp("elsewhere")
+            with terminal(system, sys.executable, ROOT / "run.py") as chat:
+                seen.answer, seen.why = enter(chat, "what's my bike lock code"), enter(chat, "/why")
+                seen.after_up, seen.second_exit = enter(chat, "\x1b[A" * 3), leave(chat)
+        return seen
+
+    def test_it_starts_all_that_a_chat_needs(self, seen):
+        assert "Noted" in seen.noted and (seen.first_exit, seen.second_exit) == (0, 0)
+
+    def test_its_hub_ends_with_it(self, seen):
+        assert seen.status_between.returncode == 1
+
+    def test_a_later_chat_remembers(self, seen):
+        assert "9047" in seen.answer and "user, 20" in seen.answer
+
+    def test_why_explains_the_answer(self, seen):
+        assert "search memory" in seen.why and "kept" in seen.why
+
+    def test_up_reaches_what_was_typed_in_an_earlier_chat(self, seen):
+        assert "Noted" in seen.after_up
+
+
+class TestSlashCommands:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def shown(class_cli):
+        """What each line showed, in one chat."""
+        with terminal(class_cli, PROGRAM, "chat", "--user", class_cli.user) as chat:
+            shown = {"/why": enter(chat, "/why")}
+            for number in range(6):
+                enter(chat, f"/srv/app{number} is [red]full[/red]")
+            shown |= {
+                line: enter(chat, line) for line in ("/history", "/history 12", "/history many", "/histroy", "/help")
+            }
+            chat.sendintr()
+            chat.expect_exact(PROMPT)
+            shown |= {"/new": enter(chat, "/new"), "/history after /new": enter(chat, "/history")}
             assert leave(chat) == 0
-        assert system.run("status").returncode == 1
+        return shown
 
-        system.cwd = tmp_path
-        with terminal(system, sys.executable, ROOT / "run.py") as chat:
-            answer, why = enter(chat, "what's my bike lock code"), enter(chat, "/why")
-            assert "9047" in answer and "user, 20" in answer
-            assert "search memory" in why and "kept" in why
-            assert "Noted" in enter(chat, "\x1b[A" * 3), "Up reaches what was typed in the earlier chat"
-            assert leave(chat) == 0
+    def test_why_says_when_there_is_no_turn(self, shown):
+        assert "no turn to explain" in shown["/why"]
+
+    def test_history_shows_the_latest_lines_as_typed(self, shown):
+        assert "app0" not in shown["/history"] and "/srv/app1 is [red]full[/red]" in shown["/history"]
+
+    def test_history_takes_a_count(self, shown):
+        assert "app0" in shown["/history 12"] and "not a count" in shown["/history many"]
+
+    def test_a_misspelt_one_gets_a_suggestion(self, shown):
+        assert "Did you mean '/history'" in shown["/histroy"]
+
+    def test_help_lists_them(self, shown):
+        assert "/new" in shown["/help"]
+
+    def test_new_starts_an_empty_session(self, shown):
+        assert "New session" in shown["/new"] and "no records yet" in shown["/history after /new"]
+
+    def test_resume_passes_over_the_empty_session(self, class_cli, shown):
+        with terminal(class_cli, PROGRAM, "chat", "--resume", "--user", class_cli.user) as chat:
+            assert "app5" in chat.before
 
 
-def test_slash_commands_and_resuming(cli):
-    with terminal(cli, PROGRAM, "chat", "--user", cli.user) as chat:
-        assert "no turn to explain" in enter(chat, "/why")
-        for number in range(6):
-            enter(chat, f"/srv/app{number} is [red]full[/red]")
-        history = enter(chat, "/history")
-        assert "app0" not in history and "/srv/app1 is [red]full[/red]" in history
-        assert "app0" in enter(chat, "/history 12")
-        assert "not a count" in enter(chat, "/history many")
-        assert "Did you mean '/history'" in enter(chat, "/histroy")
-        assert "/new" in enter(chat, "/help")
-        chat.sendintr()
-        chat.expect_exact(PROMPT)
-        assert "New session" in enter(chat, "/new") and "no records yet" in enter(chat, "/history")
-        assert leave(chat) == 0
-    with terminal(cli, PROGRAM, "chat", "--resume", "--user", cli.user) as chat:
-        assert "app5" in chat.before
+def test_resume_takes_a_session_by_name(cli):
     cli.json("ask", "The oldest topic", "--session", "old")
     cli.json("ask", "The newest topic")
+
     assert "The oldest topic" in cli.run("chat", "--resume", "old").stdout
 
 
-def test_a_reply_streams_as_markdown_and_ctrl_c_cancels_the_turn_not_the_program(model):
-    hostile = "**Bold** <div> \x1b]0;owned\x07 &#27;]52;c; [link](http://example.com/x)"
-    model.script = [["Once upon a time", threading.Event()], hostile]
-    settings = {f"model__{name}": value for name, value in model.settings.items()}
-    with installation(actors__skip="embedder", **settings) as system, terminal(system, PROGRAM, "chat") as chat:
-        chat.send("Tell a story\r")
-        chat.expect_exact("Once upon a time")
-        chat.sendintr()
-        chat.expect_exact("Cancelled.")
-        chat.expect_exact(PROMPT)
-        shown = enter(chat, "hello")
+class TestStreaming:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def seen():
+        """A reply that never ends is interrupted once its start shows, and the next holds escape sequences."""
+        hostile = "**Bold** <div> \x1b]0;owned\x07 &#27;]52;c; [link](http://example.com/x)"
+        with ScriptedModel() as model:
+            model.script = [["Once upon a time", threading.Event()], hostile]
+            settings = {f"model__{name}": value for name, value in model.settings.items()}
+            with installation(actors__skip="embedder", **settings) as system, terminal(system, PROGRAM, "chat") as chat:
+                chat.send("Tell a story\r")
+                chat.expect_exact("Once upon a time")
+                chat.sendintr()
+                chat.expect_exact("Cancelled.")
+                chat.expect_exact(PROMPT)
+                return SimpleNamespace(
+                    reply=enter(chat, "hello"),
+                    everything=chat.logfile_read.getvalue(),
+                    hung_up=model.hung_up.wait(20),
+                    why=enter(chat, "/why"),
+                    exit=leave(chat),
+                )
 
-        assert "\x1b[1mBold\x1b[0m <div>" in shown and "example.com/x" in shown
-        assert "\x1b]" not in chat.logfile_read.getvalue()
-        assert model.hung_up.wait(20)
-        assert "ask the model" in enter(chat, "/why")
-        assert leave(chat) == 0
+    def test_a_reply_is_shown_as_markdown(self, seen):
+        assert "\x1b[1mBold\x1b[0m <div>" in seen.reply and "example.com/x" in seen.reply
+
+    def test_a_reply_cannot_drive_the_terminal(self, seen):
+        assert "\x1b]" not in seen.everything
+
+    def test_ctrl_c_stops_the_model(self, seen):
+        assert seen.hung_up
+
+    def test_the_chat_goes_on_after_ctrl_c(self, seen):
+        assert "ask the model" in seen.why and seen.exit == 0
 
 
 def test_chat_also_reads_a_pipe(cli):

@@ -1,8 +1,10 @@
 import json
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
 from pkgutil import resolve_name
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,33 +17,59 @@ from tests.support.installation import installation, wait_for
 KEYWORDS_ONLY = {"actors__skip": '["embedder"]'}
 
 
-def test_an_export_imported_for_another_user_gives_the_same_answers_and_a_damaged_one_nothing(cli, tmp_path):
-    (tmp_path / "faq.md").write_text("退款需要十四天。")
-    cli.json("knowledge", "add", tmp_path / "faq.md")
-    cli.json("memory", "add", "用户喜欢深色主题")
-    turn = cli.json("ask", "我喜欢什么主题？")["turn"]
-    path, other = tmp_path / "all.jsonl", ("--user", f"{cli.user}-2")
-    cli.json("export", path)
-    lines = path.read_text().splitlines()
-    damaged = {
-        "may be cut short": lines[:-1],
-        "does not fit": [*lines[:-1], json.dumps({"store": json.loads(lines[-1])["store"], "row": {}})],
-        "newer mnemobus": [lines[0].replace('"version":1', '"version":99'), *lines[1:]],
-        "not from `mnemobus export`": lines[1:],
-    }
-    for problem, text in damaged.items():
-        assert problem in cli.json("import", "-", *other, stdin="\n".join(text), status=2)["error"]["message"]
-    assert cli.json("memory", "list", *other)["records"] == []
-    saved = "\ufeff" + "\r\n\r\n".join(lines)
-
-    assert [cli.json("import", "-", *other, stdin=saved)["added"] for _ in range(2)] == [len(lines) - 1, 0]
-    assert path.stat().st_mode & 0o777 == 0o600
-    for command in (("memory", "search", "dark theme"), ("knowledge", "search", "退款"), ("graph", "explain", turn)):
-        mine, theirs = ({**cli.json(*command, *who), "sources": None} for who in ((), other))
-        assert mine == theirs
+DAMAGES = {
+    "may be cut short": lambda lines: lines[:-1],
+    "does not fit": lambda lines: [*lines[:-1], json.dumps({"store": json.loads(lines[-1])["store"], "row": {}})],
+    "newer mnemobus": lambda lines: [lines[0].replace('"version":1', '"version":99'), *lines[1:]],
+    "not from `mnemobus export`": lambda lines: lines[1:],
+}
 
 
-def test_a_backup_taken_under_load_restores_every_acknowledged_write_and_finishes_its_turns(tmp_path):
+class TestExport:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def export(class_cli, tmp_path_factory):
+        folder = tmp_path_factory.mktemp("export")
+        (folder / "faq.md").write_text("退款需要十四天。")
+        class_cli.json("knowledge", "add", folder / "faq.md")
+        class_cli.json("memory", "add", "用户喜欢深色主题")
+        turn = class_cli.json("ask", "我喜欢什么主题？")["turn"]
+        class_cli.json("export", path := folder / "all.jsonl")
+        return SimpleNamespace(path=path, lines=path.read_text().splitlines(), turn=turn)
+
+    @pytest.fixture
+    def added(self, cli, export):
+        """How many rows another user gains from importing it twice, as an editor on Windows would save it."""
+        saved = "\ufeff" + "\r\n\r\n".join(export.lines)
+        return [cli.json("import", "-", stdin=saved)["added"] for _ in range(2)]
+
+    def test_only_its_owner_may_read_it(self, export):
+        assert export.path.stat().st_mode & 0o777 == 0o600
+
+    @pytest.mark.parametrize("problem", DAMAGES)
+    def test_a_damaged_one_imports_nothing(self, cli, export, problem):
+        refusal = cli.json("import", "-", stdin="\n".join(DAMAGES[problem](export.lines)), status=2)
+
+        assert problem in refusal["error"]["message"] and cli.json("memory", "list")["records"] == []
+
+    def test_every_row_is_imported_once(self, export, added):
+        assert added == [len(export.lines) - 1, 0]
+
+    @pytest.mark.usefixtures("added")
+    def test_imported_for_another_user_it_gives_the_same_answers(self, class_cli, cli, export):
+        for command in (
+            ("memory", "search", "dark theme"),
+            ("knowledge", "search", "退款"),
+            ("graph", "explain", export.turn),
+        ):
+            mine, theirs = ({**user.json(*command), "sources": None} for user in (class_cli, cli))
+            assert mine == theirs
+
+
+@pytest.fixture(scope="module")
+def restored(tmp_path_factory):
+    """A home that was backed up under load, written to further, and restored."""
+    backup = tmp_path_factory.mktemp("backups") / "backup"
     with installation(**KEYWORDS_ONLY) as made:
         made.json("memory", "add", "first")
         acknowledged, stopping = [], threading.Event()
@@ -60,31 +88,47 @@ def test_a_backup_taken_under_load_restores_every_acknowledged_write_and_finishe
                 thread.start()
             wait_for(lambda: len(acknowledged) > 30)
             before = set(acknowledged)
-            made.json("backup", tmp_path / "backup")
+            made.json("backup", backup)
             count = len(acknowledged)
             wait_for(lambda: len(acknowledged) > count + 10)
         finally:
             stopping.set()
             for thread in threads:
                 thread.join()
-        assert "not empty" in made.run("backup", tmp_path / "backup").stderr
-        with closing(sqlite3.connect(f"file:{tmp_path}/backup/journal.db?immutable=1", uri=True)) as db:
+        with closing(sqlite3.connect(f"file:{backup}/journal.db?immutable=1", uri=True)) as db:
             journaled = dict(db.execute("SELECT id, topic FROM events WHERE topic IN ('add_memory', 'user_message')"))
-        assert made.json("restore", tmp_path / "backup")["replaced"]
+        assert made.json("restore", backup)["replaced"]
         made.json("graph", "stats")
-        wait_for(lambda: not any(each["lag"] for each in made.actors().values()))
-        held = {each["id"] for each in made.json("memory", "list", "--all")["records"]}
-        replies = [each["role"] for each in made.json("history", "--session", "turn", "-n", 9999)["records"]].count(
-            "agent"
-        )
-        (tmp_path / "backup" / "memory.db").write_bytes(b"damaged")
-
-        assert before <= held == set(journaled) and acknowledged[-1] not in held
-        assert replies == list(journaled.values()).count("user_message")
-        assert "nothing was restored" in made.run("restore", tmp_path / "backup").stderr and made.actors()
+        wait_for(lambda: not any(actor["lag"] for actor in made.actors().values()))
+        yield SimpleNamespace(hub=made, backup=backup, before=before, last=acknowledged[-1], journaled=journaled)
 
 
-def test_doctor_rebuilds_a_damaged_index_and_a_newer_home_is_refused_untouched():
+def test_a_backup_taken_under_load_restores_exactly_the_writes_made_before_it(restored):
+    held = {record["id"] for record in restored.hub.json("memory", "list", "--all")["records"]}
+
+    assert restored.before <= held == set(restored.journaled) and restored.last not in held
+
+
+def test_a_restored_home_finishes_the_turns_that_were_open(restored):
+    records = restored.hub.json("history", "--session", "turn", "-n", 9999)["records"]
+
+    assert [record["role"] for record in records].count("agent") == list(restored.journaled.values()).count(
+        "user_message"
+    )
+
+
+def test_a_backup_does_not_overwrite_another(restored):
+    assert "not empty" in restored.hub.run("backup", restored.backup).stderr
+
+
+def test_a_damaged_backup_leaves_the_hub_running(restored, tmp_path):
+    damaged = shutil.copytree(restored.backup, tmp_path / "backup")
+    (damaged / "memory.db").write_bytes(b"damaged")
+
+    assert "nothing was restored" in restored.hub.run("restore", damaged).stderr and restored.hub.actors()
+
+
+def test_doctor_rebuilds_a_damaged_index():
     with installation(**KEYWORDS_ONLY) as made:
         made.json("memory", "add", "用户喜欢深色主题")
         for damage in ("DELETE FROM records_entries", "DROP TABLE records_words_config"):
@@ -92,6 +136,11 @@ def test_doctor_rebuilds_a_damaged_index_and_a_newer_home_is_refused_untouched()
                 db.execute(damage)
             assert "rebuilt from 1 rows" in str(made.json("doctor"))
         assert "rebuilt" not in str(made.json("doctor")) and made.json("memory", "search", "主题")["hits"]
+
+
+def test_a_newer_home_is_refused_untouched():
+    with installation(**KEYWORDS_ONLY) as made:
+        made.json("memory", "add", "用户喜欢深色主题")
         made.json("stop")
         with closing(sqlite3.connect(made.home / "data" / "skills.db")) as db:
             db.execute("PRAGMA user_version = 99")
@@ -106,7 +155,7 @@ def test_doctor_rebuilds_a_damaged_index_and_a_newer_home_is_refused_untouched()
 
 def test_the_listed_formats_are_those_of_the_stores():
     actors = {name: resolve_name(target) for name, target in BUILT_IN.items()}
-    formats = {name: len(each.migrations) for name, each in actors.items() if hasattr(each, "migrations")}
+    formats = {name: len(actor.migrations) for name, actor in actors.items() if hasattr(actor, "migrations")}
 
     assert {**formats, "journal": len(journal.MIGRATIONS)} == STORE_FORMATS
 
@@ -157,7 +206,7 @@ PLAIN = [
 def test_other_programs_conversations_are_imported_once(cli, document):
     saved = "\ufeff\r\n" + json.dumps(document, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     added = [cli.json("memory", "import", "-", stdin=text)["added"] for text in (saved, json.dumps(document))]
-    said, heard = sorted(cli.json("memory", "list")["records"], key=lambda each: each["role"], reverse=True)
+    said, heard = sorted(cli.json("memory", "list")["records"], key=lambda record: record["role"], reverse=True)
 
     assert added == [2, 0] and (said["text"], heard["text"]) == ("我住在杭州", "Noted.")
     assert said["session"] == heard["session"] and said["time"][:7] in ("2025-12", "2026-01")

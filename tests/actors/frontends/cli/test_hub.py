@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.installation import BARE, ROOT, Installation, installation, is_running, wait_for
 
+WORD_COUNTER = ROOT / "examples" / "word_counter.py"
+GRAPH = "class Graph(Actor):\n @on('*')\n async def hear(self, event): ..."
 DYING = """
 import os
 from mnemobus.bus import Actor
@@ -21,7 +23,7 @@ class Mayfly(Actor):
 
 @pytest.fixture
 def bare():
-    with installation(actors__skip=BARE, actors__plugins=ROOT / "examples" / "word_counter.py") as system:
+    with installation(actors__skip=BARE, actors__plugins=WORD_COUNTER) as system:
         yield system
 
 
@@ -37,7 +39,8 @@ def test_a_signal_stops_the_hub_cleanly_with_all_its_processes(bare, stop):
     assert "No hub is running" in bare.json("status", status=1)["error"]["message"]
 
 
-def test_a_second_hub_is_refused_and_the_first_keeps_its_socket(bare):
+@pytest.mark.long
+def test_a_second_hub_is_refused_without_harm_to_the_first(bare):
     hub = bare.serve()
     broker = bare.actors()["broker"]["pid"]
 
@@ -48,8 +51,11 @@ def test_a_second_hub_is_refused_and_the_first_keeps_its_socket(bare):
     assert bare.json("stop") == {"stopped": True} and hub.wait(5) == 0
 
 
-def test_commands_that_find_no_hub_start_exactly_one_and_say_so(bare):
+def test_no_start_keeps_a_command_from_starting_a_hub(bare):
     assert bare.json("bus", "dead", "--no-start", status=1)["error"]["code"] == "unavailable"
+
+
+def test_commands_that_find_no_hub_start_exactly_one(bare):
     racers = [bare.start("bus", "dead") for _ in range(3)]
     said = [racer.communicate()[1] for racer in racers]
 
@@ -74,25 +80,38 @@ def test_settings_that_conflict_with_the_running_hubs_are_refused(bare):
     assert other.start(ROOT / "run.py", "status", program=sys.executable).communicate()[0].startswith("NAME")
 
 
-def test_a_dead_process_is_restarted_and_one_that_keeps_dying_is_reported_alone(bare, tmp_path):
-    (tmp_path / "mayfly.py").write_text(DYING)
-    bare.env["MNEMOBUS_ACTORS__PLUGINS"] += f",{tmp_path / 'mayfly.py'}"
-    bare.json("bus", "dead")
-    psutil.Process(bare.actors()["word_counter"]["pid"]).kill()
-    wait_for(lambda: (counter := bare.actors()["word_counter"])["restarts"] and counter["state"] == "running")
+class TestDyingProcesses:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def system(tmp_path_factory):
+        """A hub with one plugin that never gets ready, and one that was killed once."""
+        mayfly = tmp_path_factory.mktemp("plugins") / "mayfly.py"
+        mayfly.write_text(DYING)
+        with installation(actors__skip=BARE, actors__plugins=f"{WORD_COUNTER},{mayfly}") as system:
+            system.json("bus", "dead")
+            psutil.Process(system.actors()["word_counter"]["pid"]).kill()
+            wait_for(lambda: (counter := system.actors()["word_counter"])["restarts"] and counter["state"] == "running")
+            yield system
 
-    status = bare.json("status")
-    assert {actor["name"]: actor["state"] for actor in status["actors"]} == {
-        "broker": "running",
-        "word_counter": "running",
-        "mayfly": "failing",
-    }
-    assert "'mayfly' keeps dying; last: exit status 3" in status["warnings"][0]
-    assert bare.run("doctor").returncode == 1
+    def test_one_that_died_once_is_restarted(self, system):
+        counter = system.actors()["word_counter"]
+
+        assert (counter["state"], counter["restarts"]) == ("running", 1)
+
+    def test_one_that_keeps_dying_is_reported_alone(self, system):
+        status = system.json("status")
+
+        assert {actor["name"]: actor["state"] for actor in status["actors"]} == {
+            "broker": "running",
+            "word_counter": "running",
+            "mayfly": "failing",
+        }
+        assert "'mayfly' keeps dying; last: exit status 3" in status["warnings"][0]
+        assert system.run("doctor").returncode == 1
 
 
 def test_a_bad_plugin_stops_the_start_with_its_cause(bare, tmp_path):
-    source = (ROOT / "examples" / "word_counter.py").read_text().replace("message: UserMessage", "message: UserMesage")
+    source = WORD_COUNTER.read_text().replace("message: UserMessage", "message: UserMesage")
     (tmp_path / "typo.py").write_text(source)
     bare.env["MNEMOBUS_ACTORS__PLUGINS"] = str(tmp_path / "typo.py")
 
@@ -122,15 +141,26 @@ def test_a_command_rides_out_the_death_of_every_process(cli):
     wait_for(lambda: all(actor["state"] == "running" for actor in cli.actors().values()))
 
 
-def test_log_lines_name_the_turn_and_the_actor_and_hold_no_message_text(cli):
-    turn = cli.json("ask", "My codename is Quillfeather")["turn"]
-    log = cli.home / "logs" / "mnemobus.log"
-    wait_for(lambda: turn in log.read_text())
-    lines = [json.loads(line) for line in log.read_text().splitlines()]
+class TestLog:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def logged(class_cli):
+        turn = class_cli.json("ask", "My codename is Quillfeather")["turn"]
+        log = class_cli.home / "logs" / "mnemobus.log"
+        wait_for(lambda: turn in log.read_text())
+        return turn, log.read_text()
 
-    assert all({"turn", "actor", "time", "level"} <= line.keys() for line in lines)
-    assert [line["actor"] for line in lines if line["turn"] == turn] == ["agent"]
-    assert "quillfeather" not in log.read_text().lower()
+    def test_a_line_says_where_it_came_from(self, logged):
+        turn, log = logged
+        lines = [json.loads(line) for line in log.splitlines()]
+
+        assert all({"turn", "actor", "time", "level"} <= line.keys() for line in lines)
+        assert [line["actor"] for line in lines if line["turn"] == turn] == ["agent"]
+
+    def test_it_holds_no_message_text(self, logged):
+        _, log = logged
+
+        assert "quillfeather" not in log.lower()
 
 
 def test_the_log_rotates():
@@ -151,23 +181,36 @@ def test_an_unwritable_home_is_explained(tmp_path):
     assert system.json("doctor", status=1, cwd=tmp_path)["checks"][0]["ok"] is False
 
 
-def test_a_failed_download_is_explained_and_keyword_search_is_offered(tmp_path):
+@pytest.fixture
+def offline(tmp_path):
+    """A home on a machine that has no model and cannot fetch one."""
     with installation() as system, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         system.env |= {"XDG_CACHE_HOME": str(tmp_path), "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}"}
-        message = system.json("ask", "hello", status=1)["error"]["message"]
-        assert "Cannot download" in message and "HF_ENDPOINT" in message
-
-        system.env["MNEMOBUS_ACTORS__SKIP"] = "embedder"
-        system.json("memory", "add", "The office is in Lisbon")
-        found = system.run("memory", "search", "office")
-        assert "Lisbon" in found.stdout and "keywords only" in found.stderr
+        yield system
 
 
-def test_doctor_passes_a_healthy_home_and_names_a_damaged_store(cli, bare):
+def test_a_failed_download_is_explained(offline):
+    message = offline.json("ask", "hello", status=1)["error"]["message"]
+
+    assert "Cannot download" in message and "HF_ENDPOINT" in message
+
+
+def test_keyword_search_works_after_a_failed_download(offline):
+    offline.json("ask", "hello", status=1)
+    offline.env["MNEMOBUS_ACTORS__SKIP"] = "embedder"
+    offline.json("memory", "add", "The office is in Lisbon")
+    found = offline.run("memory", "search", "office")
+
+    assert "Lisbon" in found.stdout and "keywords only" in found.stderr
+
+
+def test_doctor_passes_a_healthy_home(cli):
     cli.json("bus", "dead")
     assert {"sqlite", "memory.db", "embedding", "hub"} <= {check["name"] for check in cli.json("doctor")["checks"]}
 
+
+def test_doctor_names_a_damaged_store(bare):
     (bare.home / "data").mkdir(parents=True)
     (bare.home / "data" / "journal.db").write_bytes(b"not a database" * 100)
     assert "journal.db is damaged" in bare.run("doctor").stdout
@@ -192,7 +235,7 @@ def plugin(system, tmp_path, source):
     system.env["MNEMOBUS_ACTORS__PLUGINS"] = str(tmp_path / "mine.py")
 
 
-def test_an_event_that_kills_its_process_becomes_a_dead_letter_and_the_rest_go_through(bare, tmp_path):
+def test_only_the_event_that_kills_its_process_becomes_a_dead_letter(bare, tmp_path):
     handler = " @on('job', must_exist=False)\n async def do(self, job):\n  job.body['bad'] and os._exit(3)"
     plugin(bare, tmp_path, "class Mine(Actor):\n" + handler)
     _, fatal, _ = bare.batch("bus", "publish", "job", lines=[{"bad": False}, {"bad": True}, {"bad": False}])
@@ -203,26 +246,43 @@ def test_an_event_that_kills_its_process_becomes_a_dead_letter_and_the_rest_go_t
     assert bare.json("bus", "discard", dead["id"])["actors"] == ["mine"]
 
 
-def test_killing_the_hub_ends_what_its_plugins_started_and_a_waiting_command_starts_another(bare, tmp_path):
-    plugin(bare, tmp_path, "class Mine(Actor):\n async def setup(self):\n  subprocess.Popen(['sleep', '600'])")
-    hub = bare.serve()
-    family = psutil.Process(hub.pid).children(recursive=True)
-    assert "sleep" in [process.name() for process in family]
-    tail = bare.start("bus", "tail")
-    tail.stderr.readline()
-    hub.kill()
-    hub.wait()
+class TestKilledHub:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def killed(tmp_path_factory):
+        """The processes that a hub had when it was killed, and what a waiting command said next."""
+        with installation(actors__skip=BARE) as system:
+            source = "class Mine(Actor):\n async def setup(self):\n  subprocess.Popen(['sleep', '600'])"
+            plugin(system, tmp_path_factory.mktemp("plugins"), source)
+            hub = system.serve()
+            family = psutil.Process(hub.pid).children(recursive=True)
+            assert "sleep" in [process.name() for process in family]
+            with system.start("bus", "tail") as tail:
+                tail.stderr.readline()
+                hub.kill()
+                hub.wait()
+                said = tail.stderr.readline()
+                tail.terminate()
+            yield family, said
 
-    assert wait_for(lambda: not any(map(is_running, family)))
-    assert "Started a hub" in tail.stderr.readline()
-    tail.terminate()
-    tail.communicate()
+    def test_what_its_plugins_started_ends_too(self, killed):
+        family, _ = killed
+
+        assert wait_for(lambda: not any(map(is_running, family)))
+
+    def test_a_waiting_command_starts_another(self, killed):
+        _, said = killed
+
+        assert "Started a hub" in said
 
 
-def test_a_plugin_with_a_built_in_actors_name_or_a_typo_in_skip_stops_the_start(bare, tmp_path):
-    plugin(bare, tmp_path, "class Graph(Actor):\n @on('*')\n async def hear(self, event): ...")
+def test_a_plugin_with_a_built_in_actors_name_stops_the_start(bare, tmp_path):
+    plugin(bare, tmp_path, GRAPH)
     bare.env["MNEMOBUS_ACTORS__SKIP"] = BARE.replace('"graph", ', "")
     assert "'graph' is held by process" in bare.json("bus", "dead", status=2)["error"]["message"]
 
+
+def test_a_typo_in_skip_stops_the_start(bare, tmp_path):
+    plugin(bare, tmp_path, GRAPH)
     bare.env["MNEMOBUS_ACTORS__SKIP"] = "embeder"
     assert "Did you mean 'embedder'" in bare.json("bus", "dead", status=2)["error"]["message"]

@@ -74,11 +74,25 @@ def test_a_number_is_seconds_or_milliseconds_since_1970():
     assert parse_time(1769347800, "") == parse_time(1769347800000, "") == datetime(2026, 1, 25, 13, 30, tzinfo=UTC)
 
 
-def test_importing_twice_adds_nothing_and_a_clash_of_ids_is_reported(cli):
+def test_importing_twice_adds_nothing(cli):
     first, second = (cli.json("memory", "import", "-", stdin=CLEAN) for _ in range(2))
-    clash = cli.run("memory", "import", "-", stdin=as_lines([{"id": "7", "text": "something else"}]))
-    bad = cli.run("memory", "import", "-", stdin=as_lines(["a giraffe"]) + "{nope")
 
     assert [(counts["added"], counts["skipped"]) for counts in (first, second)] == [(3, 0), (0, 3)]
-    assert "such as '7'" in clash.stderr and bad.returncode == 2
-    assert sorted(hit["text"] for hit in cli.json("memory", "search", "giraffe")["hits"]) == ["ok", "ok", "你好 there"]
+
+
+def stored(cli):
+    return sorted(hit["text"] for hit in cli.json("memory", "search", "giraffe")["hits"])
+
+
+def test_a_record_whose_id_is_taken_is_skipped_with_a_warning(cli):
+    cli.json("memory", "import", "-", stdin=CLEAN)
+    clash = cli.run("memory", "import", "-", stdin=as_lines([{"id": "7", "text": "something else"}]))
+
+    assert "such as '7'" in clash.stderr and stored(cli) == ["ok", "ok", "你好 there"]
+
+
+def test_a_file_with_a_bad_line_adds_nothing(cli):
+    cli.json("memory", "import", "-", stdin=CLEAN)
+    bad = cli.run("memory", "import", "-", stdin=as_lines(["a giraffe"]) + "{nope")
+
+    assert bad.returncode == 2 and stored(cli) == ["ok", "ok", "你好 there"]

@@ -81,6 +81,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("limit", REFUSALS)
+@pytest.mark.long
 def test_past_a_limit_the_refusal_names_it(capped, tmp_path, limit):
     command, write, message = REFUSALS[limit]
     write(tmp_path / command.split()[-1])

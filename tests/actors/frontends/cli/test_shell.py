@@ -13,7 +13,7 @@ def test_every_commands_help_has_an_example_that_parses():
     parsers = [_build([name for name, _, _ in GROUPS])]
     for parser in parsers:
         parsers += [
-            each for action in parser._actions if isinstance(action.choices, dict) for each in action.choices.values()
+            child for action in parser._actions if isinstance(action.choices, dict) for child in action.choices.values()
         ]
         example = shlex.split(parser.format_help().partition("example:\n")[2].partition(" >>")[0])
 
@@ -29,7 +29,7 @@ def test_help_imports_nothing_slow():
     assert "explain" in done.stdout and not {"asyncio", "msgspec", "zmq"} & set(done.stderr.split())
 
 
-def test_bash_completes_commands_and_flags(cli):
+def test_bash_completes_every_word_of_a_command_line(cli):
     env = {**cli.env, "PATH": f"{PROGRAM.rpartition('/')[0]}:{cli.env['PATH']}", "TERM": "dumb"}
     with pexpect.spawn("bash", ["--norc"], env=env, encoding="utf-8", timeout=60) as shell:
         shell.sendline('eval "$(mnemobus completion bash)"; echo ready$?')

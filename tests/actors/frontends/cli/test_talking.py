@@ -1,5 +1,6 @@
 import json
 import socket
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,22 +50,35 @@ OTHER_FACTS = [
 ]
 
 
-def test_a_fact_is_found_among_fifty_by_words_by_meaning_and_across_languages(cli):
-    assert len(OTHER_FACTS) == 50
-    cli.batch("memory", "add", lines=OTHER_FACTS[:25])
-    wanted = cli.json("memory", "add", "用户喜欢深色主题")["id"]
-    cli.batch("memory", "add", lines=OTHER_FACTS[25:])
+class TestAmongFiftyFacts:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def wanted(class_cli):
+        assert len(OTHER_FACTS) == 50
+        class_cli.batch("memory", "add", lines=OTHER_FACTS[:25])
+        wanted = class_cli.json("memory", "add", "用户喜欢深色主题")["id"]
+        class_cli.batch("memory", "add", lines=OTHER_FACTS[25:])
+        return wanted
 
-    results = cli.batch("memory", "search", lines=["深色模式", "dark theme", "暗黑模式"])
-    same_words, english, synonym = ([hit["id"] for hit in result["hits"]] for result in results)
+    @pytest.mark.parametrize(
+        ("query", "within"), [("深色模式", 1), ("dark theme", 1), ("暗黑模式", 5)], ids=["words", "english", "synonym"]
+    )
+    def test_one_is_found(self, class_cli, wanted, query, within):
+        [result] = class_cli.batch("memory", "search", lines=[query])
 
-    assert same_words[0] == english[0] == wanted and wanted in synonym[:5]
-    assert {"id", "kind", "text", "score", "time", "session", "project"} <= results[0]["hits"][0].keys()
-    for question in ("What is my passport number?", "我的血型是什么？"):
-        unknown = cli.json("ask", question, status=3)
+        assert wanted in [hit["id"] for hit in result["hits"][:within]]
+        assert {"id", "kind", "text", "score", "time", "session", "project"} <= result["hits"][0].keys()
+
+    @pytest.mark.parametrize(
+        "question", ["What is my passport number?", "我的血型是什么？"], ids=["english", "chinese"]
+    )
+    def test_what_none_says_is_not_answered(self, class_cli, question):
+        unknown = class_cli.json("ask", question, status=3)
+
         assert (unknown["abstained"], unknown["citations"]) == (True, [])
 
 
+@pytest.mark.long
 def test_an_imported_conversation_is_answered_after_a_restart_from_another_folder(tmp_path):
     require(locomo.FILE.exists(), f"needs LoCoMo in {locomo.FILE}")
     stranger, own, *_ = locomo.conversations()
@@ -79,7 +93,7 @@ def test_an_imported_conversation_is_answered_after_a_restart_from_another_folde
         message, think, _, search, reply = system.json("graph", "explain", cited["turn"])["nodes"]
 
     supported = [
-        bool(evidence & {each["id"] for each in answer["citations"]})
+        bool(evidence & {citation["id"] for citation in answer["citations"]})
         for answer, (_, evidence) in zip(answers, questions, strict=True)
     ]
     assert max(len(answer["citations"]) for answer in answers) <= 3
@@ -91,39 +105,68 @@ def test_an_imported_conversation_is_answered_after_a_restart_from_another_folde
         think["id"],
         message["id"],
     ]
-    assert [hit["id"] for hit in search["output"]["kept"]] == [each["id"] for each in cited["citations"]]
+    assert [hit["id"] for hit in search["output"]["kept"]] == [citation["id"] for citation in cited["citations"]]
     assert search["output"]["passed_over"] and reply["output"]["content"] == cited["text"]
 
 
-def test_sessions_are_new_named_or_continued_and_history_shows_them(cli, tmp_path):
-    (tmp_path / ".git").mkdir()
-    (tmp_path / "src").mkdir()
-    first = cli.json("ask", "The build takes nine minutes", cwd=tmp_path)["session"]
-    elsewhere = cli.json("ask", "ok")["session"]
-    continued = cli.json("ask", "--continue", "How long does the build take?", cwd=tmp_path / "src")
-    records = cli.json("history", "--session", first, "-n", 3)["records"]
+class TestSessions:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def talk(class_cli, tmp_path_factory):
+        """A turn in a repository, one elsewhere, and one continued from a folder of the repository."""
+        root = tmp_path_factory.mktemp("repository")
+        (root / ".git").mkdir()
+        (root / "src").mkdir()
+        return SimpleNamespace(
+            root=root,
+            first=class_cli.json("ask", "The build takes nine minutes", cwd=root)["session"],
+            elsewhere=class_cli.json("ask", "ok")["session"],
+            continued=class_cli.json("ask", "--continue", "How long does the build take?", cwd=root / "src"),
+        )
 
-    assert continued["session"] == first != elsewhere
-    assert str(tmp_path) in continued["citations"][0]["source"]
-    assert [record["role"] for record in records] == ["agent", "user", "agent"]
-    assert "nine minutes" in cli.run("history", cwd=tmp_path).stdout
-    assert "kept " in cli.run("graph", "explain").stdout
-    assert (
-        cli.json("graph", "explain", continued["turn"], "--user", "another", status=3)["error"]["code"] == "not_found"
-    )
-    assert cli.json("history", "--session", first, "--user", "another")["records"] == []
+    def test_continue_takes_the_projects_last_session(self, talk):
+        assert talk.continued["session"] == talk.first != talk.elsewhere
+
+    def test_a_citation_names_its_project(self, talk):
+        assert str(talk.root) in talk.continued["citations"][0]["source"]
+
+    def test_history_shows_a_session(self, class_cli, talk):
+        records = class_cli.json("history", "--session", talk.first, "-n", 3)["records"]
+
+        assert [record["role"] for record in records] == ["agent", "user", "agent"]
+        assert "nine minutes" in class_cli.run("history", cwd=talk.root).stdout
+
+    def test_the_last_turn_is_explained(self, class_cli, talk):
+        assert "kept " in class_cli.run("graph", "explain").stdout
+
+    def test_another_user_sees_nothing_of_them(self, class_cli, talk):
+        explained = class_cli.json("graph", "explain", talk.continued["turn"], "--user", "another", status=3)
+
+        assert explained["error"]["code"] == "not_found"
+        assert class_cli.json("history", "--session", talk.first, "--user", "another")["records"] == []
 
 
-def test_a_batch_answers_every_line_in_order_and_a_line_sets_its_own_options(cli):
-    lines = as_lines(
-        [{"text": "Tea is at four", "session": "a"}, "What is my shoe size?", {"text": "x", "sesion": 1}, ""]
-    )
-    done = cli.run("ask", "--batch", "-", stdin=lines + "{nope\n" + as_lines(["When is tea?"]))
-    noted, unknown, typo, empty, broken, answered = map(json.loads, done.stdout.splitlines())
+class TestBatch:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def done(class_cli):
+        lines = as_lines(
+            [{"text": "Tea is at four", "session": "a"}, "What is my shoe size?", {"text": "x", "sesion": 1}, ""]
+        )
+        return class_cli.run("ask", "--batch", "-", stdin=lines + "{nope\n" + as_lines(["When is tea?"]))
 
-    assert (done.returncode, noted["session"], unknown["abstained"], "four" in answered["text"]) == (2, "a", True, True)
-    for number, result in ((3, typo), (4, empty), (5, broken)):
-        assert f"line {number}" in result["error"]["message"]
+    def test_every_line_is_answered_in_order(self, done):
+        _, unknown, _, _, _, answered = map(json.loads, done.stdout.splitlines())
+
+        assert unknown["abstained"] is True and "four" in answered["text"]
+
+    def test_a_line_sets_its_own_options(self, done):
+        assert json.loads(done.stdout.splitlines()[0])["session"] == "a"
+
+    @pytest.mark.parametrize("number", [3, 4, 5], ids=["typo", "empty", "broken"])
+    def test_a_bad_line_is_named_by_its_number(self, done, number):
+        assert done.returncode == 2
+        assert f"line {number}" in json.loads(done.stdout.splitlines()[number - 1])["error"]["message"]
 
 
 @pytest.mark.parametrize(
@@ -140,7 +183,7 @@ def test_a_batch_answers_every_line_in_order_and_a_line_sets_its_own_options(cli
     ],
     ids=range(8),
 )
-def test_bad_input_exits_with_two_and_its_cause(cli, arguments, stdin, cause):
+def test_bad_input_is_refused_with_its_cause(cli, arguments, stdin, cause):
     assert cause in cli.json(*arguments, stdin=stdin, status=2)["error"]["message"]
 
 
@@ -154,12 +197,21 @@ def test_stored_text_cannot_drive_the_terminal(cli):
     assert cli.json("memory", "search", "gate code is")["hits"][0]["text"] == hostile
 
 
-def test_an_unreachable_model_exits_with_five_and_the_message_is_kept():
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
-        with installation(
-            model__provider="openai", model__name="m", model__base_url=url, actors__skip="embedder"
-        ) as system:
-            assert url in system.json("ask", "The launch is in June", status=5)["error"]["message"]
-            assert system.json("memory", "search", "launch")["hits"][0]["text"] == "The launch is in June"
+class TestUnreachableModel:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def tried():
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.1", 0))
+            url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"
+            with installation(
+                model__provider="openai", model__name="m", model__base_url=url, actors__skip="embedder"
+            ) as system:
+                asked = system.run("ask", "The launch is in June", "--json")
+                return SimpleNamespace(url=url, asked=asked, hits=system.json("memory", "search", "launch")["hits"])
+
+    def test_the_command_fails_with_the_models_address(self, tried):
+        assert tried.asked.returncode == 5 and tried.url in json.loads(tried.asked.stdout)["error"]["message"]
+
+    def test_the_message_is_kept(self, tried):
+        assert tried.hits[0]["text"] == "The launch is in June"
