@@ -19,20 +19,31 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_the_actor_and_its_test_in_the_manual_run(tmp_path):
+def test_the_actor_in_the_manual_is_the_example():
+    actor, _ = blocks(ROOT / "docs" / "actors.md", "python")
+
+    assert actor == (ROOT / "examples" / "word_counter.py").read_text()
+
+
+def test_the_actor_in_the_manual_passes_its_test(tmp_path):
     actor, test = blocks(ROOT / "docs" / "actors.md", "python")
     (tmp_path / "word_counter.py").write_text(actor)
     (tmp_path / "test_manual.py").write_text(test)
-    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True)
+    # Only anyio's plugin, as a user would have: the others here take seconds to import.
+    command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", "-p", "anyio"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    assert actor == (ROOT / "examples" / "word_counter.py").read_text()
     assert "1 passed" in done.stdout and done.returncode == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_settings_are_valid(page):
+def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_settings_are_valid(page):
     for block in blocks(page, "toml"):
         assert msgspec.convert(tomllib.loads(block), Settings) != Settings()
 
@@ -62,6 +73,7 @@ def test_the_commands_for_getting_started_run(tmp_path):
     assert list(tmp_path.glob("*.pdf")) and "Forgot" in done.stdout
 
 
+@pytest.mark.long
 def test_the_python_for_integrations_runs(model, tmp_path):
     model.respond = lambda request: (
         "Oslo." if request.get("stream") else {"choices": [{"message": {"content": "Oslo."}}]}

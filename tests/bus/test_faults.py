@@ -5,12 +5,14 @@ import random
 import resource
 import signal
 import sys
+from types import SimpleNamespace
 
 import anyio
 import psutil
 import pytest
 
 from mnemobus.bus import StorageError, connect
+from tests.once import once
 from tests.support import faults
 from tests.support.events import Collector, Moved, Noted, Ticked
 from tests.support.installation import BARE, installation, wait_for
@@ -25,7 +27,8 @@ class Sink(Actor):
 """
 
 
-def test_kill_dash_nine_under_load_loses_reorders_and_repeats_nothing():
+@pytest.mark.long
+def test_delivery_stays_exactly_once_in_order_through_kill_dash_nine():
     audit = faults.run(rounds=15, seed=3)
 
     assert set(audit.kills) == set(faults.VICTIMS) and audit.acknowledged > 500
@@ -40,7 +43,9 @@ def test_the_audit_notices_each_kind_of_fault():
     assert +audit.faults == {"lost": 1, "out of order": 3, "effects twice": 1}
 
 
-async def test_a_frozen_subscriber_holds_up_nobody_costs_bounded_memory_and_catches_up(tmp_path):
+@once
+async def frozen(tmp_path):
+    """A subscriber is stopped while 300 MB are published, and then let go on."""
     (tmp_path / "sink.py").write_text(SINK)
     with installation(actors__skip=BARE, actors__plugins=tmp_path / "sink.py") as system:
         system.json("bus", "dead")
@@ -52,13 +57,28 @@ async def test_a_frozen_subscriber_holds_up_nobody_costs_bounded_memory_and_catc
                 await bus.publish(Noted(number, "x" * 100_000))
                 await bus.publish(Ticked(number, "x" * 100_000))
             await bus.caught_up("collector")
-            assert healthy.seen == list(range(1500))
-            assert system.actors()["sink"]["lag"] == 1500
-            assert broker.memory_info().rss - before < 100e6
+            lag, broker_growth = system.actors()["sink"]["lag"], broker.memory_info().rss - before
 
             sink.send_signal(signal.SIGCONT)
             await bus.caught_up("sink")
-            assert sink.memory_info().rss < 150e6
+            return SimpleNamespace(
+                seen_by_another=healthy.seen,
+                lags=(lag, system.actors()["sink"]["lag"]),
+                broker_growth=broker_growth,
+                own_size=sink.memory_info().rss,
+            )
+
+
+def test_a_frozen_subscriber_holds_up_nobody(frozen):
+    assert frozen.seen_by_another == list(range(1500))
+
+
+def test_a_frozen_subscriber_costs_bounded_memory(frozen):
+    assert frozen.broker_growth < 100e6 and frozen.own_size < 150e6
+
+
+def test_a_frozen_subscriber_catches_up(frozen):
+    assert frozen.lags == (1500, 0)
 
 
 def noise(size):
@@ -66,15 +86,18 @@ def noise(size):
     return base64.b64encode(random.Random(size).randbytes(size)).decode()[:size]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's file size with prlimit")
-async def test_a_full_disk_fails_publish_clearly_loses_nothing_and_recovers():
+@once
+async def full_disk():
+    """Events are published until the journal cannot grow, and one more once it can."""
+    if sys.platform != "linux":
+        pytest.skip("limits another process's file size with prlimit")
     with installation(actors__skip=BARE) as system:
         system.json("bus", "dead")
         broker, unlimited = system.actors()["broker"]["pid"], resource.RLIM_INFINITY
         async with connect(system.home) as bus, bus.running(collector := Collector()):
             resource.prlimit(broker, resource.RLIMIT_FSIZE, (1_000_000, unlimited))
             acknowledged = []
-            with pytest.raises(StorageError, match=r"disk may be full.*make room"):
+            with pytest.raises(StorageError) as raised:
                 for number in range(1000):
                     await bus.publish(Noted(number, noise(20_000)))
                     acknowledged.append(number)
@@ -83,10 +106,22 @@ async def test_a_full_disk_fails_publish_clearly_loses_nothing_and_recovers():
             resource.prlimit(broker, resource.RLIMIT_FSIZE, (unlimited, unlimited))
             await bus.publish(Noted(-1))
             await bus.caught_up("collector")
+        restarts = system.actors()["broker"]["restarts"]
+    return SimpleNamespace(
+        raised=raised, refused=refused, acknowledged=acknowledged, seen=collector.seen, restarts=restarts
+    )
 
-        assert refused["error"]["code"] == "storage"
-        assert acknowledged and collector.seen == [*acknowledged, -1]
-        assert system.actors()["broker"]["restarts"] == 0
+
+def test_a_full_disk_fails_publish_clearly(full_disk):
+    assert full_disk.raised.match(r"disk may be full.*make room") and full_disk.refused["error"]["code"] == "storage"
+
+
+def test_a_full_disk_loses_nothing_acknowledged(full_disk):
+    assert full_disk.acknowledged and full_disk.seen == [*full_disk.acknowledged, -1]
+
+
+def test_the_broker_recovers_from_a_full_disk_without_a_restart(full_disk):
+    assert (full_disk.seen[-1], full_disk.restarts) == (-1, 0)
 
 
 async def test_a_journal_deleted_under_a_running_broker_acknowledges_nothing_into_the_lost_file():

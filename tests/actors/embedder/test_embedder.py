@@ -46,7 +46,7 @@ def test_a_vector_does_not_depend_on_its_batch(encoder):
     assert np.abs(alone - encoder.embed(TEXTS)).max() < 1e-5
 
 
-def test_chinese_and_english_meet(encoder):
+def test_a_sentence_lies_near_its_translation(encoder):
     chinese, english, other = encoder.embed(["猫在睡觉", "A cat sleeps.", "Interest rates rose."])
 
     assert chinese @ english > 0.8 > 0.3 > chinese @ other
@@ -77,19 +77,36 @@ async def test_a_query_is_answered_while_a_bulk_request_is_still_running(bus):
     assert finished == [EmbedQueries, EmbedPassages]
 
 
-def test_a_model_is_read_from_a_folder_and_a_bad_folder_is_explained(reference, tmp_path, monkeypatch):
+@pytest.fixture
+def folder(reference, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    shutil.copy(reference.graph, tmp_path / "model.onnx")
+    shutil.copy(reference.tokenizer, tmp_path)
+    return tmp_path
+
+
+def test_a_model_is_read_from_a_folder(folder):
+    assert Encoder(locate(str(folder))).embed(["hello"]).shape == (1, 384)
+
+
+def test_a_missing_folder_is_explained(tmp_path):
     with pytest.raises(ConfigError, match="does not exist"):
         locate(str(tmp_path / "absent"))
-    shutil.copy(reference.graph, tmp_path / "model.onnx")
-    with pytest.raises(ConfigError, match=r"has no tokenizer\.json"):
-        locate(str(tmp_path))
-    shutil.copy(reference.tokenizer, tmp_path)
-    assert Encoder(locate(str(tmp_path))).embed(["hello"]).shape == (1, 384)
 
-    (tmp_path / "model.onnx").write_bytes(b"damaged")
+
+def test_a_missing_tokenizer_is_explained(folder):
+    (folder / "tokenizer.json").unlink()
+
+    with pytest.raises(ConfigError, match=r"has no tokenizer\.json"):
+        locate(str(folder))
+
+
+def test_a_damaged_model_is_explained(folder):
+    locate(str(folder))
+    (folder / "model.onnx").write_bytes(b"damaged")
+
     with pytest.raises(ConfigError, match="cannot be loaded"):
-        Encoder(locate(str(tmp_path)))
+        Encoder(locate(str(folder)))
 
 
 def test_converted_weights_give_the_same_vectors_as_a_kernel_that_cannot_saturate(encoder, monkeypatch):

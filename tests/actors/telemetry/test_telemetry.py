@@ -25,7 +25,7 @@ def receiver():
                 spans.extend(ExportTraceServiceRequest.FromString(body).resource_spans[0].scope_spans[0].spans)
             else:
                 sent = ExportMetricsServiceRequest.FromString(body).resource_metrics[0].scope_metrics[0].metrics
-                metrics.update({each.name: each.gauge.data_points[0].as_double for each in sent})
+                metrics.update({metric.name: metric.gauge.data_points[0].as_double for metric in sent})
             self.send_response(200)
             self.end_headers()
 
@@ -35,8 +35,14 @@ def receiver():
         server.shutdown()
 
 
-@pytest.mark.parametrize("content", [False, True])
-async def test_a_turn_arrives_as_a_tree_of_spans_and_the_monitor_as_metrics(home, model, project, receiver, content):
+@pytest.fixture(params=[False, True], ids=["without content", "with content"])
+def content(request):
+    return request.param
+
+
+@pytest.fixture
+async def exported(home, model, project, receiver, content):
+    """The spans and the metrics of a turn whose one tool fails."""
     url, spans, metrics = receiver
     model.script = [[call("file-read", path="quokka.txt")], "It is missing."]
     telemetry = {"endpoint": url, "content": content, "interval_seconds": 0.2}
@@ -45,23 +51,35 @@ async def test_a_turn_arrives_as_a_tree_of_spans_and_the_monitor_as_metrics(home
         bus.running(Telemetry()),
     ):
         await say(bus, "read quokka.txt, password=hunter2x", session="s")
-        await until(lambda: "agent_reply" in [each.name for each in spans] and metrics)
-    named = {each.name: each for each in spans}
-    root, chat, tool = (named[name] for name in ("invoke_agent mnemobus", "chat scripted", "execute_tool file-read"))
-    attributes = {each.key: each.value.string_value or each.value.int_value for each in chat.attributes}
+        await until(lambda: "agent_reply" in [span.name for span in spans] and metrics)
+    return spans, metrics
 
-    assert tool.parent_span_id == root.span_id and {each.trace_id for each in spans} == {root.trace_id}
+
+async def test_a_turn_arrives_as_a_tree_of_spans(exported):
+    spans, _ = exported
+    named = {span.name: span for span in spans}
+    root, chat, tool = (named[name] for name in ("invoke_agent mnemobus", "chat scripted", "execute_tool file-read"))
+    attributes = {pair.key: pair.value.string_value or pair.value.int_value for pair in chat.attributes}
+
+    assert tool.parent_span_id == root.span_id and {span.trace_id for span in spans} == {root.trace_id}
     assert tool.status.code == tool.status.STATUS_CODE_ERROR and root.end_time_unix_nano > chat.end_time_unix_nano
-    assert [attributes[f"gen_ai.{name}"] for name in ("operation.name", "usage.input_tokens", "conversation.id")] == [
-        "chat",
-        11,
-        "s",
-    ]
+    assert (attributes["gen_ai.operation.name"], attributes["gen_ai.conversation.id"]) == ("chat", "s")
+    assert attributes["gen_ai.usage.input_tokens"] == 11
+
+
+async def test_spans_hold_masked_text_only_when_asked_to(exported, content):
+    spans, _ = exported
+
     assert ("quokka" in str(spans)) == content and "hunter2x" not in str(spans)
+
+
+async def test_the_monitor_arrives_as_metrics(exported):
+    _, metrics = exported
+
     assert (metrics["mnemobus.success_rate"], metrics["mnemobus.tokens"]) == (1, 28)
 
 
 def test_telemetry_runs_only_when_it_has_an_endpoint():
     plans = [planned(quick_settings(telemetry={"endpoint": url})) for url in ("", "http://127.0.0.1:4318")]
 
-    assert ["telemetry" in str(each) for each in plans] == [False, True]
+    assert ["telemetry" in str(plan) for plan in plans] == [False, True]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -7,6 +8,7 @@ from mcp import Client, StdioServerParameters
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import ApprovalNeededError, MnemobusError
 from mnemobus.schemas import ListFailures, ListSkills
+from tests.once import once
 from tests.support.installation import PROGRAM, ROOT
 from tests.support.servers import free_ports
 from tests.support.system import do, running_system
@@ -15,6 +17,7 @@ from tests.support.waiting import until
 WEATHER = [sys.executable, str(ROOT / "tests" / "support" / "mcp_server.py")]
 
 
+@pytest.mark.long
 async def test_two_editors_share_one_home_through_every_tool(cli, tmp_path):
     (tmp_path / "faq.md").write_text("退款需要十四天。")
     cli.json("knowledge", "add", tmp_path)
@@ -25,7 +28,7 @@ async def test_two_editors_share_one_home_through_every_tool(cli, tmp_path):
             result = await editor.call_tool(tool, arguments)
             return result.structured_content or result.content[0].text
 
-        hints = {each.name: each.annotations for each in (await first.list_tools()).tools}
+        hints = {tool.name: tool.annotations for tool in (await first.list_tools()).tools}
         kept = await call(first, "remember", text="用户喜欢深色主题")
         assert (await call(second, "recall", query="dark theme"))["hits"][0]["id"] == kept["id"]
         assert "十四天" in str(await call(second, "search_knowledge", query="退款"))
@@ -39,39 +42,69 @@ async def test_two_editors_share_one_home_through_every_tool(cli, tmp_path):
         assert await call(first, "forget", ids=[kept["id"]]) == {"forgotten": 1}
         assert "深色" not in str(await call(second, "recall", query="深色主题"))
 
-    assert {name for name, each in hints.items() if each.destructive_hint} == {"forget", "run_skill"}
-    assert {name for name, each in hints.items() if not each.read_only_hint} == {"remember", "forget", "run_skill"}
+    assert {name for name, hint in hints.items() if hint.destructive_hint} == {"forget", "run_skill"}
+    assert {name for name, hint in hints.items() if not hint.read_only_hint} == {"remember", "forget", "run_skill"}
 
 
-async def test_a_servers_tools_are_routed_approved_and_recorded_and_its_faults_cost_only_itself(
-    home, project, monkeypatch
-):
+FAULTS = {"forecast": "no such city", "crash": "was lost", "freeze": "did not answer within 2 s"}
+
+
+@once
+async def weather(home, project, monkeypatch):
+    """What came of using each tool of one server, beside another server that cannot start."""
     monkeypatch.setenv("SOME_API_KEY", "private")
     servers = {"weather": {"command": WEATHER, "timeout_seconds": 2}, "gone": {"command": ["no-such-program"]}}
     async with running_system(home, mcp={"servers": servers}) as bus:
-        client = AsyncClient.over(bus)
+        client, seen = AsyncClient.over(bus), SimpleNamespace(errors={}, afterwards={})
 
         async def is_listed():
             return "forecast" in str(await bus.ask(ListSkills()))
 
         await until(is_listed)
-        assert (await do(bus, "give the weather forecast for Paris")).content == "Paris: sunny for 1 days"
-        with pytest.raises(ApprovalNeededError):
-            await client.run_skill("weather-recall", {"product": "kettle"})
-        assert (
-            await client.run_skill("weather-recall", {"product": "x"}, approve=lambda _: True)
-        ).text == "announced x, key None"
-        for tool, arguments, problem in (
-            ("forecast", {"city": "Atlantis"}, "no such city"),
-            ("crash", {}, "was lost"),
-            ("freeze", {}, "did not answer within 2 s"),
-        ):
-            with pytest.raises(MnemobusError, match=problem):
-                await client.run_skill(tool, arguments)
-            assert (await client.run_skill("file-list")).reply.status == "answered"
-            await until(lambda: works(client))
-        assert {each.action for each in await bus.ask(ListFailures())} >= {"forecast", "crash", "freeze"}
-        assert ["gone is not connected" in each for each in (await bus.ask(ListSkills())).problems] == [True]
+        seen.routed = await do(bus, "give the weather forecast for Paris")
+        seen.unapproved = await error_of(client.run_skill("weather-recall", {"product": "kettle"}))
+        seen.approved = await client.run_skill("weather-recall", {"product": "x"}, approve=lambda _: True)
+        for tool in FAULTS:
+            seen.errors[tool] = await error_of(
+                client.run_skill(tool, {"city": "Atlantis"} if tool == "forecast" else {})
+            )
+            seen.afterwards[tool] = (
+                (await client.run_skill("file-list")).reply.status,
+                await until(lambda: works(client)),
+            )
+        seen.failures, seen.problems = await bus.ask(ListFailures()), (await bus.ask(ListSkills())).problems
+    return seen
+
+
+async def error_of(run):
+    with pytest.raises(MnemobusError) as raised:
+        await run
+    return raised.value
+
+
+def test_a_request_is_routed_to_a_servers_tool(weather):
+    assert weather.routed.content == "Paris: sunny for 1 days"
+
+
+def test_a_tool_with_effects_needs_approval(weather):
+    assert isinstance(weather.unapproved, ApprovalNeededError) and weather.approved.text.startswith("announced x")
+
+
+def test_a_server_does_not_see_our_keys(weather):
+    assert weather.approved.text == "announced x, key None"
+
+
+@pytest.mark.parametrize("tool", FAULTS)
+def test_a_servers_fault_costs_only_that_call(weather, tool):
+    assert FAULTS[tool] in str(weather.errors[tool]) and weather.afterwards[tool] == ("answered", True)
+
+
+def test_a_servers_faults_are_recorded(weather):
+    assert {failure.action for failure in weather.failures} >= set(FAULTS)
+
+
+def test_a_server_that_cannot_start_is_reported(weather):
+    assert ["gone is not connected" in problem for problem in weather.problems] == [True]
 
 
 async def works(client):
