@@ -15,7 +15,8 @@ let drawings = 0;
 async function draw({ isUpdate = false } = {}) {
   const [asked, values] = location.hash.slice(1).split("?");
   const name = Object.hasOwn(PAGES, asked) ? asked : "turns";
-  const drawing = ++drawings;
+  // An update may be dropped, so it must not supersede a drawing that the person asked for.
+  const drawing = isUpdate ? drawings : ++drawings;
   const page = h(`div.page.${name}`);
   try {
     page.append(...[await PAGES[name](Object.fromEntries(new URLSearchParams(values)))].flat(3).filter(Boolean));
