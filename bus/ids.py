@@ -1,16 +1,18 @@
 """Event and record ids: 24 hexadecimal digits."""
 
+import os
 import time
 from hashlib import blake2b
 from random import Random
 
 # Our own generator: an application that seeds the shared one must not repeat ids.
-_random_bits = Random().getrandbits
+_random = Random()
+os.register_at_fork(after_in_child=_random.seed)
 
 
 def new_id() -> str:
     """Return a fresh id. It starts with the time, which keeps an index's new rows together."""
-    return f"{time.time_ns() // 1_000_000:011x}{_random_bits(52):013x}"
+    return f"{time.time_ns() // 1_000_000:011x}{_random.getrandbits(52):013x}"
 
 
 def derived_id(*parts: str) -> str:

@@ -78,10 +78,7 @@ def _serve() -> None:
 
 def _become_command(descriptors: list[int]) -> None:
     from mnemobus.actors.cli import main
-    from mnemobus.bus import ids
 
-    # Otherwise every fork would draw the same ids.
-    ids._random_bits.__self__.seed()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     *streams, caller = descriptors
     for number, descriptor in enumerate(streams):
