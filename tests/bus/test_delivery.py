@@ -11,9 +11,9 @@ from mnemobus.bus.sqlite import driver
 from mnemobus.bus.streams import WINDOW_EVENTS
 from mnemobus.bus.testing import broker_thread, temporary_bus
 from mnemobus.schemas import Event, RawEvent, Settings
-from tests.once import once
 from tests.support.events import Charge, Collector, Double, Doubler, Moved, Noted, Ticked
 from tests.support.installation import wait_for
+from tests.support.once import once
 from tests.support.waiting import until
 
 

@@ -7,8 +7,8 @@ import pytest
 from mnemobus.bus import Actor, ActorFailedError, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import DeadLetter
-from tests.once import once
 from tests.support.events import Anything, Charge, Collector, Double, Moved, Noted
+from tests.support.once import once
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
 

@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from mnemobus.bus import StorageError, connect
-from tests.once import once
 from tests.support import faults
 from tests.support.events import Collector, Moved, Noted, Ticked
 from tests.support.installation import BARE, installation, wait_for
+from tests.support.once import once
 from tests.support.waiting import until
 
 SINK = """

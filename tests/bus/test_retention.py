@@ -9,9 +9,9 @@ from mnemobus.bus.jetstream.streams import decode_body
 from mnemobus.bus.sqlite import driver
 from mnemobus.bus.testing import temporary_bus
 from mnemobus.schemas import AgentReply, Forget, UserMessage
-from tests.once import once
 from tests.support.disk import files_holding
 from tests.support.events import Anything, Collector, Moved, Noted
+from tests.support.once import once
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
 

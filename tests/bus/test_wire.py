@@ -14,9 +14,9 @@ from mnemobus.bus import ConfigError, UnavailableError, connect
 from mnemobus.bus.home import Home
 from mnemobus.bus.keys import make_keys
 from mnemobus.bus.testing import temporary_bus
-from tests.once import once
 from tests.support.events import Collector, Double, Doubler, Noted
 from tests.support.listening import hear
+from tests.support.once import once
 from tests.support.settings import quick_settings
 from tests.support.waiting import until
 

@@ -7,8 +7,8 @@ import trustme
 
 from mnemobus.bus import Actor, ConfigError, InputError, NameTakenError, UnavailableError, connect, on
 from mnemobus.bus.hub import plan_processes
-from tests.once import once
 from tests.support.events import Charge, Double, Moved, Noted
+from tests.support.once import once
 from tests.support.servers import nats_servers
 from tests.support.settings import quick_settings
 from tests.support.system import built_in

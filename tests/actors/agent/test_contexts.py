@@ -24,7 +24,7 @@ from mnemobus.schemas import (
     UserMessage,
 )
 from tests.actors.agent.prompts import results_in, task_of
-from tests.once import once
+from tests.support.once import once
 from tests.support.runs import call
 from tests.support.system import Client, running_system, say
 from tests.support.waiting import until

@@ -8,9 +8,9 @@ import pytest
 
 from mnemobus.schemas import AgentReply, ExplainTurn, Forget, Inheritance, ListContexts, ShowContext, UserMessage
 from tests.actors.agent.prompts import results_in, task_of
-from tests.once import once
 from tests.support.disk import files_holding
 from tests.support.installation import is_running
+from tests.support.once import once
 from tests.support.runs import call
 from tests.support.system import Approver, Client, running_system, say
 from tests.support.waiting import until

@@ -8,8 +8,8 @@ import anyio
 import pytest
 
 from mnemobus.schemas import AgentReply, CancelTurn, UserMessage
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.system import Client, built_in, running_system, say
 from tests.support.waiting import until
 

@@ -11,8 +11,8 @@ from mnemobus.bus import ConfigError
 from mnemobus.schemas import AddKnowledge, AddMemory, ExplainTurn, HistoryRecord
 from mnemobus.schemas.context import LayerReady, TeachRequestType
 from mnemobus.schemas.thinking import BuildContext, Situation
-from tests.once import once
 from tests.support.installation import ROOT
+from tests.support.once import once
 from tests.support.system import Client, running_system, say
 
 

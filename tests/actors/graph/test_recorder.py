@@ -29,8 +29,8 @@ from mnemobus.schemas.graph import FindUses, ImportRuns, ListSessions, ShowStats
 from mnemobus.schemas.knowledge import SyncKnowledge
 from mnemobus.schemas.memory import ListRecords
 from mnemobus.schemas.skills import RemoveSkill
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.runs import SHOP, call, refunding, run_of
 from tests.support.settings import quick_settings
 from tests.support.system import Approver, do, running_system, say

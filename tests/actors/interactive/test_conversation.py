@@ -9,8 +9,8 @@ import zmq.asyncio
 from mnemobus.actors.interactive.layer import guess_type
 from mnemobus.bus import InputError, connect
 from mnemobus.schemas import AgentReply, UserMessage
-from tests.once import once
 from tests.support.listening import hear
+from tests.support.once import once
 from tests.support.system import Client, running_system, say
 from tests.support.waiting import until
 

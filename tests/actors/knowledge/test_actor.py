@@ -14,8 +14,8 @@ from mnemobus.actors.knowledge.ingest.chunker import pieces_of
 from mnemobus.bus import ConfigError
 from mnemobus.schemas import AddKnowledge, ExportData, Forget, ImportData, SearchKnowledge, Selection
 from mnemobus.schemas.knowledge import FindChunks, ListKnowledge, RemoveKnowledge, SyncKnowledge
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.system import SharedEmbedder, running_system, say
 
 OTHERS = [name for name in BUILT_IN if name not in ("knowledge", "embedder")]

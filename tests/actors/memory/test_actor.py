@@ -7,7 +7,7 @@ from mnemobus.actors.lib.store.index.signatures import shortlist_size
 from mnemobus.schemas import AddMemory, SearchMemory
 from mnemobus.schemas.memory import ListRecords, ShowRecord
 from tests.actors.memory.telling import NOW, OTHERS, ago, found, tell
-from tests.once import once
+from tests.support.once import once
 from tests.support.system import running_system, say
 
 

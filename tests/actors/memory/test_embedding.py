@@ -9,7 +9,7 @@ from mnemobus.actors.embedder.files import locate
 from mnemobus.schemas import SearchMemory, Settings
 from mnemobus.schemas.memory import ShowIndex
 from tests.actors.memory.telling import OTHERS, found, tell
-from tests.once import once
+from tests.support.once import once
 from tests.support.system import SharedEmbedder, running_system, say
 from tests.support.waiting import until
 

@@ -10,8 +10,8 @@ from mnemobus.schemas import AddMemory, Forget, RecordFilter, SearchTasks
 from mnemobus.schemas.memory import ListRecords
 from mnemobus.schemas.sessions import ShowConversation
 from tests.actors.memory.telling import OTHERS, ago, found, tell
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.system import Client, running_system, say
 from tests.support.waiting import until
 

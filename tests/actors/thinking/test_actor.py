@@ -2,7 +2,7 @@ import json
 from types import SimpleNamespace
 
 from mnemobus.schemas import AddMemory, ExplainTurn, MessageContext
-from tests.once import once
+from tests.support.once import once
 from tests.support.system import Client, say
 
 

@@ -11,7 +11,7 @@ from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
 
 from mnemobus.schemas import Grant, RunSkill
-from tests.once import once
+from tests.support.once import once
 from tests.support.system import do, running_system, say
 
 pytestmark = pytest.mark.filterwarnings("ignore:Session.login_data")

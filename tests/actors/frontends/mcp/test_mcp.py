@@ -8,8 +8,8 @@ from mcp import Client, StdioServerParameters
 from mnemobus.actors.client import AsyncClient
 from mnemobus.bus import ApprovalNeededError, MnemobusError
 from mnemobus.schemas import ListFailures, ListSkills
-from tests.once import once
 from tests.support.installation import PROGRAM, ROOT
+from tests.support.once import once
 from tests.support.servers import free_ports
 from tests.support.system import do, running_system
 from tests.support.waiting import until

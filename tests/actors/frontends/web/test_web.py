@@ -13,8 +13,8 @@ from mnemobus.actors.client import AsyncClient
 from mnemobus.actors.client.explanation import prompts_of
 from mnemobus.actors.frontends.web.tokens import Tokens
 from mnemobus.schemas import ListFailures
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.runs import call, transcript
 from tests.support.system import running_system
 from tests.support.web import serving

@@ -18,8 +18,8 @@ from mnemobus.schemas import (
     Selection,
     Snapshot,
 )
-from tests.once import once
 from tests.support.disk import files_holding
+from tests.support.once import once
 from tests.support.system import Client, built_in, running_system, say
 
 CANARY = ("Zanzibarities", "zanzibarities", "zanzibar", "犀鸟")

@@ -20,7 +20,7 @@ from mnemobus.bus.home import Home
 from mnemobus.schemas import ImportMessages, PastMessage, RecordFilter
 from mnemobus.schemas.graph import ListSessions, ListTurns
 from mnemobus.schemas.sessions import ListConversations, SessionEnded
-from tests.once import once
+from tests.support.once import once
 from tests.support.settings import quick_settings
 from tests.support.system import running_system
 

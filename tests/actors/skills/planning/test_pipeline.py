@@ -7,9 +7,9 @@ import pytest
 
 from mnemobus.schemas import Forget, ListSkills, PlanSkills, TeachSkill
 from mnemobus.schemas.plans import ListRoutings, RateRouting
-from tests.once import once
 from tests.support.disk import files_holding
 from tests.support.installation import ROOT
+from tests.support.once import once
 from tests.support.system import do, running_system, say
 
 DA, RG = "data-analyzer", "report-gen"

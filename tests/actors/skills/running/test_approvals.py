@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from mnemobus.schemas import AgentReply, AnswerApproval, Grant, ListApprovals, RunSkill, UserMessage
-from tests.once import once
+from tests.support.once import once
 from tests.support.system import Approver, run, running_system, say
 from tests.support.waiting import until
 

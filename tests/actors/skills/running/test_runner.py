@@ -6,8 +6,8 @@ import pytest
 
 from mnemobus.actors.skills import SkillContext, SkillProvider, skill
 from mnemobus.schemas import AddMemory, Grant, ListSkills, RunSkill
-from tests.once import once
 from tests.support.installation import ROOT, is_running
+from tests.support.once import once
 from tests.support.system import Approver, built_in, do, run, running_system, say
 from tests.support.waiting import until
 
