@@ -18,7 +18,7 @@ from benchmarks.harness import Table, hardware, seconds_for
 from benchmarks.search import Corpus, sentences
 from mnemobus.actors.client import Client
 from mnemobus.actors.embedder.actor import Embedder
-from mnemobus.actors.lib.store.database.sqlite import opened
+from mnemobus.actors.lib.store.database.sqlite import open_sqlite
 from mnemobus.actors.lib.store.embedder_client import Embedded
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
@@ -175,7 +175,7 @@ async def grow(made: Installation, model: SameModel, peers: Sequence[Any], more:
         model.known = {}
 
     made.json("stop")
-    async with opened(made.home / "data" / "memory.db", MIGRATIONS, sync=False, vectors=True) as db:
+    async with open_sqlite(made.home / "data" / "memory.db", MIGRATIONS, sync=False, vectors=True) as db:
         await (index := HybridIndex(db, TABLE, None)).open()  # type: ignore[arg-type]
         await Corpus(texts, base, Embedded(base.model, base.vectors[:1])).grow(index, more, share)
 

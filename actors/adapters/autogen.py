@@ -6,7 +6,7 @@ import msgspec
 
 from mnemobus.actors.adapters.common import all_records, await_, retrieve
 from mnemobus.actors.client import AsyncClient, Client
-from mnemobus.actors.client.retrieved_context import supplement
+from mnemobus.actors.client.retrieved_context import retrieve_context
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import missing_extra
@@ -48,7 +48,7 @@ class MnemobusMemory(Memory):
         messages = await model_context.get_messages()
         last = next((message.content for message in reversed(messages) if isinstance(message, UserMessage)), "")
         question = last if isinstance(last, str) else " ".join(part for part in last if isinstance(part, str))
-        added = await await_(self._client, lambda inner: supplement(inner.bus, question, (), self._max_tokens))
+        added = await await_(self._client, lambda inner: retrieve_context(inner.bus, question, (), self._max_tokens))
         if added:
             await model_context.add_message(SystemMessage(content=added.content))
         results = [_content(added.content, ids=list(added.sources))] if added else []

@@ -7,7 +7,7 @@ from typing import Any
 
 from mnemobus.actors.adapters.common import RetrievedText, Source, await_, retrieve, wait
 from mnemobus.actors.client import Client
-from mnemobus.actors.client.retrieved_context import supplement
+from mnemobus.actors.client.retrieved_context import retrieve_context
 from mnemobus.actors.interactive.layer import new_session
 from mnemobus.bus import NotFoundError
 from mnemobus.bus.errors import missing_extra
@@ -84,7 +84,7 @@ class MnemobusMemory(BaseMemory):
         recent = [message for message in self._messages[start:] if message.role != MessageRole.SYSTEM]
         question = input or (self._messages[asked[-1]].content if asked else "") or ""
         shown = self._ids()[start:]
-        added = wait(self.client, lambda inner: supplement(inner.bus, question, shown, self.max_tokens))
+        added = wait(self.client, lambda inner: retrieve_context(inner.bus, question, shown, self.max_tokens))
         return [*rules, *([ChatMessage(added.content, role="system")] if added else []), *recent]
 
     def get_all(self) -> list[ChatMessage]:

@@ -68,7 +68,9 @@ class Contexts:
     async def add(self, user: str, context: AgentContext, shared_up_to: int | None = None) -> bool:
         """Store it unless there is one with its id, and say whether it was new."""
         async with self._db.transaction() as writer:
-            if await sql.head(writer, user, context.id) or await tombstones.among(writer, user, context.sources):
+            if await sql.head(writer, user, context.id) or await tombstones.forgotten_among(
+                writer, user, context.sources
+            ):
                 return False
             await self._add_items(writer, user, context, ())
             await sql.put_head(writer, user, _with_token_count(context), shared_up_to)
@@ -225,7 +227,9 @@ class Contexts:
             (kind, replace(item, sources=tuple(dict.fromkeys(item.sources + sources))))
             for kind, item in items_of(context)
         ]
-        forgotten = await tombstones.among(writer, user, [name for _, item in new for name in (item.id, *item.sources)])
+        forgotten = await tombstones.forgotten_among(
+            writer, user, [name for _, item in new for name in (item.id, *item.sources)]
+        )
         kept = [
             (kind, item, estimate_tokens(text_of(item)))
             for kind, item in new

@@ -46,7 +46,7 @@ def calls_in(steps: Sequence[Step], worked: bool | None = None) -> list[str]:
     return list(dict.fromkeys(f"{call.tool} {call.arguments[:_SHOWN]}" for call in calls))
 
 
-def stopped(why: str, steps: Sequence[Step], last: Thought | None) -> Thought:
+def stop_notice(why: str, steps: Sequence[Step], last: Thought | None) -> Thought:
     errors = [run.error for step in steps for run in step.results if run.error and not run.error.startswith(NOT_AGAIN)]
     lines = [f"I stopped {why}.", f"Done: {'; '.join(calls_in(steps, True)) or 'nothing'}"]
     if failed := calls_in(steps, False):

@@ -106,7 +106,7 @@ class AgentLoop:
                 sources=thought.sources,
             )
             self.situation = replace(self.situation, steps=(*self.situation.steps, step), route=thought.route)
-        return limits.stopped(why, self.situation.steps, thought)
+        return limits.stop_notice(why, self.situation.steps, thought)
 
     async def record(self, *replies: HistoryRecord) -> None:
         """Put the task, and what has come of it so far, into the agent's context."""

@@ -26,7 +26,7 @@ async def add_approvals(db: Database, user: str, approvals: Sequence[Approval]) 
     added = 0
     async with db.transaction() as writer:
         for new in approvals:
-            if not await tombstones.among(writer, user, [new.id, new.turn, *new.sources]):
+            if not await tombstones.forgotten_among(writer, user, [new.id, new.turn, *new.sources]):
                 rows = await writer.run(
                     "INSERT INTO approvals (owner, id, state, approval) VALUES (?, ?, ?, ?) ON CONFLICT DO "
                     "NOTHING RETURNING n",
@@ -73,7 +73,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
             after = rows[-1][0]
             numbers += [n for n, approval in rows if is_forgotten(approval, forgotten)]
         await writer.run(f"DELETE FROM approvals WHERE n {db.in_list}", list(numbers))
-        await tombstones.bury(writer, user, ids)
+        await tombstones.add(writer, user, ids)
     return len(numbers)
 
 

@@ -14,7 +14,7 @@ _OUR_DECISIONS = ("search_memory", "search_knowledge", "build_context", "route")
 _SHOWN_OMISSIONS = 8
 
 
-async def prompts_of(bus: Bus, explanation: Explanation) -> list[SentPrompt]:
+async def sent_prompts(bus: Bus, explanation: Explanation) -> list[SentPrompt]:
     """Return what the model was sent in a turn, in the order of the calls."""
     calls = [node for node in explanation.nodes if node.topic in ("complete", "relayed")]
     return [await bus.ask(ShowPrompt(node=node.id)) for node in sorted(calls, key=lambda node: node.time)]

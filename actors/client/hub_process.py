@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 import msgspec
 
-from mnemobus.actors.client.startup import Launch, planned
+from mnemobus.actors.client.startup import Launch, process_plans
 from mnemobus.bus import MnemobusError
 from mnemobus.bus.home import Home
 from mnemobus.bus.hub import Hub
@@ -23,7 +23,7 @@ def _answer(failure: Failure | None) -> None:
 def main() -> None:
     launch = msgspec.json.decode(sys.stdin.buffer.read(), type=Launch)
     try:
-        hub = Hub(Home(launch.home), launch.settings, planned(launch.settings))
+        hub = Hub(Home(launch.home), launch.settings, process_plans(launch.settings))
         anyio.run(hub.run, lambda _: _answer(None), launch.idle_seconds)
     except MnemobusError as error:
         _answer(error.as_failure())

@@ -13,7 +13,7 @@ _LONGEST_QUERY = 2000
 _EXCLUDED_IDS = 40
 
 
-async def supplement(bus: Bus, question: str, shown: Sequence[str], max_tokens: int) -> PromptMessage | None:
+async def retrieve_context(bus: Bus, question: str, shown: Sequence[str], max_tokens: int) -> PromptMessage | None:
     """Return a system message with secrets masked, or None if nothing fits. `shown` are ids to leave out."""
     if max_tokens < 1 or not question.strip():
         return None

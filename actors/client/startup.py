@@ -88,7 +88,7 @@ def enclosing_project() -> str | None:
     return os.fsencode(root).decode(errors="replace")
 
 
-def planned(settings: Settings) -> "list[ProcessPlan]":
+def process_plans(settings: Settings) -> "list[ProcessPlan]":
     from mnemobus.bus.hub import plan_processes
 
     return plan_processes(settings, BUILT_IN | (OPTIONAL if settings.telemetry.endpoint else {}))
@@ -140,7 +140,7 @@ class Launch(msgspec.Struct, frozen=True):
 async def _start_in_background(home: Home, settings: Settings, idle_seconds: float) -> None:
     import subprocess
 
-    planned(settings)
+    process_plans(settings)
     prepare(home, settings)
     # Not through the event loop, which would kill the hub when it closes.
     starter = subprocess.Popen(

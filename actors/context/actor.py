@@ -16,7 +16,7 @@ from mnemobus.actors.context.migrations import MIGRATIONS
 from mnemobus.actors.context.prompt.assembly import Limits, Retrieved, assemble
 from mnemobus.actors.context.prompt.budget import presets_with
 from mnemobus.actors.context.prompt.token_counter import counter_for
-from mnemobus.actors.context.prompt.tool_steps import masked_step
+from mnemobus.actors.context.prompt.tool_steps import mask_step
 from mnemobus.actors.context.retrieval import Retriever
 from mnemobus.actors.lib.language.query_rewrite import standalone_query
 from mnemobus.actors.lib.language.secrets import mask_secrets
@@ -69,7 +69,7 @@ class ContextEngine(StoreActor[sql.Lesson]):
                 retrieved.cache_evictions += 1
         prompt = assemble(
             retrieved,
-            [masked_step(step, settings.privacy.patterns) for step in query.situation.steps],
+            [mask_step(step, settings.privacy.patterns) for step in query.situation.steps],
             Limits(total, settings.model.max_output_tokens, self._count, settings.context.compression),
         )
         milliseconds = round((anyio.current_time() - began) * 1000, 1)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from mnemobus.actors.context.failure_hints import FailureHints
 from mnemobus.actors.context.prompt.assembly import Retrieved
-from mnemobus.actors.context.prompt.fences import defused
+from mnemobus.actors.context.prompt.fences import escape_control_tokens
 from mnemobus.actors.context.prompt.token_counter import Count, tool_cost
 from mnemobus.actors.lib.language.requests import ASKS_TO_DELEGATE
 from mnemobus.actors.lib.language.secrets import mask_secrets
@@ -51,7 +51,7 @@ class Retriever:
             record for record in self._situation.conversation_history if record.role != "system" and record.content
         ]
         found.recent = [
-            replace(record, content=defused(self._mask(record.content)))
+            replace(record, content=escape_control_tokens(self._mask(record.content)))
             for record in history[max(0, len(history) - found.preset.window) :]
         ]
         found.passages = [replace(file, text=self._mask(file.text)) for file in self._situation.attachments]

@@ -19,7 +19,7 @@ async def add(db: Database, user: str, lessons: Sequence[Lesson]) -> int:
     insert = "INSERT INTO lessons (owner, id, text, type) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING n"
     added = 0
     async with db.transaction() as writer:
-        forgotten = await tombstones.among(writer, user, [lesson.id for lesson in lessons])
+        forgotten = await tombstones.forgotten_among(writer, user, [lesson.id for lesson in lessons])
         for lesson in lessons:
             if lesson.id not in forgotten:
                 added += len(await writer.run(insert, user, lesson.id, lesson.text, lesson.type))
@@ -44,5 +44,5 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
         )
         if erased:
             await writer.run(example_vectors.CLEAR)
-        await tombstones.bury(writer, user, ids)
+        await tombstones.add(writer, user, ids)
     return len(erased)

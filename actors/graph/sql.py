@@ -36,9 +36,9 @@ async def _add(writer: Connection, user: str, events: dict[str, RawEvent]) -> in
         await writer.run(f"DELETE FROM nodes WHERE owner = ? AND id {writer.in_list}", user, list(retried))
     new = [event for event_id, event in events.items() if event_id not in known or event_id in retried]
     named = {name for event in new for name in named_ids(event.envelope, event.body)}
-    if forgotten := await tombstones.among(writer, user, named):
+    if forgotten := await tombstones.forgotten_among(writer, user, named):
         new = [_erased(event, forgotten) for event in new]
-        await tombstones.bury(writer, user, forgotten)
+        await tombstones.add(writer, user, forgotten)
     related_ids = {name for event in new if (name := related_id(event))}
     related = events | await by_ids(writer, user, related_ids - events.keys())
     facts = [facts_of(event, related) for event in new]
@@ -121,7 +121,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
     """Blank forgotten text in every node. Nodes stay, so that turns keep their shape."""
     changed: dict[int, str] = {}
     async with db.transaction() as writer:
-        forgotten, size = {*ids, *await tombstones.every(writer, user)}, 0
+        forgotten, size = {*ids, *await tombstones.all_ids(writer, user)}, 0
         # Nodes are stored in no strict order, so go round until nothing more derives from what went.
         while size < len(forgotten):
             size, after = len(forgotten), 0
@@ -134,7 +134,7 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                     [(*columns, n) for n, columns in zip(dirty, packed, strict=True)],
                 )
                 changed |= {n: event.envelope.id for n, event in dirty.items()}
-        await tombstones.bury(writer, user, forgotten)
+        await tombstones.add(writer, user, forgotten)
         await writer.run(f"DELETE FROM calls WHERE owner = ? AND id {db.in_list}", user, list(changed.values()))
         await writer.run(f"DELETE FROM uses WHERE owner = ? AND turn {db.in_list}", user, list(forgotten))
         lists = await writer.column("SELECT lists FROM nodes WHERE owner = ? AND lists IS NOT NULL", user)

@@ -47,8 +47,8 @@ async def add(db: Database, user: str, lines: Sequence[Line]) -> int:
     async with db.transaction() as writer:
         for line in lines:
             record = line.record
-            if await tombstones.among(writer, user, [record.id, line.turn, *record.sources]):
-                await tombstones.bury(writer, user, [record.id])
+            if await tombstones.forgotten_among(writer, user, [record.id, line.turn, *record.sources]):
+                await tombstones.add(writer, user, [record.id])
                 continue
             place = (user, record.id, line.session, line.project, line.turn, record.role)
             rows = await writer.run(
@@ -113,5 +113,5 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                     forgotten.add(line.record.id)
                     erased_rows.append(after)
         await writer.run(f"DELETE FROM history WHERE n {db.in_list}", list(erased_rows))
-        await tombstones.bury(writer, user, forgotten)
+        await tombstones.add(writer, user, forgotten)
     return len(erased_rows)

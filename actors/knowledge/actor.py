@@ -172,7 +172,7 @@ class Knowledge(StoreActor[Row]):
         chunks = [n for n, chunk in (await sql.chunks(self.db, files)).items() if chunk.id in forgotten]
         removed = [n for n, file in files.items() if id_of(file) in forgotten]
         async with self.db.transaction() as writer:
-            await tombstones.bury(writer, user, ids)
+            await tombstones.add(writer, user, ids)
             await sql.set_roots(writer, user, [root for root in roots if id_of(root) not in forgotten])
         await self._indexer.drop(removed, chunks, purge=True)
         self._searcher.clear_cache()

@@ -61,7 +61,9 @@ async def keep(db: Database, user: str, entries: Sequence[Entry], *, replacing: 
     conflict = "UPDATE SET status = excluded.status, entry = excluded.entry" if replacing else "NOTHING"
     kept = 0
     async with db.transaction() as writer:
-        forgotten = await tombstones.among(writer, user, [source for entry in entries for source in _source_ids(entry)])
+        forgotten = await tombstones.forgotten_among(
+            writer, user, [source for entry in entries for source in _source_ids(entry)]
+        )
         for entry in entries:
             if forgotten.isdisjoint(_source_ids(entry)):
                 call = (entry.run.skill, entry.run.status) if isinstance(entry, CallEntry) else (None, None)
@@ -187,5 +189,5 @@ async def erase(db: Database, user: str, ids: Sequence[str]) -> int:
                 await writer.run(update, as_json(trimmed), user, entry.id)
         if is_stale:
             await writer.run(example_vectors.CLEAR)
-        await tombstones.bury(writer, user, forgotten)
+        await tombstones.add(writer, user, forgotten)
     return len(to_delete)

@@ -14,7 +14,7 @@ from mnemobus.actors.context.prompt.token_counter import (
     request_cost,
     tool_cost,
 )
-from mnemobus.actors.context.prompt.tool_steps import fitted_steps
+from mnemobus.actors.context.prompt.tool_steps import fit_steps
 from mnemobus.actors.context.prompt.window import fit_window
 from mnemobus.actors.lib.language.injection import reads_like_an_order
 from mnemobus.actors.lib.language.summaries import as_text
@@ -126,7 +126,7 @@ class _Layout:
             "knowledge": 0,
         }
         step_budget = max(0, int((room - sum(least.values())) * _STEPS_SHARE) - self._slack)
-        step_tokens = sum(message_cost(message, count) for message in fitted_steps(steps, (), step_budget, count)[0])
+        step_tokens = sum(message_cost(message, count) for message in fit_steps(steps, (), step_budget, count)[0])
         least["memory"] += step_tokens
         # Without its tools, a model can do nothing that it is asked to.
         tool_costs = {tool.name: tool_cost(tool, count) for tool in found.tools}
@@ -164,7 +164,7 @@ class _Layout:
             PromptMessage(role="user" if past.role == "user" else "assistant", content=past.content, sources=(past.id,))
             for past in recent
         ]
-        done, citable = fitted_steps(steps, citable, step_budget, count)
+        done, citable = fit_steps(steps, citable, step_budget, count)
         used: dict[Layer, int] = {
             "instruction": least["instruction"] + sum(parts.values()),
             "knowledge": least["knowledge"] + self._block_cost(passages),
@@ -275,7 +275,7 @@ class _Layout:
     def _item_cost(self, passage: Citation) -> int:
         key, counts = (passage.source, passage.text), self._retrieved.counts
         if key not in counts:
-            counts[key] = self._limits.count(fences.defused(fences.item(passage, 99))) + 1
+            counts[key] = self._limits.count(fences.escape_control_tokens(fences.item(passage, 99))) + 1
         return counts[key]
 
     def _block_cost(self, passages: Sequence[Citation]) -> int:

@@ -19,7 +19,7 @@ _CUT = "\n[… {:,} characters left out …]\n"
 _FAILURES = {"denied": "Denied", "unknown": "Outcome unknown"}
 
 
-def masked_step(step: Step, patterns: Sequence[str]) -> Step:
+def mask_step(step: Step, patterns: Sequence[str]) -> Step:
     def mask(text: str) -> str:
         return mask_secrets(text, patterns)
 
@@ -31,7 +31,7 @@ def masked_step(step: Step, patterns: Sequence[str]) -> Step:
     return replace(step, content=mask(step.content), calls=calls, results=tuple(map(mask_run, step.results)))
 
 
-def fitted_steps(
+def fit_steps(
     steps: Sequence[Step], cited: Sequence[Citation], budget: int, count: Count
 ) -> tuple[list[PromptMessage], list[Citation]]:
     """Return the messages, and `cited` with what they add to it. Older results shrink most, and the oldest steps go."""
@@ -88,7 +88,9 @@ def _messages(step: Step, limit: int, citable: list[Citation]) -> list[PromptMes
 
 def _result(run: SkillRun, limit: int, citable: list[Citation]) -> str:
     if run.status != "ok":
-        return fences.defused(f"{_FAILURES.get(run.status, 'Error')}: {_shorten(run.error or '', max(limit, 400))}")
+        return fences.escape_control_tokens(
+            f"{_FAILURES.get(run.status, 'Error')}: {_shorten(run.error or '', max(limit, 400))}"
+        )
     lines: list[str] = []
     for passage in run.citations:
         passage = replace(passage, text=_shorten(passage.text, max(limit, _SHORTEST)))

@@ -15,7 +15,7 @@ NO_MATCH = 3
 APPROVAL_NEEDED = 4
 
 
-def hanging(first: str, text: str) -> str:
+def hanging_indent(first: str, text: str) -> str:
     """Return text after a label, with its later lines indented so that none can pass for a label."""
     return first + text.replace("\n", "\n" + " " * _width(first))
 

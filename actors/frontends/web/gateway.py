@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 from msgspec.structs import replace
 
-from mnemobus.actors.client.retrieved_context import supplement
+from mnemobus.actors.client.retrieved_context import retrieve_context
 from mnemobus.actors.frontends.web.chats import ChatRequest, ReplyCollector
 from mnemobus.actors.lib.provider_formats import checksum_of
 from mnemobus.actors.lib.text.loose_json import dig, items_at
@@ -68,7 +68,7 @@ class GatewayTurn:
             for number, message in enumerate(chat.messages)
         ]
         token_budget = self._bus.settings.model.context_tokens - chat.tokens()
-        if added := await supplement(self._bus, chat.question, list(filter(None, chat.ids)), token_budget):
+        if added := await retrieve_context(self._bus, chat.question, list(filter(None, chat.ids)), token_budget):
             message = {"role": "system", "content": added.content}
             recorded.insert(chat.place_for_context(), RelayedMessage(message=message, sources=added.sources))
             self._sources = added.sources

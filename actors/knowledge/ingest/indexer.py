@@ -30,7 +30,9 @@ class Indexer:
         pending: list[int] = []
         removed = 0
         async with self.db.transaction() as writer:
-            forgotten = await tombstones.among(writer, user, [chunk.id for file in files for chunk in file.chunks])
+            forgotten = await tombstones.forgotten_among(
+                writer, user, [chunk.id for file in files for chunk in file.chunks]
+            )
             for file in files:
                 owner = sql.owner_of(user, file.collection)
                 document = await sql.put_file(writer, owner, id_of(file), file)

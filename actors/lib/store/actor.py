@@ -82,7 +82,7 @@ class StoreActor(Actor, ABC, Generic[T]):
         await self._settle()
         target = Path(command.folder) / f"{self.name}.jsonl"
         partial, count = target.with_suffix(".partial"), 0
-        with reported(target):
+        with os_errors_explained(target):
             target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
                 file.write(msgspec.json.encode(_Header(self.name, EXPORT_FORMAT)) + b"\n")
@@ -95,7 +95,7 @@ class StoreActor(Actor, ABC, Generic[T]):
     @on(timeout=math.inf)
     async def import_data(self, command: ImportData) -> int:
         source, count = Path(command.folder) / f"{self.name}.jsonl", 0
-        with reported(source):
+        with os_errors_explained(source):
             # Read through once first, so that a damaged file adds nothing.
             await anyio.to_thread.run_sync(lambda: sum(1 for _ in self._read(source)))
             rows = iter(()) if command.only_check else self._read(source)
@@ -126,7 +126,7 @@ class StoreActor(Actor, ABC, Generic[T]):
 
 
 @contextmanager
-def reported(path: Path) -> Iterator[None]:
+def os_errors_explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -11,14 +11,14 @@ TABLE = PerEngine(
 )
 
 
-async def bury(db: Connection, user: str, ids: Iterable[str]) -> None:
+async def add(db: Connection, user: str, ids: Iterable[str]) -> None:
     await db.run_many("INSERT INTO tombstones VALUES (?, ?) ON CONFLICT DO NOTHING", [(user, id_) for id_ in ids])
 
 
-async def among(db: Connection, user: str, ids: Iterable[str | None]) -> set[str]:
+async def forgotten_among(db: Connection, user: str, ids: Iterable[str | None]) -> set[str]:
     """Return those of the ids that are forgotten."""
     return set(await db.column(f"SELECT id FROM tombstones WHERE owner = ? AND id {db.in_list}", user, list(ids)))
 
 
-async def every(db: Connection, user: str) -> set[str]:
+async def all_ids(db: Connection, user: str) -> set[str]:
     return set(await db.column("SELECT id FROM tombstones WHERE owner = ?", user))

@@ -13,7 +13,7 @@ from mnemobus.actors.memory.write.rows import remove_rows
 async def erase_records(index: HybridIndex, user: str, ids: Collection[str]) -> int:
     async with index.db.transaction() as writer:
         erased_ids = await sql.with_derived(writer, user, ids)
-        await tombstones.bury(writer, user, erased_ids)
+        await tombstones.add(writer, user, erased_ids)
         erased = await sql.by_ids(writer, user, erased_ids)
         touched = {stored.record.session for stored in erased if stored.position or stored.record.kind == "summary"}
         rows = await sql.sessions(writer, user, [session for session in touched if session])

@@ -21,7 +21,7 @@ async def insert_rows(index: HybridIndex, writer: Connection, user: str, entries
     """An id that is held or forgotten adds nothing, so every write can be repeated."""
     known = await sql.by_ids(writer, user, [entry.record.id for entry in entries])
     named = {name for entry in entries for name in (entry.record.id, entry.turn, *entry.record.sources)}
-    forgotten = await tombstones.among(writer, user, named)
+    forgotten = await tombstones.forgotten_among(writer, user, named)
     seen, fresh = {stored.record.id for stored in known}, []
     for entry in entries:
         if not forgotten.isdisjoint((entry.record.id, entry.turn, *entry.record.sources)):
@@ -29,7 +29,7 @@ async def insert_rows(index: HybridIndex, writer: Connection, user: str, entries
         elif entry.record.id not in seen:
             seen.add(entry.record.id)
             fresh.append(entry)
-    await tombstones.bury(writer, user, forgotten)
+    await tombstones.add(writer, user, forgotten)
     new = await sql.insert(writer, user, fresh) if fresh else []
     await index.add(writer, user, [stored.n for stored in new if stored.entry.searchable])
     return Written(new, known)

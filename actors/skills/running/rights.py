@@ -111,7 +111,7 @@ def written_paths(info: SkillInfo, arguments: Mapping[str, Any]) -> Iterator[str
             yield from _values(parameter, arguments)
 
 
-def why_ask(
+def approval_reason(
     info: SkillInfo, arguments: Mapping[str, Any], grant: Grant, taken: Container[str], guarded: Sequence[str]
 ) -> str | None:
     """Return why a person must approve this call, or None if nobody need."""

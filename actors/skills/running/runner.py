@@ -84,7 +84,7 @@ class SkillRunner:
         )
         why = None
         if not earlier:
-            why = rights.why_ask(skill.info, arguments, command.grant, self._being_written, self._guarded)
+            why = rights.approval_reason(skill.info, arguments, command.grant, self._being_written, self._guarded)
         seal = rights.seal_of(skill.info.name, arguments, command.working_directory, envelope.turn)
         if why and command.grant.approval != seal:
             return replace(started, status="needs_approval", error=why, seal=seal)

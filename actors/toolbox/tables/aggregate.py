@@ -131,7 +131,7 @@ def _over_time(
     finest = periods.own_grain(days)
     span = DateRange(max(analysis.period.start, days[0]), min(analysis.period.end, days[-1]))
     grain = wanted or periods.grain_for(span, finest)
-    whole = request.period or periods.holding(days[-1], grain)
+    whole = request.period or periods.period_containing(days[-1], grain)
     # A month that is not over is compared with the same days of the one before.
     last = today if request.period else days[-1]
     is_unfinished = finest == "day" and whole.start <= last < whole.end and days[-1] <= last
@@ -148,7 +148,9 @@ def _over_time(
             comparisons.append(Comparison(kind, other, value, round((base - value) / abs(value), 6) if value else None))  # type: ignore[arg-type]
     # One or two points make no trend, so a short period is shown with what led up to it.
     if span.start + periods.STEPS[grain] * 2 > span.end:
-        span = DateRange(periods.holding(span.end, grain).start - periods.STEPS[grain] * _LEAD_UP_STEPS, span.end)
+        span = DateRange(
+            periods.period_containing(span.end, grain).start - periods.STEPS[grain] * _LEAD_UP_STEPS, span.end
+        )
     by_step = _within(rows, span).group_by(_DAY.dt.truncate(_EVERY[grain]))
     points = by_step.agg(figure, pl.len()).sort("day").tail(_MOST_POINTS)
     return replace(

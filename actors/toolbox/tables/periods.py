@@ -30,7 +30,7 @@ def earlier(period: DateRange, by: relativedelta) -> DateRange:
     return DateRange(period.start - by, period.end + DAY - by - DAY if is_month_end else period.end - by)
 
 
-def holding(day: date, grain: Grain) -> DateRange:
+def period_containing(day: date, grain: Grain) -> DateRange:
     start = {
         "day": day,
         "week": day - timedelta(day.weekday()),

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from mnemobus.actors.agent.limits import is_stuck, repetition, stopped
+from mnemobus.actors.agent.limits import is_stuck, repetition, stop_notice
 from mnemobus.schemas import SkillRun
 from mnemobus.schemas.model import ToolCall
 from mnemobus.schemas.thinking import Step
@@ -49,7 +49,7 @@ def test_a_loop_is_stuck_after_two_steps_of_nothing_but_repeats():
 
 
 def test_a_stopped_turn_reports_how_far_it_got():
-    assert stopped("after 2 steps", [step("ok", WRITE), step("failed")], None).content.splitlines()[:4] == [
+    assert stop_notice("after 2 steps", [step("ok", WRITE), step("failed")], None).content.splitlines()[:4] == [
         "I stopped after 2 steps.",
         "Done: write {}",
         'Failed: read {"a": 1, "b": 2}',

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.client.explanation import describe_turn, prompts_of
+from mnemobus.actors.client.explanation import describe_turn, sent_prompts
 from mnemobus.actors.graph import sql
 from mnemobus.actors.graph.actor import GraphRecorder
 from mnemobus.actors.graph.migrations import MIGRATIONS
@@ -55,11 +55,11 @@ async def test_a_prompt_is_rebuilt_as_sent_after_its_document_has_changed(home, 
         (project / "refunds.md").write_text("Refunds take 30 days.")
         await bus.ask(SyncKnowledge())
         explanation = await client.explain()
-        prompts = await prompts_of(bus, explanation)
+        prompts = await sent_prompts(bus, explanation)
         uses = [await bus.ask(FindUses(item=item)) for item in (fact, str(project / "refunds.md"), "/elsewhere.md")]
         stats = {measure.name: measure.mean for measure in (await bus.ask(ShowStats())).measures}
         await client.forget(fact)
-        after = await prompts_of(bus, await client.explain(turn))
+        after = await sent_prompts(bus, await client.explain(turn))
 
     for prompt, sent in zip(prompts, model.requests[1:3], strict=True):
         rebuilt = [prompt.system, prompt.messages, prompt.tools]

@@ -5,7 +5,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from mnemobus.actors.client.startup import planned
+from mnemobus.actors.client.startup import process_plans
 from mnemobus.actors.telemetry.actor import Telemetry
 from tests.support.runs import call
 from tests.support.settings import quick_settings
@@ -80,6 +80,6 @@ async def test_the_monitor_arrives_as_metrics(exported):
 
 
 def test_telemetry_runs_only_when_it_has_an_endpoint():
-    plans = [planned(quick_settings(telemetry={"endpoint": url})) for url in ("", "http://127.0.0.1:4318")]
+    plans = [process_plans(quick_settings(telemetry={"endpoint": url})) for url in ("", "http://127.0.0.1:4318")]
 
     assert ["telemetry" in str(plan) for plan in plans] == [False, True]

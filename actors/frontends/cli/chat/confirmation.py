@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio
 import msgspec
 
-from mnemobus.actors.frontends.cli.output import hanging
+from mnemobus.actors.frontends.cli.output import hanging_indent
 from mnemobus.actors.lib.text.display import inert, one_line
 from mnemobus.schemas.approvals import Approval
 
@@ -44,5 +44,5 @@ def describe_approval(approval: Approval) -> str:
         if value not in (None, "", []):
             is_long_structure = isinstance(value, dict) and "findings" in value
             text = one_line(shown, _SHOWN_STRUCTURE) if is_long_structure else shown
-            lines.append(hanging(f"  {one_line(name)}: ", text))
+            lines.append(hanging_indent(f"  {one_line(name)}: ", text))
     return "\n".join(lines)

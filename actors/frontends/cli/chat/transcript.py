@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mnemobus.actors.frontends.cli.output import hanging
+from mnemobus.actors.frontends.cli.output import hanging_indent
 from mnemobus.actors.lib.text.display import local_time, one_line
 from mnemobus.schemas.conversation import AgentReply, HistoryRecord
 
@@ -11,7 +11,8 @@ _SPEAKERS = {"user": "you", "agent": "agent", "system": "system"}
 
 def describe_records(records: Sequence[HistoryRecord]) -> str:
     return "\n".join(
-        hanging(f"{local_time(record.timestamp)}  {_SPEAKERS[record.role]:<6} ", record.content) for record in records
+        hanging_indent(f"{local_time(record.timestamp)}  {_SPEAKERS[record.role]:<6} ", record.content)
+        for record in records
     )
 
 

@@ -11,7 +11,7 @@ from mnemobus.actors.frontends.cli.commands.doctor import check_store
 from mnemobus.actors.frontends.cli.commands.exports import running_stores
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result
-from mnemobus.actors.lib.store.actor import reported
+from mnemobus.actors.lib.store.actor import os_errors_explained
 from mnemobus.actors.lib.text.display import local_time
 from mnemobus.bus import ConfigError, InputError, StorageError, UnavailableError
 from mnemobus.schemas.base import topic_of
@@ -31,7 +31,7 @@ class Manifest(msgspec.Struct):
 async def backup(invocation: Invocation) -> Result:
     _check_local(invocation)
     folder = Path(invocation.options.path).resolve()
-    with reported(folder):
+    with os_errors_explained(folder):
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder, so that no earlier backup is lost.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -81,7 +81,7 @@ def _stage(folder: Path, manifest: Manifest, staged: Path) -> None:
     staged.mkdir(mode=0o700)
     for name, size in manifest.files.items():
         source, copy = folder / Path(name).name, staged / Path(name).name
-        with reported(source):
+        with os_errors_explained(source):
             copy.touch(mode=0o600)
             shutil.copyfile(source, copy)
         try:

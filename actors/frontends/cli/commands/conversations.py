@@ -3,7 +3,7 @@
 import msgspec
 
 from mnemobus.actors.frontends.cli.invocation import Invocation
-from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging
+from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging_indent
 from mnemobus.actors.frontends.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
 from mnemobus.actors.lib.text.display import local_time, one_line
@@ -49,8 +49,8 @@ async def show(invocation: Invocation) -> Result:
     options = invocation.options
     async with invocation.bus() as bus:
         found = await bus.ask(ShowConversation(session=options.name, limit=options.n), timeout=_SUMMARISING_SECONDS)
-    lines = [_heading(found.conversation), hanging("  summary: ", found.conversation.summary), ""]
+    lines = [_heading(found.conversation), hanging_indent("  summary: ", found.conversation.summary), ""]
     for record in found.records:
         speaker = one_line(record.speaker or record.role or "")
-        lines.append(hanging(f"{local_time(record.time)}  {speaker}: ", record.text))
+        lines.append(hanging_indent(f"{local_time(record.time)}  {speaker}: ", record.text))
     return Result({**msgspec.structs.asdict(found.conversation), "records": found.records}, "\n".join(lines))

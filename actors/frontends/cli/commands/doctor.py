@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mnemobus.actors import MODEL_FILES
-from mnemobus.actors.client.startup import check_formats, planned, stop_hub
+from mnemobus.actors.client.startup import check_formats, process_plans, stop_hub
 from mnemobus.actors.frontends.cli.commands.hub import broker_report, warnings_about
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result, table
@@ -116,7 +116,7 @@ def check_store(path: Path) -> str:
 
 
 def _settings(invocation: Invocation) -> str:
-    planned(invocation.settings)
+    process_plans(invocation.settings)
     for path in invocation.settings.actors.plugins:
         if not Path(path).is_file():
             raise ConfigError(f"actors.plugins lists {path}, which is not a file. Correct the path.")

@@ -14,7 +14,7 @@ from mnemobus.actors import STORE_FORMATS
 from mnemobus.actors.frontends.cli.input_files import json_lines, label_of
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result
-from mnemobus.actors.lib.store.actor import EXPORT_FORMAT, reported
+from mnemobus.actors.lib.store.actor import EXPORT_FORMAT, os_errors_explained
 from mnemobus.actors.lib.text.loose_json import dig
 from mnemobus.bus import Bus, InputError, UnavailableError
 from mnemobus.bus.errors import did_you_mean
@@ -30,7 +30,7 @@ async def export(invocation: Invocation) -> Result:
     target = Path(invocation.options.path)
     if str(target) == "-" or (target.exists() and not target.is_file()):
         raise InputError(f"{target} is not a regular file. Name one, such as everything.jsonl.")
-    with reported(target), _scratch(invocation.home) as folder, replacing(target) as file:
+    with os_errors_explained(target), _scratch(invocation.home) as folder, replacing(target) as file:
         async with invocation.bus() as bus:
             await running_stores(bus, ExportData)
             counts = await bus.ask_all(ExportData(folder=str(folder)))

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from mnemobus.actors.client.diagrams import as_dot, as_mermaid
-from mnemobus.actors.client.explanation import describe_turn, prompts_of
+from mnemobus.actors.client.explanation import describe_turn, sent_prompts
 from mnemobus.actors.frontends.cli.importers.agent_runs import read_runs
 from mnemobus.actors.frontends.cli.invocation import Invocation
-from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging, table
+from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging_indent, table
 from mnemobus.actors.lib.text.display import local_time, one_line
 from mnemobus.bus import NotFoundError
 from mnemobus.schemas.graph import (
@@ -36,7 +36,7 @@ _SHOWN_POINTS = 30
 async def explain(invocation: Invocation) -> Result:
     async with invocation.bus() as bus:
         explanation = await bus.ask(ExplainTurn(turn=invocation.options.turn))
-        prompts = await prompts_of(bus, explanation) if invocation.options.prompt else None
+        prompts = await sent_prompts(bus, explanation) if invocation.options.prompt else None
     if prompts is None:
         return _render(invocation, [explanation], {"turn": explanation.turn})
     result = _render(invocation, [explanation], {"turn": explanation.turn, "prompts": prompts})
@@ -74,7 +74,7 @@ def _describe_prompt(prompt: SentPrompt, number: int) -> str:
     for message in [*({"role": "system", "content": block["text"]} for block in prompt.system or ()), *prompt.messages]:
         parts = [value for name, value in message.items() if name != "role" and value]
         texts = [part if isinstance(part, str) else msgspec.json.encode(part).decode() for part in parts]
-        lines += [f"── {message['role']}", *(hanging("   ", text) for text in texts)]
+        lines += [f"── {message['role']}", *(hanging_indent("   ", text) for text in texts)]
     names = [tool.get("function", tool).get("name", "") for tool in prompt.tools]
     return "\n".join(lines + ["── tools", f"   {', '.join(names)}"] * bool(names))
 

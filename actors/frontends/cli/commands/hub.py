@@ -6,7 +6,7 @@ from typing import Any
 import anyio
 
 from mnemobus.actors import BUILT_IN
-from mnemobus.actors.client.startup import no_hub_error, planned, prepare, settings_conflict, stop_hub
+from mnemobus.actors.client.startup import no_hub_error, prepare, process_plans, settings_conflict, stop_hub
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result, print_json, table
 from mnemobus.actors.lib.text.display import notice
@@ -36,7 +36,7 @@ async def serve(invocation: Invocation) -> Result:
             f"bus.url names a hub at {settings.bus.url}. Use it with `chat` or `ask`, or run actors for it with "
             f"`serve --only`."
         )
-    plans = planned(settings)
+    plans = process_plans(settings)
     if settings.bus.is_nats:
         async with invocation.connect(patience=_STATUS_SECONDS * 5) as bus:
             for warning in (await bus.admin.report()).warnings:

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from mnemobus.actors.frontends.cli.invocation import Invocation
-from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging, table
+from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging_indent, table
 from mnemobus.actors.frontends.cli.parser import Options
 from mnemobus.actors.interactive.layer import check_text, local_zone
 from mnemobus.actors.lib.text.display import notice, one_line
@@ -89,7 +89,7 @@ async def search(invocation: Invocation) -> Result:
         query = SearchKnowledge(text=text, k=options.k, only=tuple(options.source or ()), time_zone=local_zone())
         found = await bus.ask(query)
         hits = (
-            f"{hit.score:6.2f}  {one_line(hit.place, 300)}\n{hanging(' ' * 8, one_line(hit.text, 240))}"
+            f"{hit.score:6.2f}  {one_line(hit.place, 300)}\n{hanging_indent(' ' * 8, one_line(hit.text, 240))}"
             for hit in found.hits
         )
         problems = [f"{source.name}: {source.problem}" for source in found.sources if source.problem]

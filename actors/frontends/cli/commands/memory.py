@@ -7,7 +7,7 @@ from datetime import datetime, time
 import msgspec
 
 from mnemobus.actors.frontends.cli.invocation import Invocation
-from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging, table
+from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging_indent, table
 from mnemobus.actors.frontends.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
 from mnemobus.actors.lib.text.display import local_time, notice, one_line
@@ -84,7 +84,7 @@ async def show(invocation: Invocation) -> Result:
         found = await bus.ask(ShowRecord(id=invocation.options.id))
     fields = {**msgspec.structs.asdict(found.record), "time": local_time(found.record.time)}
     lines = [
-        hanging(f"{name:<12} ", ", ".join(value) if name == "sources" else value)
+        hanging_indent(f"{name:<12} ", ", ".join(value) if name == "sources" else value)
         for name, value in fields.items()
         if value
     ]
@@ -134,7 +134,7 @@ def describe_record(record: Record, label: str = "") -> str:
     facts += [f"{name} {value}" for name in ("key", "session") if (value := getattr(record, name))]
     facts += [f"replaced by {record.replaced_by}"] * bool(record.replaced_by)
     speaker = f"{record.speaker}: " if record.speaker else ""
-    return hanging(label, f"{one_line(speaker + record.text, 300)}\n  {one_line(', '.join(facts), 300)}")
+    return hanging_indent(label, f"{one_line(speaker + record.text, 300)}\n  {one_line(', '.join(facts), 300)}")
 
 
 def record_filter(options: Options) -> RecordFilter:

@@ -24,9 +24,9 @@ async function draw({ isUpdate = false } = {}) {
     if (isUpdate) return;
     page.append(h("p.empty.bad", { role: "alert" }, error.message));
   }
-  const open = new Set(keyed(main, "details[open]").map((each) => each.dataset.key));
-  const reopened = keyed(page, "details").filter((each) => open.has(each.dataset.key));
-  await Promise.all(reopened.map((each) => ((each.open = true), each.fill())));
+  const open = new Set(keyed(main, "details[open]").map((details) => details.dataset.key));
+  const reopened = keyed(page, "details").filter((details) => open.has(details.dataset.key));
+  await Promise.all(reopened.map((details) => ((details.open = true), details.fill())));
   if (drawing !== drawings || (isUpdate && (isBusy() || page.isEqualNode(main.firstChild)))) return;
   replace(page);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -36,18 +36,18 @@ async function draw({ isUpdate = false } = {}) {
 /** An update must not take away what is being typed, selected or confirmed. */
 function isBusy() {
   const fields = [...main.querySelectorAll("input, textarea")];
-  return fields.some((each) => each.value !== each.defaultValue) || !getSelection().isCollapsed || main.querySelector("dialog[open]");
+  return fields.some((field) => field.value !== field.defaultValue) || !getSelection().isCollapsed || main.querySelector("dialog[open]");
 }
 
 function replace(page) {
   const hadFocus = main.contains(document.activeElement);
   const focused = document.activeElement.closest("[data-key]")?.dataset.key;
-  const scrolled = new Map(keyed(main).map((each) => [each.dataset.key, each.scrollTop]));
+  const scrolled = new Map(keyed(main).map((element) => [element.dataset.key, element.scrollTop]));
   main.replaceChildren(page);
   if (hadFocus) main.focus({ preventScroll: true });
-  for (const each of keyed(page)) {
-    each.scrollTop = scrolled.get(each.dataset.key) ?? 0;
-    if (each.dataset.key === focused) (each.querySelector(":scope > summary") ?? each).focus({ preventScroll: true });
+  for (const element of keyed(page)) {
+    element.scrollTop = scrolled.get(element.dataset.key) ?? 0;
+    if (element.dataset.key === focused) (element.querySelector(":scope > summary") ?? element).focus({ preventScroll: true });
   }
 }
 

@@ -8,7 +8,7 @@ export function h(name, attributes = {}, ...children) {
   element.classList.add(...classes.filter(Boolean));
   for (const [key, value] of Object.entries(attributes)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (key === "style") for (const each of Object.entries(value)) element.style.setProperty(...each);
+    else if (key === "style") for (const property of Object.entries(value)) element.style.setProperty(...property);
     else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
   }
   element.append(...children.flat(3).filter((child) => child || child === 0));

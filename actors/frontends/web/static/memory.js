@@ -34,7 +34,7 @@ function row(record) {
       h("form", { onsubmit: correct }, h("textarea", { name: "text", rows: 3, required: true, "aria-label": "The record's text" }, record.text),
         h("div.row", {}, h("button.primary", {}, "Save correction"), h("button.danger", { type: "button", onclick: (event) => confirmForgetting(event, record) }, "Forget…"))),
       h("h3", {}, uses.length ? "Turns that relied on it" : "No turn has relied on it"),
-      h("ul", {}, uses.map((each) => h("li", {}, h("a", { href: href("turns", { turn: each.id }) }, each.text), h("small", {}, ` ${each.use}, ${when(each.time)}`)))),
+      h("ul", {}, uses.map((turn) => h("li", {}, h("a", { href: href("turns", { turn: turn.id }) }, turn.text), h("small", {}, ` ${turn.use}, ${when(turn.time)}`)))),
     ];
   });
 }

@@ -8,7 +8,7 @@ const FORMATS = { share: percent, ms: duration, tokens: number };
 
 export async function monitor({ days = "30" }) {
   const stats = await get("stats", { days });
-  const times = stats.measures.flatMap((each) => each.series.map((point) => Date.parse(point.time)));
+  const times = stats.measures.flatMap((measure) => measure.series.map((point) => Date.parse(point.time)));
   const range = [Math.min(...times), Math.max(...times)];
   const label = (time) => new Date(time).toLocaleString([], { month: "short", day: "numeric", hour: stats.step_hours === 1 ? "numeric" : undefined });
   const card = (measure) =>

@@ -29,12 +29,12 @@ export async function turns(chosen) {
       items.length === PAGE && h("a.item", { href: href("turns", next) }, "Older…"));
   return [
     h("aside", {},
-      list("Sessions", sessions.map((each) =>
-        item(`session ${each.session}`, { session: each.session }, each.session === session, each.text || each.session,
-          `${when(each.ended)} · ${counted(each.turns, "turn")}`)), { older: sessions.at(-1)?.session }),
-      list("Turns in this session", listed.map((each) =>
-        item(`turn ${each.id}`, { turn: each.id, earlier: chosen.earlier }, each.id === turn.turn, each.text,
-          `${when(each.time)} · ${each.status ?? "running"}`, each.failures > 0 && h("span.bad", {}, ` · ${counted(each.failures, "failure")}`))),
+      list("Sessions", sessions.map((summary) =>
+        item(`session ${summary.session}`, { session: summary.session }, summary.session === session, summary.text || summary.session,
+          `${when(summary.ended)} · ${counted(summary.turns, "turn")}`)), { older: sessions.at(-1)?.session }),
+      list("Turns in this session", listed.map((summary) =>
+        item(`turn ${summary.id}`, { turn: summary.id, earlier: chosen.earlier }, summary.id === turn.turn, summary.text,
+          `${when(summary.time)} · ${summary.status ?? "running"}`, summary.failures > 0 && h("span.bad", {}, ` · ${counted(summary.failures, "failure")}`))),
         { older: chosen.older, session, earlier: listed.at(-1)?.id })),
     turn ? explained(turn) : empty("This session has no turns."),
   ];
@@ -70,7 +70,7 @@ function explained({ turn, nodes }) {
 
 async function opened(node, nodes) {
   const isCall = ["complete", "relayed"].includes(node.topic);
-  const builds = (each) => each.action === "build_context" && each.output?.budget && each.parent === node.parent && Date.parse(each.time) <= Date.parse(node.time);
+  const builds = (other) => other.action === "build_context" && other.output?.budget && other.parent === node.parent && Date.parse(other.time) <= Date.parse(node.time);
   const assembly = (isCall ? nodes.findLast(builds) : builds(node) && node)?.output;
   const part = (title, value) => value != null && value !== "" && [h("h3", {}, title), shown(value)];
   return [
@@ -79,13 +79,13 @@ async function opened(node, nodes) {
     part("Error", node.error),
     isCall ? prompt(await get("prompt", { node: node.id })) : part("Input", node.input),
     part("Output", node.output),
-    h("small", {}, [node.type, `from ${node.actor}`, node.id, ...Object.entries(node.metadata).map((each) => each.join(" "))].join(" · ")),
+    h("small", {}, [node.type, `from ${node.actor}`, node.id, ...Object.entries(node.metadata).map((entry) => entry.join(" "))].join(" · ")),
   ];
 }
 
 function budget({ budget, used, left_out }) {
   const share = (tokens) => ({ width: `${(tokens / budget.total) * 100}%` });
-  const cut = (layer) => left_out.filter((each) => each.layer === layer).length;
+  const cut = (layer) => left_out.filter((dropped) => dropped.layer === layer).length;
   return [
     h("h3", {}, `Token budget: ${number(budget.total)}`),
     h("div.budget", { role: "img", "aria-label": "The budget by layer; the figures follow" },
@@ -98,7 +98,7 @@ function budget({ budget, used, left_out }) {
 }
 
 function prompt({ system, messages, tools, exact }) {
-  const all = [...(system ?? []).map((each) => ({ role: "system", content: each.text })), ...messages];
+  const all = [...(system ?? []).map((block) => ({ role: "system", content: block.text })), ...messages];
   return [
     h("h3", {}, exact ? "Prompt, exactly as sent" : "Prompt, rebuilt"),
     all.map(({ role, ...parts }) => h("div.message", {}, h("b", {}, role), h("div", {}, Object.values(parts).filter(Boolean).map(shown)))),

@@ -13,12 +13,12 @@ def open_store(
     name: str, migrations: Migrations, home: Home, settings: Settings, *, vectors: bool = False
 ) -> AbstractAsyncContextManager[Database]:
     if not settings.storage.url:
-        from mnemobus.actors.lib.store.database.sqlite import opened
+        from mnemobus.actors.lib.store.database.sqlite import open_sqlite
 
         home.prepare()
-        return opened(home.database(name), migrations, sync=settings.bus.sync, vectors=vectors)
+        return open_sqlite(home.database(name), migrations, sync=settings.bus.sync, vectors=vectors)
     try:
-        from mnemobus.actors.lib.store.database.postgres import connected
+        from mnemobus.actors.lib.store.database.postgres import connect_postgres
     except ImportError as error:
         raise ConfigError(f"storage.url names a PostgreSQL server. {missing_extra('cluster', error)}") from error
-    return connected(settings.storage, name, migrations, vectors=vectors)
+    return connect_postgres(settings.storage, name, migrations, vectors=vectors)

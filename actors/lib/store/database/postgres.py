@@ -238,7 +238,7 @@ class PostgresDatabase(_Postgres, Database):
 
 
 @asynccontextmanager
-async def connected(
+async def connect_postgres(
     settings: StorageSettings, name: str, migrations: Migrations, *, vectors: bool = False
 ) -> AsyncIterator[Database]:
     db = PostgresDatabase(settings, name)

@@ -92,7 +92,9 @@ class SqliteDatabase(_Connection, Database):
 
 
 @asynccontextmanager
-async def opened(path: Path, migrations: Migrations, *, sync: bool, vectors: bool = False) -> AsyncIterator[Database]:
+async def open_sqlite(
+    path: Path, migrations: Migrations, *, sync: bool, vectors: bool = False
+) -> AsyncIterator[Database]:
     def connect() -> driver.Connection:
         connection = open_database(path, migrations, sync=sync)
         if vectors:

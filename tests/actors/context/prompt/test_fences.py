@@ -1,16 +1,16 @@
 import pytest
 
-from mnemobus.actors.context.prompt.fences import block, defused, item
+from mnemobus.actors.context.prompt.fences import block, escape_control_tokens, item
 from mnemobus.schemas import Citation
 
 
 @pytest.mark.parametrize("token", ["<|im_start|>", "<｜User｜>", "<start_of_turn>", "[/INST]"])
 def test_a_chat_templates_token_is_broken_up(token):
-    assert defused(token) == f"{token[0]}\u200b{token[1:]}"
+    assert escape_control_tokens(token) == f"{token[0]}\u200b{token[1:]}"
 
 
 def test_ordinary_markup_is_untouched():
-    assert defused("a <b>粗体</b> | c[0] <|> d") == "a <b>粗体</b> | c[0] <|> d"
+    assert escape_control_tokens("a <b>粗体</b> | c[0] <|> d") == "a <b>粗体</b> | c[0] <|> d"
 
 
 def test_an_item_of_several_lines_gets_a_fence_longer_than_its_own():

@@ -1,4 +1,4 @@
-from mnemobus.actors.context.prompt.tool_steps import fitted_steps, masked_step
+from mnemobus.actors.context.prompt.tool_steps import fit_steps, mask_step
 from mnemobus.schemas import Citation, SkillRun
 from mnemobus.schemas.model import ToolCall
 from mnemobus.schemas.thinking import Step
@@ -10,7 +10,7 @@ def step(text, arguments="{}", status="ok", **fields):
 
 
 def results(steps, budget):
-    return [message.content for message in fitted_steps(steps, [], budget, len)[0] if message.role == "tool"]
+    return [message.content for message in fit_steps(steps, [], budget, len)[0] if message.role == "tool"]
 
 
 def test_a_long_result_loses_its_middle():
@@ -34,10 +34,10 @@ def test_a_denial_is_told_apart_from_an_error():
 
 def test_a_passage_that_a_tool_finds_again_keeps_its_number():
     old, new = Citation(id="a", source="s", text="Old"), Citation(id="b", source="s", text="New")
-    messages, citable = fitted_steps([step("", citations=(new, old))], [old], 999, len)
+    messages, citable = fit_steps([step("", citations=(new, old))], [old], 999, len)
 
     assert citable == [old, new] and "[2] s: New\n[1] s: Old" in messages[1].content
 
 
 def test_a_step_is_masked_throughout():
-    assert "hunter22" not in str(masked_step(step("密码是hunter22", '{"password": "hunter22"}'), ()))
+    assert "hunter22" not in str(mask_step(step("密码是hunter22", '{"password": "hunter22"}'), ()))

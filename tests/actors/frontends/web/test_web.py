@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from mnemobus.actors.client import AsyncClient
-from mnemobus.actors.client.explanation import prompts_of
+from mnemobus.actors.client.explanation import sent_prompts
 from mnemobus.actors.frontends.web.tokens import Tokens
 from mnemobus.schemas import ListFailures
 from tests.support.disk import files_holding
@@ -227,7 +227,7 @@ async def test_the_gateway_passes_the_rest_through_intact(relayed, model, stream
 
 
 async def test_the_gateways_prompt_is_on_record_until_its_fact_is_forgotten(relayed, model_system):
-    [prompt] = await prompts_of(model_system, await relayed.client.explain())
+    [prompt] = await sent_prompts(model_system, await relayed.client.explain())
     assert prompt.messages == relayed.sent["messages"] and prompt.exact
 
     await relayed.client.forget(relayed.fact)

@@ -4,13 +4,13 @@ import pytest
 
 from mnemobus.actors.skills.running.rights import (
     Refused,
+    approval_reason,
     check_grant,
     check_quota,
     check_types,
     inside,
     resolve_arguments,
     seal_of,
-    why_ask,
 )
 from mnemobus.bus import InputError
 from mnemobus.schemas import Grant
@@ -56,7 +56,7 @@ def test_a_new_file_gets_a_name_that_is_free(project):
     ("path", "asks"), [("报表.pdf", False), (".GIT/hooks/pre-commit", True), ("skills/a.py", True)]
 )
 def test_writing_code_that_would_run_unasked_needs_approval_even_in_auto_mode(project, path, asks):
-    why = why_ask(
+    why = approval_reason(
         REPORT, {"output": str(project / path)}, Grant(root=str(project), mode="auto"), (), [str(project / "skills")]
     )
 
