@@ -21,6 +21,7 @@ Compression = Literal["extract", "summarise", "map_reduce", "truncate"]
 DOCUMENTS = "documents"
 """The knowledge source that `knowledge add` fills, unless it is told another."""
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_READER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
@@ -123,6 +124,7 @@ class EmbeddingSettings(Section, frozen=True, kw_only=True):
     model: NameOrFolder = DEFAULT_EMBEDDING_MODEL
     revision: str = ""
     threads: Count = 0
+    reader: Annotated[str, Meta(extra={"path": "if it exists"})] = DEFAULT_READER
     reranker: NameOrFolder = DEFAULT_RERANKER
     remote: Literal["off", "instead", "fallback"] = "off"
     remote_url: WebAddress = ""

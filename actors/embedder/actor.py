@@ -9,16 +9,19 @@ from msgspec.structs import replace
 
 from mnemobus.actors.embedder.encoder import Encoder, Reranker, Vectors
 from mnemobus.actors.embedder.files import locate
+from mnemobus.actors.embedder.reader import Reader
 from mnemobus.bus import Actor, MnemobusError, UnavailableError, logs, on
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.embedding import Embeddings, EmbedLayers, EmbedPassages, EmbedQueries, Rerank
-from mnemobus.schemas.settings import EmbeddingSettings
+from mnemobus.schemas.reader import Reading, ReadPairs
+from mnemobus.schemas.settings import DEFAULT_EMBEDDING_MODEL, EmbeddingSettings
 
 if TYPE_CHECKING:
     from mnemobus.actors.embedder.remote import RemoteEncoder
 
 _SLICE_CHARACTERS = 4000
 _RECENT_QUERIES = 64
+_RECENT_READINGS = 1024
 
 
 class Embedder(Actor):
@@ -33,6 +36,7 @@ class Embedder(Actor):
         self._problem = ""
         self._latest: dict[str, Embeddings] = {}
         self._one_query = anyio.Lock(fast_acquire=True)
+        self._one_reading = anyio.Lock(fast_acquire=True)
         self._remote: RemoteEncoder | None = None
         self._reranker: Reranker | None = None
         if settings.remote != "off":
@@ -47,12 +51,43 @@ class Embedder(Actor):
                 # Staying up to say why is better than no hub: keyword search still works.
                 self._problem = str(error)
                 logs.warning("the embedding model cannot be loaded", reason=self._problem)
+        self._reader: Reader | None = None
+        self._reader_problem = "embedding.reader is empty."
+        self._readings: dict[str, Reading] = {}
+        if settings.reader:
+            try:
+                self._reader = await anyio.to_thread.run_sync(self.load_reader, settings, self._encoder)
+            except MnemobusError as error:
+                self._reader_problem = str(error)
+                logs.warning("the reader cannot be loaded", reason=self._reader_problem)
         if self.bus.settings.memory.rerank or self.bus.settings.knowledge.rerank:
             await anyio.to_thread.run_sync(self._loaded_reranker)
 
     @staticmethod
     def load(settings: EmbeddingSettings) -> Encoder:
         return Encoder(locate(settings.model, settings.revision, download=settings.remote == "off"), settings.threads)
+
+    @staticmethod
+    def load_reader(settings: EmbeddingSettings, encoder: Encoder | None) -> Reader:
+        files = locate(settings.reader, "", "embedding.reader", download=settings.remote == "off")
+        # The two have one vocabulary, and a second tokenizer would take 345 MB.
+        tokenizer = encoder.tokenizer if encoder and settings.model == DEFAULT_EMBEDDING_MODEL else None
+        return Reader(files, settings.threads, tokenizer)
+
+    @on
+    async def read_pairs(self, query: ReadPairs) -> tuple[Reading, ...]:
+        if self._reader is None:
+            raise UnavailableError(self._reader_problem)
+        keys = [derived_id(query.task, *pair) for pair in query.pairs]
+        async with self._one_reading:
+            # In one turn, several actors ask what the same message is.
+            if new := {key: pair for key, pair in zip(keys, query.pairs, strict=True) if key not in self._readings}:
+                read = await anyio.to_thread.run_sync(self._reader.read, query.task, list(new.values()))
+                self._readings.update(zip(new, read, strict=True))
+            readings = tuple(self._readings[key] for key in keys)
+            for key in list(self._readings)[:-_RECENT_READINGS]:
+                del self._readings[key]
+        return readings
 
     @on
     async def embed_queries(self, query: EmbedQueries) -> Embeddings:

@@ -1,4 +1,4 @@
-"""Builds an ONNX graph from a BERT checkpoint in safetensors, with no PyTorch."""
+"""Builds an ONNX graph from a BERT or XLM-RoBERTa checkpoint in safetensors, with no PyTorch."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
-from mnemobus.actors.embedder.manifest import INNER_LAYER
+from mnemobus.actors.embedder.manifest import ADAPTED, HEAD_LAYERS, INNER_LAYER
 from mnemobus.bus.errors import ConfigError
 
 _FUSED = "com.microsoft"
@@ -21,15 +21,17 @@ def build_graph(folder: Path, target: Path, *, quantise: bool = True) -> None:
     """Write a model that gives `last_hidden_state` and three inner layers,
     or `logits` if the checkpoint has a classifier.
 
+    The reader's gives `logits` and one inner layer, and takes a low-rank adapter's matrices as optional inputs.
+
     Quantised, the products are 8-bit. Each token's activations are scaled on their own, so
     a vector never depends on the other texts in its batch.
     """
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     shape = (config.get("model_type"), config.get("hidden_act"), config.get("position_embedding_type", "absolute"))
-    if shape != ("bert", "gelu", "absolute"):
+    if shape not in (("bert", "gelu", "absolute"), ("xlm-roberta", "gelu", "absolute")):
         raise ConfigError(
             f"The model in {folder} is of type {config.get('model_type')!r} and has no ONNX file. mnemobus "
-            "converts only plain BERT models; choose one that comes with model.onnx."
+            "converts only BERT and XLM-RoBERTa models; choose one that comes with model.onnx."
         )
     with safe_open(folder / "model.safetensors", "np") as weights:
         graph = _Graph(weights, config, quantise).build()
@@ -40,8 +42,10 @@ def build_graph(folder: Path, target: Path, *, quantise: bool = True) -> None:
 class _Graph:
     def __init__(self, weights: Any, config: dict[str, Any], quantise: bool) -> None:
         self._weights = weights
-        self._names = {name.removeprefix("bert."): name for name in weights.keys()}  # noqa: SIM118
+        self._names = {name.removeprefix("bert.").removeprefix("roberta."): name for name in weights.keys()}  # noqa: SIM118
         self._config = config
+        self._is_reader = "classifier.out_proj.weight" in self._names
+        self._adapter_inputs: list[onnx.ValueInfoProto] = []
         self._quantise = quantise
         self._epsilon = config.get("layer_norm_eps", 1e-12)
         self._nodes: list[onnx.NodeProto] = []
@@ -61,7 +65,12 @@ class _Graph:
         output = "last_hidden_state"
         shown = [layers[max(len(layers) * sixths // 6 - 1, 0)] for sixths in (1, 3, 5)]
         inner = {f"{INNER_LAYER}{number}": layer for number, layer in enumerate(shown)}
-        if "classifier.weight" in self._names:
+        if self._is_reader:
+            first = self._op("Gather", hidden, self._constant(np.array(0)), axis=1)
+            pooled = self._op("Tanh", self._affine(first, "classifier.dense"))
+            hidden, output = self._affine(pooled, "classifier.out_proj"), "logits"
+            inner = {f"{INNER_LAYER}0": layers[:HEAD_LAYERS][-1]}
+        elif "classifier.weight" in self._names:
             first = self._op("Gather", hidden, self._constant(np.array(0)), axis=1)
             pooled = self._op("Tanh", self._affine(first, "pooler.dense"))
             hidden, output, inner = self._affine(pooled, "classifier"), "logits", {}
@@ -69,7 +78,7 @@ class _Graph:
         self._nodes += [helper.make_node("Identity", [value], [name]) for name, value in named.items()]
         inputs = [helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "tokens"]) for name in _INPUTS]
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in named]
-        return helper.make_graph(self._nodes, "bert", inputs, outputs, self._constants)
+        return helper.make_graph(self._nodes, "bert", inputs + self._adapter_inputs, outputs, self._constants)
 
     def _embeddings(self) -> str:
         table = self._weight("embeddings.word_embeddings.weight")
@@ -81,7 +90,10 @@ class _Graph:
             words = self._op("Gather", self._constant(table), "input_ids")
         length = self._op("Shape", "input_ids", start=1)
         zero = self._constant(np.array([0]))
-        positions = self._op("Slice", self._stored("embeddings.position_embeddings.weight"), zero, length, zero)
+        # XLM-RoBERTa's positions start after its padding token's.
+        first = 2 if self._config["model_type"] == "xlm-roberta" else 0
+        by_position = self._constant(self._weight("embeddings.position_embeddings.weight")[first:])
+        positions = self._op("Slice", by_position, zero, length, zero)
         types = self._op("Gather", self._stored("embeddings.token_type_embeddings.weight"), "token_type_ids")
         total = self._op("Add", self._op("Add", words, types), positions)
         return self._op("LayerNormalization", total, *self._norm("embeddings.LayerNorm"), epsilon=self._epsilon)
@@ -106,6 +118,17 @@ class _Graph:
         return self._op("Gemm", value, self._stored(f"{name}.weight"), self._stored(f"{name}.bias"), transB=1)
 
     def _product(self, value: str, name: str) -> str:
+        product = self._frozen_product(value, name)
+        if not self._is_reader or name.split(".", 3)[3] not in ADAPTED:
+            return product
+        outputs, inputs = self._weight(f"{name}.weight").shape
+        for part, shape, unused in (("down", [inputs, "rank"], (inputs, 1)), ("up", ["rank", outputs], (1, outputs))):
+            self._adapter_inputs.append(helper.make_tensor_value_info(f"{name}.{part}", TensorProto.FLOAT, shape))
+            self._constants.append(numpy_helper.from_array(np.zeros(unused, np.float32), f"{name}.{part}"))
+            value = self._op("MatMul", value, f"{name}.{part}")
+        return self._op("Add", product, value)
+
+    def _frozen_product(self, value: str, name: str) -> str:
         matrix = self._weight(f"{name}.weight")
         if not self._quantise:
             return self._op("MatMul", value, self._constant(matrix.T))

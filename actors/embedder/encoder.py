@@ -1,7 +1,7 @@
 """Runs a sentence-embedding model, or a cross-encoder, on onnxruntime. Every call blocks."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -23,13 +23,13 @@ Vectors = NDArray[np.float32]
 class Network:
     """A tokenizer and an inference session. Safe to call from several threads."""
 
-    def __init__(self, files: ModelFiles, threads: int) -> None:
+    def __init__(self, files: ModelFiles, threads: int, tokenizer: CompiledTokenizer | None = None) -> None:
         self.files = files
         try:
             with ThreadPoolExecutor(1) as helper:
-                tokenizer = helper.submit(lambda: Tokenizer.from_file(files.tokenizer).compile())
+                loading = helper.submit(lambda: tokenizer or Tokenizer.from_file(files.tokenizer).compile())
                 self._session = _open_session(files, threads)
-                self.tokenizer: CompiledTokenizer = tokenizer.result()
+                self.tokenizer: CompiledTokenizer = loading.result()
         except Exception as error:
             raise ConfigError(
                 f"The model {files.identity} cannot be loaded ({describe(error)}). "
@@ -40,7 +40,11 @@ class Network:
         self.outputs = [*(name for name in others if name.startswith(INNER_LAYER)), first]
 
     def run(
-        self, rows: Sequence[Sequence[int]], types: Sequence[Sequence[int]] = (), layers: int = 1
+        self,
+        rows: Sequence[Sequence[int]],
+        types: Sequence[Sequence[int]] = (),
+        layers: int = 1,
+        adapter: Mapping[str, Vectors] | None = None,
     ) -> tuple[Any, Any]:
         """Return the last `layers` of the outputs for these token ids, and the mask of those that are real."""
         ids, mask, segments = np.zeros((3, len(rows), max(map(len, rows))), dtype=np.int64)
@@ -49,7 +53,9 @@ class Network:
         for number, row in enumerate(types):
             segments[number, : len(row)] = row
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
-        return self._session.run(self.outputs[-layers:], {name: feed[name] for name in self._inputs}), mask
+        return self._session.run(
+            self.outputs[-layers:], {**{name: feed[name] for name in self._inputs}, **(adapter or {})}
+        ), mask
 
 
 def has_vnni() -> bool:
@@ -87,6 +93,7 @@ class Encoder:
         self.identity = files.identity
         self._network = Network(files, threads)
         self.dimensions = int(self.embed_rows(self.tokenize(["ready"])[0]).shape[-1])
+        self.tokenizer = self._network.tokenizer
         self.layers = len(self._network.outputs)
 
     def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[int]]:

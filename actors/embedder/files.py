@@ -10,13 +10,14 @@ from typing import Any
 import msgspec
 from platformdirs import user_cache_path
 
-from mnemobus.actors.embedder.manifest import ModelFiles
+from mnemobus.actors.embedder.manifest import READER_REVISION, ModelFiles
 from mnemobus.bus.errors import ConfigError, MnemobusError, describe
 from mnemobus.bus.ids import derived_id
-from mnemobus.schemas.settings import DEFAULT_EMBEDDING_MODEL, DEFAULT_RERANKER, Settings
+from mnemobus.schemas.settings import DEFAULT_EMBEDDING_MODEL, DEFAULT_READER, DEFAULT_RERANKER, Settings
 
 _PINNED = {
     DEFAULT_EMBEDDING_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    DEFAULT_READER: READER_REVISION,
     DEFAULT_RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
 }
 _SMALL_FILES = ("config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json")
@@ -28,6 +29,7 @@ _BUILD_FORMAT = "4"
 def _wanted(settings: Settings) -> list[tuple[str, str, str]]:
     embedding = settings.embedding
     local = [(embedding.model, embedding.revision, "embedding.model")] * (embedding.remote != "instead")
+    local += [(embedding.reader, "", "embedding.reader")] * bool(embedding.reader)
     needs_reranker = settings.memory.rerank or settings.knowledge.rerank
     return local + [(embedding.reranker, "", "embedding.reranker")] * needs_reranker
 
@@ -38,9 +40,14 @@ def prepare(settings: Settings) -> None:
         try:
             locate(model, revision, setting)
         except MnemobusError as error:
-            if setting != "embedding.model" or settings.embedding.remote != "fallback":
+            if setting == "embedding.reader":
+                print(
+                    f"warning: {error} Until then, answers are search results that nothing has judged.", file=sys.stderr
+                )
+            elif setting == "embedding.model" and settings.embedding.remote == "fallback":
+                print(f"warning: {error} Using {settings.embedding.remote_url} instead.", file=sys.stderr)
+            else:
                 raise
-            print(f"warning: {error} Using {settings.embedding.remote_url} instead.", file=sys.stderr)
 
 
 def check_prepared(settings: Settings) -> bool:

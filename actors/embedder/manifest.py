@@ -1,8 +1,18 @@
 """What is known of a model once its files are ready."""
 
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+
+READER_REVISION = "1427fd652930e4ba29e8149678df786c240d8825"
+"""The adapters fit just these weights."""
+ADAPTERS = Path(__file__).with_name("adapters")
+ADAPTED = ("attention.self.query", "attention.self.value", "intermediate.dense", "output.dense")
+"""The matrices of each layer that an adapter changes."""
+
+HEAD_LAYERS = 10
+"""An adapter with a head of its own reads this layer. The last two have learnt to keep little but relevance."""
 
 INNER_LAYER = "inner_layer_"
 """How the names of a converted model's extra outputs start."""

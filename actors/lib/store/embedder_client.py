@@ -8,6 +8,7 @@ import anyio
 import numpy as np
 from numpy.typing import NDArray
 
+from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.embedding import EmbedLayers, EmbedPassages, EmbedQueries, Rerank
 
@@ -28,6 +29,7 @@ class EmbeddingClient:
     def __init__(self, bus: Bus) -> None:
         self.problem: str | None = None
         """Why the last request got no vectors."""
+        self.reader = ReaderClient(bus)
         self._bus = bus
         self._is_down = False
 

@@ -1,0 +1,1 @@
+"""What the reader makes of a message, and of a question with its possible answers."""

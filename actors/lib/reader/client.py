@@ -1,0 +1,101 @@
+"""Asks the embedder's reader. Each call returns None while there is none, and `problem` says why."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import anyio
+
+from mnemobus.bus import Bus, MnemobusError
+from mnemobus.schemas.reader import MessageKind, ReaderTask, Reading, ReadPairs
+
+_SECONDS = 10.0
+_SLOW_FAILURE_SECONDS = 2.0
+_PAUSE_SECONDS = 30.0
+_LONGEST_TEXT = 1200
+
+STATEMENT_KINDS = frozenset(get_args(MessageKind)[: get_args(MessageKind).index("question")])
+
+
+@dataclass(frozen=True)
+class Classified:
+    kind: MessageKind
+    odds: Mapping[MessageKind, float]
+    """The probability of each kind."""
+    spans: tuple[tuple[int, int], ...]
+
+    @property
+    def states(self) -> float:
+        return sum(self.odds[kind] for kind in STATEMENT_KINDS)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What a later text does to an earlier one."""
+
+    supersedes: float
+    restates: float
+    old_values: tuple[tuple[int, int], ...]
+    new_values: tuple[tuple[int, int], ...]
+
+
+class ReaderClient:
+    def __init__(self, bus: Bus) -> None:
+        self.problem = ""
+        self._bus = bus
+        self._paused_until = 0.0
+
+    async def score(
+        self, task: Literal["relevance", "answers"], pairs: Sequence[tuple[str, str]]
+    ) -> list[float] | None:
+        """Return the log odds that the second text of each pair answers the first."""
+        readings = await self._read(task, pairs)
+        return None if readings is None else [reading.logits[0] for reading in readings]
+
+    async def classify(self, texts: Sequence[str]) -> list[Classified] | None:
+        readings = await self._read("messages", [(text, "") for text in texts])
+        return None if readings is None else list(map(_classified, readings))
+
+    async def compare(self, pairs: Sequence[tuple[str, str]]) -> list[Comparison] | None:
+        """Each pair is an earlier text and a later one."""
+        readings = await self._read("updates", pairs)
+        if readings is None:
+            return None
+        odds = [_softmax(reading.logits) for reading in readings]
+        return [Comparison(own[1], own[2], *reading.spans) for own, reading in zip(odds, readings, strict=True)]
+
+    async def _read(self, task: ReaderTask, pairs: Sequence[tuple[str, str]]) -> Sequence[Reading] | None:
+        began = anyio.current_time()
+        if not pairs:
+            return None if self.problem else ()
+        if began < self._paused_until:
+            return None
+        request = ReadPairs(
+            task=task, pairs=tuple((one[:_LONGEST_TEXT], other[:_LONGEST_TEXT]) for one, other in pairs)
+        )
+        try:
+            readings = await self._bus.ask(request, timeout=_SECONDS)
+        except MnemobusError as error:
+            is_skipped = "embedder" in self._bus.settings.actors.skip
+            self.problem = f"The reader is not available: {'the embedder is in actors.skip.' if is_skipped else error}"
+            # After one long wait, the next callers are spared theirs.
+            if anyio.current_time() - began > _SLOW_FAILURE_SECONDS:
+                self._paused_until = anyio.current_time() + _PAUSE_SECONDS
+            return None
+        self.problem = ""
+        return readings
+
+
+def _classified(reading: Reading) -> Classified:
+    odds: dict[MessageKind, float] = dict(zip(get_args(MessageKind), _softmax(reading.logits), strict=True))
+    best = max(odds, key=odds.__getitem__)
+    # A statement stays one, though the kinds of statement split its odds among them.
+    if sum(odds[kind] for kind in STATEMENT_KINDS) > odds[best]:
+        best = max(STATEMENT_KINDS, key=odds.__getitem__)
+    return Classified(best, odds, reading.spans[0])
+
+
+def _softmax(logits: Sequence[float]) -> list[float]:
+    powers = [math.exp(logit - max(logits)) for logit in logits]
+    return [power / sum(powers) for power in powers]
