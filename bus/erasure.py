@@ -15,7 +15,7 @@ from mnemobus.bus.protocol import Packet, encode
 from mnemobus.schemas.base import Envelope
 
 # Ids, times and fixed words stay, so that an event keeps its shape and its type.
-_LABELS = frozenset({"id", "ids", "sources", "time", "timestamp", "agent", "actor", "session", "turn"})
+_LABELS = frozenset({"id", "ids", "sources", "time", "timestamp", "as_of", "agent", "actor", "session", "turn"})
 _LABEL_ENDINGS = ("_id", "_ids")
 _ENUMERATIONS = frozenset(
     {

@@ -67,6 +67,8 @@ class UserMessage(Event, frozen=True, kw_only=True):
     """An instruction set, instead of `context.instructions`."""
     delegation: Inheritance | None = None
     """Hand the whole message to a sub-agent that inherits so."""
+    as_of: datetime | None = None
+    """Answer from memory as it stood just before this time."""
 
 
 class Citation(Struct, frozen=True, kw_only=True):
@@ -132,6 +134,8 @@ class AgentReply(Event, frozen=True, kw_only=True):
 
     content: str
     agent: str
+    answer: str = ""
+    """Only what answers, as it stands now: no source and no earlier value. `content` starts with it."""
     status: ReplyStatus = "answered"
     format: ReplyFormat = "text"
     """Only what a language model wrote is Markdown."""

@@ -120,6 +120,12 @@ class SearchKnowledge(Query[Findings], frozen=True, kw_only=True):
     time_zone: str | None = None
 
 
+class FindDefinitions(Query[tuple[Passage, ...]], frozen=True, kw_only=True):
+    """Asks for the first chunk of each definition in code, and of each file, that has one of these names."""
+
+    names: tuple[str, ...]
+
+
 class FindChunks(Query[tuple[str, ...]], frozen=True, kw_only=True):
     """Asks for the ids, among the user's own documents, that forgetting a selection should take."""
 

@@ -8,8 +8,10 @@ from msgspec import Meta, Struct
 from mnemobus.schemas.base import Command, Query
 from mnemobus.schemas.conversation import Citation, Role
 from mnemobus.schemas.data import Selection
+from mnemobus.schemas.tasks import Task
 
-RecordKind = Literal["message", "fact", "preference", "pattern", "summary", "task"]
+RecordKind = Literal["message", "fact", "preference", "rule", "pattern", "summary", "task"]
+FACT_KINDS: tuple[RecordKind, ...] = ("fact", "preference", "rule", "pattern")
 Origin = Literal["chat", "add", "import", "derived"]
 
 
@@ -74,6 +76,8 @@ class SearchMemory(Query[SearchResult], frozen=True, kw_only=True):
     k: Annotated[int, Meta(ge=1, le=1000)] = 10
     where: RecordFilter = RecordFilter()
     time_zone: str | None = None
+    as_of: datetime | None = None
+    """Search memory as it stood just before this time."""
 
 
 class Recollection(Struct, frozen=True, kw_only=True):
@@ -81,6 +85,10 @@ class Recollection(Struct, frozen=True, kw_only=True):
     """Best first. Empty if nothing held bears on the question."""
     notice: str | None = None
     scores: tuple[float, ...] = ()
+    earlier: tuple[Citation, ...] = ()
+    """What answered before these did, latest first. The source of each is its date."""
+    confidence: float | None = None
+    """That the first citation answers, from 0 to 1. None if the reader has not judged them."""
 
 
 class RecallProfile(Query[tuple[Citation, ...]], frozen=True, kw_only=True):
@@ -96,6 +104,13 @@ class Recall(Query[Recollection], frozen=True, kw_only=True):
     """Keep only what answers the question by itself. A language model can use looser matches."""
     without: tuple[str, ...] = ()
     """Ids of records that the asker has already."""
+    wants: Literal["answer", "earlier", "list", "recap"] = "answer"
+    """With `strict`: the current value, the one before it, every record that fits, or those of the days named."""
+    subject: str = ""
+    """What a list or a recap is of."""
+    follows: tuple[str, ...] = ()
+    """For a follow-up: the question before it, and that one's answer if it got one."""
+    as_of: datetime | None = None
     time_zone: str | None = None
     sources: tuple[str, ...] = ()
 
@@ -106,8 +121,8 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     order_by = "user"
 
     text: str
-    kind: Literal["fact", "preference", "pattern"] | None = None
-    """None lets the wording decide between fact and preference."""
+    kind: Literal["fact", "preference", "rule", "pattern"] | None = None
+    """None lets the reader choose between the first two."""
     key: str | None = None
     """A later record with the same key replaces this one."""
     verbatim: bool = False
@@ -117,6 +132,17 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     category: str | None = None
     time_zone: str | None = None
     sources: tuple[str, ...] = ()
+
+
+class Changes(Struct, frozen=True, kw_only=True):
+    kept: tuple[Record, ...] = ()
+    replaced: tuple[Record, ...] = ()
+    added_tasks: tuple[Task, ...] = ()
+    finished_tasks: tuple[Task, ...] = ()
+
+
+class ShowChanges(Query[Changes], frozen=True, kw_only=True):
+    """Asks what the message of the envelope's turn has changed in memory."""
 
 
 class PastMessage(Struct, frozen=True, kw_only=True):

@@ -63,6 +63,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     question: Question | None = None
     is_remark: bool = False
     """The sentence fits a skill, but reads as a remark and not as a request."""
+    is_follow_up: bool = False
+    """It answers the question that the last plan asked, or changes the last request."""
+    is_built_in: bool = False
+    """It has steps, and all are built-in skills that the user has not taught this request."""
     notice: str | None = None
     sources: tuple[str, ...] = ()
 

@@ -1,6 +1,6 @@
 """Tasks: things to do or done, kept so that the next like them can draw on them."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -18,6 +18,7 @@ class Task(Struct, frozen=True, kw_only=True):
     status: Literal["open", "done"]
     time: datetime
     project: str | None
+    due: date | None = None
     score: float | None = None
     """In a search."""
 
@@ -44,4 +45,6 @@ class SearchTasks(Query[tuple[Task, ...]], frozen=True, kw_only=True):
     like: str | None = None
     """The id of a task to find others like."""
     part: TaskPart | None = None
+    only_open: bool = False
+    """With neither `text` nor `like`: leave out those that are done."""
     k: Annotated[int, Meta(ge=1, le=1000)] = 10

@@ -1,5 +1,6 @@
 """The steps of a turn, and the prompt that each is decided from."""
 
+from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -53,6 +54,14 @@ class Step(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
 
 
+class Erasure(Struct, frozen=True, kw_only=True):
+    """What a message asks to have forgotten, once a person has agreed."""
+
+    ids: tuple[str, ...]
+    preview: tuple[str, ...]
+    """The text of the records among them."""
+
+
 class Thought(Struct, frozen=True, kw_only=True):
     """The next action: tools to call, or with none, the reply to give."""
 
@@ -62,6 +71,9 @@ class Thought(Struct, frozen=True, kw_only=True):
     """What is to be done from here."""
     reasoning: str
     content: str
+    answer: str | None = None
+    """The start of `content` that answers. None is all of it."""
+    erasure: Erasure | None = None
     thinking: tuple[Thinking, ...] = ()
     usage: Usage = Usage()
     calls: tuple[ToolCall, ...] = ()
@@ -85,6 +97,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     conversation_history: tuple[HistoryRecord, ...] = ()
     working_directory: str | None = None
     time_zone: str | None = None
+    as_of: datetime | None = None
     skills_only: bool = False
     call: SkillCall | None = None
     route: Plan | None = None

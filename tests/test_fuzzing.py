@@ -20,9 +20,10 @@ from mnemobus.actors.lib.language.secrets import mask_json, mask_secrets
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.search import query_parser as memory
 from mnemobus.actors.skills.planning.request_parser import parse_in_folder
-from mnemobus.actors.thinking.excerpts import trim_passage
+from mnemobus.actors.thinking.quotations import candidates
 from mnemobus.bus import InputError, protocol
 from mnemobus.schemas import PlanSkills
+from mnemobus.schemas.knowledge import Passage
 from tests.support.events import Double, Doubler
 
 DEEPER = int(os.environ.get("FUZZ_EXAMPLES", 0))
@@ -72,10 +73,14 @@ def test_any_search_query_is_understood(text, today):
 
 @fuzzed
 @given(st.lists(texts, min_size=3, max_size=8), st.sampled_from(["\n", ". Dr.\t", "。", " ```"]))
-def test_any_passage_is_trimmed_word_for_word(parts, joint):
-    passage = joint.join(parts * 40)
+def test_any_passage_is_quoted_word_for_word(parts, joint):
+    text = joint.join(parts * 40)
+    passages = [
+        Passage(id=name, source=name, text=text, score=0, relevance=1, collection="") for name in ("a.md", "a.py")
+    ]
 
-    assert trim_passage(passage, parts[1]) in passage
+    for quotation in candidates(parts[1], passages):
+        assert quotation.text and text.startswith(quotation.text, quotation.offset)
 
 
 @fuzzed

@@ -74,14 +74,14 @@ class ToolCaller:
         # More than once for a promoted skill's steps, or if a path has come to lead elsewhere since it was approved.
         while run.status == "needs_approval":
             step = derived_id(self._envelope.id, step, "approval")
-            if not await self._is_approved(step, run.pending or run):
+            if not await self.is_approved(step, run.pending or run):
                 why = f"The user did not approve {f'its step {run.pending.skill}' if run.pending else 'it'}."
                 return replace(run, status="denied", error=why, seal=None)
             approved = replace(command, arguments=run.arguments, grant=replace(grant, approval=run.seal))
             run = await self._bus.ask(approved, step=step)
         return run
 
-    async def _is_approved(self, approval_id: str, run: SkillRun) -> bool:
+    async def is_approved(self, approval_id: str, run: SkillRun) -> bool:
         envelope = self._envelope
         requested = Approval(
             id=approval_id,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from mnemobus.actors.agent import limits, sql
 from mnemobus.actors.agent.attachments import read_attachments
 from mnemobus.actors.agent.contexts import Contexts, id_for_session
+from mnemobus.actors.agent.erasure import erase_if_approved
 from mnemobus.actors.agent.inheritance import narrow_rights
 from mnemobus.actors.agent.loop import AgentLoop, TurnState, agent_record, attachments_of
 from mnemobus.actors.lib.store.database.base import Database
@@ -38,11 +39,14 @@ async def run_turn(message: UserMessage, turn: TurnState, db: Database) -> Agent
         await bus.publish(FileAttached(file=file), event_id=file.id)
     loop = AgentLoop(turn, context, situation_of(message, context), envelope.id)
     thought = await (loop.delegate(message.content, message.delegation, "") if message.delegation else loop.run())
+    if thought.erasure is not None:
+        thought = await erase_if_approved(turn, message.content, thought.erasure)
     await loop.record(agent_record(derived_id(envelope.turn or envelope.id, "agent_reply"), thought))
     await _remember_task(loop.situation, thought, turn)
     return AgentReply(
         **{name: getattr(thought, name) for name in _REPLY_FIELDS},
         agent=bus.settings.agent.name,
+        answer=(thought.content if thought.answer is None else thought.answer) * (thought.status == "answered"),
         notice=" ".join(filter(None, [*problems, thought.notice])) or None,
     )
 

@@ -39,6 +39,11 @@ class Answer(Struct, frozen=True, kw_only=True):
     reply: AgentReply
     """With the citations, the skills' runs and the tokens used."""
 
+    @property
+    def answer(self) -> str:
+        """Only what answers, with no source and no earlier value. Empty for a decline."""
+        return self.reply.answer
+
 
 class AsyncClient:
     """One user's memory, knowledge and agent. Enter it with `async with`.

@@ -87,6 +87,7 @@ class Retriever:
             limit=min(_RECALLED, self._total // 60 + 1),
             strict=False,
             without=shown,
+            as_of=self._situation.as_of,
             time_zone=self._situation.time_zone,
         )
         recalled, profile = await bus.ask(recall), await bus.ask(RecallProfile())

@@ -9,7 +9,7 @@ import msgspec
 
 from mnemobus.actors.graph.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.tree import message_of, type_of
-from mnemobus.actors.lib.language.user_traits import DISPLEASED, PLEASED
+from mnemobus.actors.lib.language.feedback import DISPLEASED, PLEASED
 from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent

@@ -10,6 +10,7 @@ from typing import Any, Self
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
 
+from mnemobus.actors import STORE_FORMATS
 from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.actors.lib.language.sentences import is_polite, mood_of_message
 from mnemobus.bus import Bus, InputError, NotFoundError, UnavailableError
@@ -29,6 +30,7 @@ from mnemobus.schemas.conversation import (
     SkillCall,
     UserMessage,
 )
+from mnemobus.schemas.data import Forget
 from mnemobus.schemas.inheritance import Inheritance
 from mnemobus.schemas.sessions import SessionEnded
 from mnemobus.schemas.skills import SkillProgress
@@ -51,6 +53,8 @@ class InteractiveLayer(ABC):
         """Which steps need approval. None is `agent.mode`."""
         self.instructions: str | None = None
         """An instruction set, instead of `context.instructions`."""
+        self.as_of: datetime | None = None
+        """Answer from memory as it stood just before this time."""
         self._approval_lock = anyio.Lock()
         self._resources = AsyncExitStack()
 
@@ -117,6 +121,7 @@ class InteractiveLayer(ABC):
             skills_only=skills_only,
             delegation=delegation,
             call=call,
+            as_of=self.as_of,
         )
         turn = new_id()
         sent = Envelope(id=turn, time=datetime.now(UTC), project=self.bus.project, session=self.session, turn=turn)
@@ -202,8 +207,15 @@ class InteractiveLayer(ABC):
                 tasks.start_soon(recheck)
                 reply = await self._reply_to(turn)
                 tasks.cancel_scope.cancel()
+        if any(run.skill == "forget" for run in reply.runs):
+            await self._await_erasure()
         await self.show(reply)
         return reply
+
+    async def _await_erasure(self) -> None:
+        for store in STORE_FORMATS.keys() - {"journal", *self.bus.settings.actors.skip}:
+            with suppress(NotFoundError, UnavailableError):
+                await self.bus.caught_up(store, Forget)
 
     async def _ask_approval(self, approval: Approval, until_answered: anyio.CancelScope) -> None:
         with until_answered:

@@ -28,10 +28,12 @@ from mnemobus.schemas.knowledge import (
     AddKnowledge,
     Document,
     FindChunks,
+    FindDefinitions,
     Findings,
     KnowledgeChanges,
     KnowledgeProgress,
     ListKnowledge,
+    Passage,
     RemoveKnowledge,
     SearchKnowledge,
     SyncKnowledge,
@@ -40,6 +42,7 @@ from mnemobus.schemas.knowledge import (
 Row = sql.File | sql.Root
 
 _EVERYONE = ""
+_DEFINITIONS = 3
 _PAGE = 2000
 _SHOWN_CHARACTERS = 100
 _FIRST_SYNC_SECONDS = 10.0
@@ -147,6 +150,14 @@ class Knowledge(StoreActor[Row]):
             reason = f"Passages found: {len(kept)}."
             await self.decide("search_knowledge", reason, type="memory_access", output={"kept": kept})
         return found
+
+    @on
+    async def find_definitions(self, query: FindDefinitions) -> tuple[Passage, ...]:
+        sources = self._searcher.sources.items()
+        owners = [sql.owner_of(_EVERYONE if source.paths else self.envelope.user, name) for name, source in sources]
+        numbers = [number for name in query.names for number in await sql.named(self.db, owners, name, _DEFINITIONS)]
+        passages = await sql.passages(self.db, numbers) if numbers else {}
+        return tuple(passages[number] for number in numbers if number in passages)
 
     @on(timeout=math.inf)
     async def find_chunks(self, query: FindChunks) -> tuple[str, ...]:

@@ -143,6 +143,17 @@ async def delete(writer: Connection, table: str, numbers: Collection[int]) -> No
     await writer.run(f"DELETE FROM {table} WHERE n {writer.in_list}", list(numbers))
 
 
+async def named(db: Connection, owners: Collection[str], name: str, limit: int) -> list[int]:
+    """Return the first chunk of each definition, and of each file, with this name."""
+    ending = name.replace("!", "!!").replace("_", "!_").replace("%", "!%")
+    return await db.column(
+        f"""SELECT min(chunks.n) FROM documents JOIN chunks ON documents.n = document WHERE documents.owner {db.in_list}
+            AND (heading = ? OR heading LIKE ? ESCAPE '!' OR (start = 0 AND path LIKE ? ESCAPE '!'))
+            GROUP BY document, heading ORDER BY min(length(heading)), min(length(path)) LIMIT ?""",
+        *(list(owners), name, f"%.{ending}", f"%/{ending}", limit),
+    )
+
+
 async def passages(db: Connection, numbers: Collection[int]) -> dict[int, Passage]:
     rows = await db.run(
         f"""SELECT chunks.n, chunks.id, path, text, chunks.owner, first_line, last_line, page, heading, start

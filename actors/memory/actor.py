@@ -6,32 +6,33 @@ from datetime import UTC, datetime
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
-from mnemobus.actors.lib.language.corrections import announces_change
 from mnemobus.actors.lib.language.dates import zone_named
 from mnemobus.actors.lib.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql, tasks
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
+from mnemobus.actors.memory.intake import changes_of, take_in
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
-from mnemobus.actors.memory.profile import build_profile
+from mnemobus.actors.memory.profile import build_profile, classify_statements
 from mnemobus.actors.memory.recall.citations import cite
 from mnemobus.actors.memory.recall.pipeline import recall
 from mnemobus.actors.memory.search.pipeline import search
 from mnemobus.actors.memory.search.query_parser import SearchScope
-from mnemobus.actors.memory.sql import is_statement
 from mnemobus.actors.memory.summaries.conversations import Conversations, rank_sessions
 from mnemobus.actors.memory.summaries.upkeep import Upkeep
-from mnemobus.actors.memory.write.corrections import link_correction
-from mnemobus.actors.memory.write.entries import entry_for_fact, entry_for_import, entry_for_message, entry_for_reply
+from mnemobus.actors.memory.write.entries import entry_for_fact, entry_for_import, entry_for_reply, guess_kind
 from mnemobus.actors.memory.write.erasure import erase_records
 from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.bus import InputError, NotFoundError, on
 from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.memory import (
+    FACT_KINDS,
     AddMemory,
+    Changes,
     ForgetPlan,
     Hit,
     ImportCounts,
@@ -48,6 +49,7 @@ from mnemobus.schemas.memory import (
     RecordHistory,
     SearchMemory,
     SearchResult,
+    ShowChanges,
     ShowIndex,
     ShowProfile,
     ShowRecord,
@@ -89,11 +91,12 @@ class Memory(StoreActor[sql.Entry]):
         envelope = self.envelope
         if envelope.forgotten or message.call or not message.content.strip():
             return
-        entry = entry_for_message(message, envelope, self._now(message.time_zone))
-        if entry.record.kind == "message":
-            await write_records(self._index, envelope.user, [entry])
-        else:
-            await write_fact(self._index, envelope.user, entry)
+        await take_in(self._index, envelope, self._now(message.time_zone), message)
+
+    @on
+    async def show_changes(self, query: ShowChanges) -> Changes:
+        await self.bus.caught_up(self.name, UserMessage)
+        return await changes_of(self.db, self.envelope.user, self.envelope.turn or "")
 
     @on
     async def keep_reply(self, reply: AgentReply) -> None:
@@ -108,6 +111,7 @@ class Memory(StoreActor[sql.Entry]):
         if not command.text.strip():
             raise InputError("The text to remember is empty. Give it some text.")
         older = (await history_of(self.db, envelope.user, command.replaces)).record if command.replaces else None
+        command = replace(command, kind=command.kind or await guess_kind(self._index.embedder.reader, command.text))
         entry = entry_for_fact(command, envelope, self._now(command.time_zone), older)
         return await write_fact(self._index, envelope.user, entry, older.id if older else None)
 
@@ -120,9 +124,6 @@ class Memory(StoreActor[sql.Entry]):
         entries = [entry_for_import(past, envelope.id, self._now(None)) for past in messages]
         copies = [(past.id, copy) for past in command.past_messages for copy in past.copies]
         written = await write_records(self._index, envelope.user, entries, copies)
-        for stored in written.new:
-            if is_statement(stored.entry) and announces_change(stored.record.text):
-                await link_correction(self._index, envelope.user, stored)
         # On a replay, what the first attempt wrote still counts as added.
         added = len(written.new) + sum(stored.entry.event == envelope.id for stored in written.known)
         conflicts = tuple(stored.record.id for stored in written.known if stored.record.text != texts[stored.record.id])
@@ -130,7 +131,7 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def search(self, query: SearchMemory) -> SearchResult:
-        scope, summaries = await self._scope(query.time_zone), "summary" in query.where.kinds
+        scope, summaries = await self._scope(query.time_zone, query.as_of), "summary" in query.where.kinds
         found = await search(self._index, self._settings, scope, query.text, query.k, query.where, summaries=summaries)
         hits = tuple(
             Hit(
@@ -145,7 +146,7 @@ class Memory(StoreActor[sql.Entry]):
 
     @on
     async def recall(self, query: Recall) -> Recollection:
-        recalled = await recall(self._index, self._settings, await self._scope(query.time_zone), query)
+        recalled = await recall(self._index, self._settings, await self._scope(query.time_zone, query.as_of), query)
         if self.envelope.cause is not None:
             asked = {"query": query.text}
             await self.decide(
@@ -176,12 +177,13 @@ class Memory(StoreActor[sql.Entry]):
     @on
     async def show_profile(self, query: ShowProfile) -> Profile:
         user = (await self._scope()).user
-        filters = RecordFilter(role="user"), RecordFilter(kinds=("fact", "preference", "pattern"))
+        filters = RecordFilter(role="user"), RecordFilter(kinds=FACT_KINDS)
         said, kept = [
             [stored.record for stored in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
             for where in filters
         ]
-        return await anyio.to_thread.run_sync(build_profile, said, kept)
+        kinds = await classify_statements(self._index.embedder.reader, [*said, *kept])
+        return await anyio.to_thread.run_sync(build_profile, said, kept, kinds)
 
     @on
     async def recall_profile(self, query: RecallProfile) -> tuple[Citation, ...]:
@@ -269,7 +271,7 @@ class Memory(StoreActor[sql.Entry]):
         """The event's own time, so that a replay reads "yesterday" as the first attempt did."""
         return (self.envelope.time or datetime.now(UTC)).astimezone(zone_named(time_zone))
 
-    async def _scope(self, time_zone: str | None = None) -> SearchScope:
+    async def _scope(self, time_zone: str | None = None, as_of: datetime | None = None) -> SearchScope:
         envelope = self.envelope
         await self.bus.caught_up(self.name, UserMessage, AgentReply, AddTask, before=envelope.turn)
-        return SearchScope(envelope.user, self._now(time_zone), envelope.project, envelope.turn)
+        return SearchScope(envelope.user, self._now(time_zone), envelope.project, envelope.turn, as_of)

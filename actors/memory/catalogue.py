@@ -39,7 +39,8 @@ async def plan_forgetting(db: Database, user: str, selection: Selection) -> Forg
         chosen.update(dict.fromkeys(stored.record.id for stored in rows if _is_selected(stored.record, selection)))
     # A repetition is only a pointer. Forgetting it must take the fact that it repeats.
     for stored in await sql.by_ids(db, user, selection.ids):
-        if stored.record.role == "user" and not stored.entry.searchable:
+        # A fact or a to-do that was cut from a message is in that message too.
+        if sql.is_cut_from_message(stored) or (stored.record.role == "user" and not stored.entry.searchable):
             chosen.update(dict.fromkeys(stored.record.sources))
     ids = await sql.with_derived(db, user, chosen)
     count, preview = 0, list[Record]()

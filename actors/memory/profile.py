@@ -1,24 +1,43 @@
 """Draws a user's profile from their records. Each trait names the records that show it."""
 
-import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import cast
 
 from mnemobus.actors.lib.language.key_phrases import best_phrases, phrases_in
-from mnemobus.actors.lib.language.sentences import is_polite, mood_of_message
-from mnemobus.actors.lib.language.user_traits import ASKS_BASICS, COURTESY, SAYS_LEVEL, SAYS_STYLE, TECHNICAL
+from mnemobus.actors.lib.language.sentences import mood_of_message
+from mnemobus.actors.lib.reader.client import ReaderClient
+from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.schemas.memory import PROFILE_KEY, Profile, Record, Trait
+from mnemobus.schemas.reader import MessageKind
 
+STYLES: tuple[MessageKind, ...] = ("concise", "detailed")
+STYLE_MODEL = Path(__file__).with_name("style.json")
 _ENOUGH_MESSAGES = 5
+_CLASSIFIED = 200
 _SHOWN_SOURCES = 5
 _TOPICS = 8
 _PARTS_OF_DAY = ("at night", "in the morning", "in the afternoon", "in the evening")
 
 
-def build_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
+async def classify_statements(reader: ReaderClient, records: Sequence[Record]) -> dict[str, MessageKind]:
+    """Return the kind of each of the latest short records, by id."""
+    latest = sorted(records, key=lambda record: (record.kind != "message", record.time), reverse=True)
+    texts = dict(islice({record.id: record.text for record in latest if len(record.text) < 200}.items(), _CLASSIFIED))
+    classified = zip(texts, await reader.classify(list(texts.values())) or (), strict=False)
+    # The reader tells that a text is about the length of answers, but often not which way.
+    return {
+        id_: cast(MessageKind, load_model(STYLE_MODEL).label_of(texts[id_])) if own.kind in STYLES else own.kind
+        for id_, own in classified
+    }
+
+
+def build_profile(said: Sequence[Record], kept: Sequence[Record], kinds: Mapping[str, MessageKind]) -> Profile:
     """`said` has the user's latest messages, and `kept` their facts and the like. Both are latest first."""
     current = [record for record in kept if not record.replaced_by]
     chosen = {record.key: Trait(value=record.text, sources=(record.id,), stated=True) for record in current[::-1]}
@@ -28,8 +47,8 @@ def build_profile(said: Sequence[Record], kept: Sequence[Record]) -> Profile:
     topics = chosen.get(f"{PROFILE_KEY}topics")
     return Profile(
         preferences=_traits_of_kind(current, "preference"),
-        expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, SAYS_LEVEL) or _expertise(said),
-        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, SAYS_STYLE) or _style(said),
+        expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, kinds, "beginner", "expert"),
+        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, kinds, *STYLES) or _style(said),
         language=chosen.get(f"{PROFILE_KEY}language") or _language(said or current),
         topics=(topics,) if topics else _topics(said),
         patterns=(*_traits_of_kind(current, "pattern"), *_habits(said)),
@@ -46,22 +65,9 @@ def _traits_of_kind(records: Sequence[Record], kind: str) -> tuple[Trait, ...]:
     return tuple(_trait(record.text, [record], record.origin != "derived") for record in plain if record.kind == kind)
 
 
-def _stated(records: Sequence[Record], wordings: Mapping[str, re.Pattern[str]]) -> Trait | None:
-    for record in records:
-        for value, wording in wordings.items():
-            if wording.search(record.text[:1000]):
-                return _trait(value, [record], stated=True)
-    return None
-
-
-def _expertise(said: Sequence[Record]) -> Trait | None:
-    technical = [record for record in said if TECHNICAL.search(record.text[:1000])]
-    basic = [record for record in said if ASKS_BASICS.search(record.text[:1000])]
-    if len(said) < _ENOUGH_MESSAGES or max(len(technical), len(basic)) < 2:
-        return None
-    if len(basic) >= len(technical):
-        return _trait("beginner", basic)
-    return _trait("expert" if len(technical) > 0.4 * len(said) else "intermediate", technical)
+def _stated(records: Sequence[Record], kinds: Mapping[str, MessageKind], *values: MessageKind) -> Trait | None:
+    stating = (record for record in records if kinds.get(record.id) in values)
+    return next((_trait(kinds[record.id], [record], stated=True) for record in stating), None)
 
 
 def _style(said: Sequence[Record]) -> Trait | None:
@@ -70,9 +76,8 @@ def _style(said: Sequence[Record]) -> Trait | None:
     by_length = sorted(said, key=lambda record: estimate_tokens(record.text[:2000]))
     usual = statistics.median(estimate_tokens(record.text[:2000]) for record in by_length)
     length = "concise" if usual < 18 else "detailed" if usual > 50 else "moderate"
-    polite = [record for record in said if is_polite(record.text) or COURTESY.search(record.text)]
     middle = by_length[max(0, len(by_length) // 2 - 2) :]
-    return _trait(f"{length}, polite", polite) if len(polite) > 0.4 * len(said) else _trait(length, middle)
+    return _trait(length, middle)
 
 
 def _language(records: Sequence[Record]) -> Trait | None:

@@ -8,7 +8,7 @@ import msgspec
 
 from mnemobus.actors.lib.store.database.base import Connection, Row, as_json
 from mnemobus.actors.lib.store.index.engine import Condition
-from mnemobus.schemas.memory import PROFILE_KEY, Record, RecordFilter
+from mnemobus.schemas.memory import FACT_KINDS, PROFILE_KEY, Record, RecordFilter
 
 _LONGEST_STATEMENT = 300
 _MOST_SPANS = 200
@@ -43,6 +43,11 @@ class StoredRecord(msgspec.Struct, frozen=True):
     entry: Entry
     record: Record
     """The entry's own."""
+
+    @property
+    def order(self) -> tuple[datetime, int]:
+        """Greater for the later of two."""
+        return self.record.time, self.n
 
 
 def _from_row(row: Row) -> StoredRecord:
@@ -236,7 +241,7 @@ async def listed(
 async def stated_profile(db: Connection, user: str, limit: int) -> list[StoredRecord]:
     standing = "replaced_by IS NULL AND searchable = 1"
     traits = await select(db, user, f"key > ? AND key < ? AND {standing}", PROFILE_KEY, f"{PROFILE_KEY}~")
-    latest = f"kind <> 'message' AND kind = 'preference' AND {standing} ORDER BY time DESC LIMIT ?"
+    latest = f"kind <> 'message' AND kind IN ('preference', 'rule') AND {standing} ORDER BY time DESC LIMIT ?"
     return [*traits, *await select(db, user, latest, limit)]
 
 
@@ -250,6 +255,21 @@ async def last_messages(db: Connection, user: str, session: str, limit: int) -> 
 
 async def predecessors(db: Connection, user: str, ids: Collection[str]) -> list[StoredRecord]:
     return await select(db, user, f"replaced_by {db.in_list}", list(ids))
+
+
+async def of_turns(db: Connection, user: str, turns: Collection[str]) -> list[StoredRecord]:
+    return await select(db, user, f"turn IS NOT NULL AND turn {db.in_list} ORDER BY n", list(turns))
+
+
+async def open_task_ids(db: Connection, user: str, limit: int) -> list[str]:
+    """Latest first."""
+    return await db.column(
+        """SELECT id FROM records AS title WHERE owner = ? AND kind <> 'message' AND kind = 'task'
+           AND category = 'title' AND NOT EXISTS (
+               SELECT 1 FROM records WHERE owner = title.owner AND key = 'task.' || title.id || '.result')
+           ORDER BY time DESC, n DESC LIMIT ?""",
+        *(user, limit),
+    )
 
 
 async def task_parts(db: Connection, user: str, task_ids: Collection[str]) -> list[StoredRecord]:
@@ -327,6 +347,20 @@ async def summarised_before(db: Connection, moment: float, after: int, limit: in
         *(after, moment, limit),
     )
     return [(row[0], _from_row(row[1:])) for row in rows]
+
+
+def is_cut_from_message(stored: StoredRecord) -> bool:
+    """Tell whether it is one of the facts or to-dos of a message, which is then its only source."""
+    return stored.record.origin == "chat" and stored.record.sources == (stored.entry.event,)
+
+
+async def messages_of(db: Connection, user: str, facts: Collection[StoredRecord]) -> dict[int, str]:
+    """Return, by row, the text of each one's message, if that states several facts. One may lack its subject."""
+    cut = [stored for stored in facts if is_cut_from_message(stored) and stored.record.kind in FACT_KINDS]
+    found = await by_ids(db, user, {stored.entry.event for stored in cut}) if cut else []
+    texts = {message.record.id: message.record.text for message in found}
+    # A corrected fact has its message too, but is no part of it.
+    return {stored.n: text for stored in cut if stored.record.text in (text := texts.get(stored.entry.event, ""))}
 
 
 def is_statement(entry: Entry) -> bool:

@@ -1,12 +1,15 @@
 """Tasks. Each is up to three records, so that its title, description and result are searched separately."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.dates import find_due_date
+from mnemobus.actors.lib.reader.interpretation import Interpretation
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.search.pipeline import search
 from mnemobus.actors.memory.search.query_parser import SearchScope
@@ -16,9 +19,13 @@ from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.bus import InputError, NotFoundError
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
+from mnemobus.schemas.conversation import HistoryRecord
 from mnemobus.schemas.memory import Record, RecordFilter
 from mnemobus.schemas.settings import MemorySettings
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task, TaskPart
+
+_TICKABLE = 40
+_MEANT = 1.0
 
 
 def task_id_of(record: Record) -> str:
@@ -30,7 +37,7 @@ async def add_task(index: HybridIndex, envelope: Envelope, now: datetime, comman
         raise InputError("The task's title is empty. Give it some text.")
     title = record_for(envelope, now, "task", command.title, "chat" if envelope.turn else "add")
     title = replace(title, category="title", sources=command.sources)
-    entries = [entry_for(title, envelope.id, envelope.turn)]
+    entries = [_title_entry(title, title.text, envelope)]
     if command.description:
         entries.append(_part(title, "description", command.description, derived_id(title.id, "description"), envelope))
     if command.result is not None:
@@ -47,6 +54,43 @@ async def finish_task(index: HybridIndex, envelope: Envelope, now: datetime, com
     await write_fact(index, envelope.user, entry)
 
 
+async def add_todos(index: HybridIndex, envelope: Envelope, now: datetime, meaning: Interpretation) -> None:
+    """A time that a message names outside its one to-do, as in "tomorrow, remind me to…", is that one's too."""
+    titles = [title for title in meaning.spans if len(title) > 1] or [meaning.text]
+    for title in titles:
+        record = record_for(envelope, now, "task", title, "chat")
+        record = replace(record, id=derived_id(envelope.id, title), category="title", sources=(envelope.id,))
+        entry = _title_entry(record, title if len(titles) > 1 else meaning.text, envelope)
+        await write_records(index, envelope.user, [entry])
+
+
+async def tick_off(
+    index: HybridIndex, envelope: Envelope, now: datetime, meaning: Interpretation, history: Sequence[HistoryRecord]
+) -> bool:
+    """Finish the open task that a message means, and tell whether there was one."""
+    db, user = index.db, envelope.user
+    if any(stored.record.category == "result" for stored in await sql.of_turns(db, user, [envelope.turn or ""])):
+        return True
+    tasks = await tasks_by_ids(db, user, await sql.open_task_ids(db, user, _TICKABLE))
+    if meaning.spans:
+        done = " ".join(meaning.spans)
+        scores = await index.embedder.reader.score("relevance", [(done, task.title) for task in tasks]) or []
+        wanted = set(terms(done))
+        # Words that the two share say more here than the reader, which looks for an answer.
+        scores = [
+            score + 6 * len(wanted.intersection(terms(task.title))) / max(len(wanted), 1)
+            for score, task in zip(scores, tasks, strict=False)
+        ]
+        meant = [task for score, task in zip(scores, tasks, strict=False) if score > max(_MEANT, max(scores) - 1)]
+    else:
+        meant = [task for task in tasks if history and task.id in history[-1].sources]
+    if len(meant) == 1:
+        [title] = await sql.by_ids(db, user, [meant[0].id])
+        result = _part(replace(title.record, time=now), "result", "", derived_id(envelope.id, "result"), envelope)
+        await write_fact(index, user, result)
+    return len(meant) == 1
+
+
 async def search_tasks(
     index: HybridIndex, settings: MemorySettings, scope: SearchScope, query: SearchTasks
 ) -> tuple[Task, ...]:
@@ -54,6 +98,8 @@ async def search_tasks(
     if query.like is not None:
         example = await _one_task(index.db, scope.user, query.like)
         text = f"{example.title}\n{example.description}".strip()
+    if not text and query.only_open:
+        return tuple(await tasks_by_ids(index.db, scope.user, await sql.open_task_ids(index.db, scope.user, query.k)))
     if not text:
         titles = sql.passing(RecordFilter(kinds=("task",), category="title"))
         latest = await sql.listed(index.db, scope.user, titles, None, query.k)
@@ -68,8 +114,11 @@ async def search_tasks(
 
 
 async def tasks_by_ids(db: Database, user: str, task_ids: Sequence[str]) -> list[Task]:
-    current = [stored.record for stored in await sql.task_parts(db, user, task_ids) if not stored.record.replaced_by]
-    parts = {(task_id_of(record), record.category): record for record in current}
+    current = [stored for stored in await sql.task_parts(db, user, task_ids) if not stored.record.replaced_by]
+    parts = {(task_id_of(stored.record), stored.record.category): stored.record for stored in current}
+    last_days = {
+        stored.record.id: date.fromordinal(stored.entry.about[1] - 1) for stored in current if stored.entry.about
+    }
 
     def text_of(task_id: str, part: TaskPart) -> str:
         return parts[task_id, part].text if (task_id, part) in parts else ""
@@ -83,6 +132,7 @@ async def tasks_by_ids(db: Database, user: str, task_ids: Sequence[str]) -> list
             status="done" if (task_id, "result") in parts else "open",
             time=title.time,
             project=title.project,
+            due=due if (due := last_days.get(task_id)) and due >= title.time.date() else None,
         )
         for task_id in task_ids
         if (title := parts.get((task_id, "title")))
@@ -93,6 +143,12 @@ async def _one_task(db: Database, user: str, task_id: str) -> Task:
     for task in await tasks_by_ids(db, user, [task_id]):
         return task
     raise NotFoundError(f"No task has the id {task_id!r}. `mnemobus task list` shows them.")
+
+
+def _title_entry(title: Record, dated_by: str, envelope: Envelope) -> Entry:
+    """The day that a title is about is its due date, unless that was past already."""
+    entry, due = entry_for(title, envelope.id, envelope.turn), find_due_date(dated_by[:500], title.time.date())
+    return replace(entry, about=(due.toordinal(), due.toordinal() + 1)) if due else entry
 
 
 def _part(title: Record, part: TaskPart, text: str, record_id: str, envelope: Envelope) -> Entry:

@@ -2,27 +2,21 @@
 
 import math
 
-from msgspec.structs import replace
-
-from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences
+from mnemobus.actors.lib.reader.client import ReaderClient
+from mnemobus.actors.lib.reader.interpretation import QUESTION_KINDS, interpret, is_terse
 from mnemobus.actors.lib.text.terms import has_cjk
-from mnemobus.actors.thinking.excerpts import trim_passage
+from mnemobus.actors.thinking import dialogue
+from mnemobus.actors.thinking.answers import answer
 from mnemobus.actors.thinking.model_reply import thought_from
-from mnemobus.actors.thinking.plan_steps import claim_of, follow, nearest
-from mnemobus.actors.thinking.replies import acknowledge, bearing_on, quote
+from mnemobus.actors.thinking.phrases import say
+from mnemobus.actors.thinking.plan_steps import follow, nearest, skill_priority
 from mnemobus.bus import Actor, InputError, NotFoundError, UnavailableError, on
 from mnemobus.bus.errors import PromptTooLongError
-from mnemobus.schemas.conversation import Citation
-from mnemobus.schemas.knowledge import SearchKnowledge
-from mnemobus.schemas.memory import Recall, Recollection
 from mnemobus.schemas.model import Complete
 from mnemobus.schemas.plans import PLANNING_SECONDS, Intent, Plan, PlannedStep, PlanSkills
 from mnemobus.schemas.thinking import BuildContext, Prompt, Situation, Think, Thought
 
 _RETRY_SHARE = 0.5
-_QUOTED_PASSAGES = 2
-_QUOTE_THRESHOLD = 0.75
-"""With no model to judge it, a passage is quoted only if it is plainly on the question."""
 
 
 class ThinkingOrchestrator(Actor):
@@ -31,6 +25,9 @@ class ThinkingOrchestrator(Actor):
     name = "thinking"
     start_from = "oldest"
     concurrency = 128
+
+    async def setup(self) -> None:
+        self._reader = ReaderClient(self.bus)
 
     @on(timeout=math.inf)
     async def think(self, command: Think) -> Thought:
@@ -80,45 +77,41 @@ class ThinkingOrchestrator(Actor):
         )
         return await self.ask(request, timeout=PLANNING_SECONDS)
 
-    async def _passages(self, question: str, situation: Situation) -> tuple[Citation, ...]:
-        search = SearchKnowledge(text=question, k=_QUOTED_PASSAGES, for_prompt=True, time_zone=situation.time_zone)
-        try:
-            found = await self.ask(search)
-        except UnavailableError:
-            return ()
-        return tuple(
-            Citation(id=hit.id, source=hit.place, text=trim_passage(hit.text, question))
-            for hit in found.hits
-            if hit.relevance >= _QUOTE_THRESHOLD
-        )
-
     async def _without_model(self, situation: Situation) -> Thought:
-        content = situation.content
-        mood = "question" if situation.message_type == "question" else mood_of_message(content)
+        bus, content = self.bus, situation.content
+        meaning = await interpret(self._reader, content, situation.message_type, situation.conversation_history)
         try:
             plan = await self._plan(situation)
         except UnavailableError:
             plan = None
-        claim = claim_of(plan, mood)
-        only_reads = plan and [step.skill for step in plan.steps] == ["file-read"]
+        priority, steps = skill_priority(plan, meaning), [step.skill for step in plan.steps] if plan else []
+        is_question = meaning.kind in QUESTION_KINDS or (meaning.kind == "request" and steps == ["recall"])
         # A question about an attached file is answered from it, and is no request to print it.
-        if plan and claim == "first" and not (mood == "question" and situation.attachments and only_reads):
+        if plan and priority == "first" and not (is_question and situation.attachments and steps == ["file-read"]):
             return follow(situation, plan)
-        if mood != "question":
-            thought = acknowledge(content, mood)
-            if plan and mood == "instruction":
-                reply = f"{thought.content}\n{nearest(plan, has_cjk(content))}".strip()
-                thought = replace(thought, content=reply, candidates=plan.candidates)
-            return thought
-        question = " ".join(sentence for sentence in sentences(content) if mood_of(sentence) == "question") or content
-        found = Recollection(citations=())
-        if situation.has_memory:
-            found = await self.ask(Recall(text=question, time_zone=situation.time_zone))
-        passages = bearing_on(question, situation.attachments)
-        if not passages:
-            passages = await self._passages(question, situation)
-            # Beside an answer from memory, words that are merely scattered over a passage are noise.
-            passages = tuple(passage for passage in passages if not found.citations or bearing_on(question, [passage]))
-        if plan and claim == "after memory" and not (found.citations or passages):
-            return follow(situation, plan)
-        return quote(content, found, passages)
+        if is_question:
+            thought = await answer(bus, self._reader, situation, meaning)
+            return follow(situation, plan) if plan and priority == "after memory" and not thought.citations else thought
+        # "Build steps" may be an order, or the keywords of a question.
+        if meaning.kind == "request" and is_terse(content):
+            thought = await answer(bus, self._reader, situation, meaning)
+            if thought.answer:
+                return thought
+        match meaning.kind:
+            case "request":
+                reply = f"{say('cannot', content)}\n{nearest(plan, has_cjk(content)) if plan else ''}".strip()
+                reasoning, candidates = "No skill does what it asks for.", plan.candidates if plan else ()
+                return Thought(reasoning=reasoning, content=reply, status="abstained", candidates=candidates)
+            case "small_talk":
+                return Thought(
+                    reasoning="It neither asks nor states.", content=say("small talk", content), status="noted"
+                )
+            case "complaint":
+                return await dialogue.take_complaint(bus, situation)
+            case "todo_list":
+                return await dialogue.list_todos(bus, situation)
+            case "forget":
+                return await dialogue.plan_erasure(bus, situation, meaning)
+            case "help":
+                return await dialogue.describe_abilities(bus, situation)
+        return await dialogue.acknowledge(bus, situation, meaning)

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from mnemobus.actors.lib.language.sentences import Mood
+from mnemobus.actors.lib.reader.client import STATEMENT_KINDS
+from mnemobus.actors.lib.reader.interpretation import QUESTION_KINDS, Interpretation
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.schemas.base import Failure
 from mnemobus.schemas.conversation import SkillRun
@@ -27,25 +28,30 @@ _WORDING = {
     "nearest": ("Nearest skills: {0}.", "最接近的技能：{0}。"),
 }
 _NEAREST = 3
+_MAY_BE_REQUEST, _MAY_ASK_FOR_SKILL = 0.05, 0.15
 _SURE_SCORE = 0.9
 
 
-def claim_of(plan: Plan | None, mood: Mood) -> Literal["first", "after memory", "none"]:
+def skill_priority(plan: Plan | None, meaning: Interpretation) -> Literal["first", "after memory", "none"]:
     """Decide whether a message in a conversation is for the skills or for memory."""
-    # Memory hears every message, so keeping or recalling by itself needs no call.
-    if plan is None or (
-        all(step.skill in ("remember", "recall") for step in plan.steps) and (plan.steps or not plan.question)
-    ):
-        refers_back = plan is not None and bool(plan.sources) and [step.skill for step in plan.steps] == ["remember"]
-        return "first" if refers_back else "none"
-    if plan.is_remark and mood == "statement":
+    if plan is None or not (plan.steps or plan.question):
         return "none"
-    names_file = any(entity.type == "path" for entity in plan.intent.entities)
+    # Memory hears every message, so keeping or recalling by itself needs no call.
+    if plan.steps and all(step.skill in ("remember", "recall") for step in plan.steps):
+        return "first" if plan.sources and [step.skill for step in plan.steps] == ["remember"] else "none"
     is_sure = max((step.score for step in plan.steps), default=1) >= _SURE_SCORE
-    if mood == "question":
-        is_ready = plan.question is None
-        return "first" if names_file or (is_sure and is_ready) else "after memory" if is_sure or is_ready else "none"
-    return "first" if mood == "instruction" or is_sure or names_file or plan.question is None else "none"
+    is_ready, names_file = plan.question is None, any(entity.type == "path" for entity in plan.intent.entities)
+    if meaning.kind == "request" or plan.is_follow_up:
+        return "first"
+    if meaning.kind in QUESTION_KINDS:
+        may_be_request = not plan.is_built_in or meaning.request_odds > _MAY_ASK_FOR_SKILL
+        if may_be_request and (names_file or (is_sure and is_ready)):
+            return "first"
+        return "after memory" if names_file or is_sure or is_ready else "none"
+    # The reader knows what the built-in skills are asked for with, and not what the user's own are.
+    if plan.is_remark or (plan.is_built_in and meaning.request_odds < _MAY_BE_REQUEST):
+        return "none"
+    return "first" if is_sure or names_file or (is_ready and meaning.kind in STATEMENT_KINDS) else "none"
 
 
 def follow(situation: Situation, plan: Plan) -> Thought:

@@ -13,10 +13,11 @@ from tests.support.settings import quick_settings
 
 
 class SharedEmbedder(Embedder):
-    """The real model, loaded once for the whole run."""
+    """The real models, loaded once for the whole run."""
 
     name = "embedder"
     load = staticmethod(cache(Embedder.load))
+    load_reader = staticmethod(cache(Embedder.load_reader))
 
 
 def built_in(name):

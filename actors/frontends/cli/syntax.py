@@ -3,7 +3,7 @@
 from mnemobus.actors.frontends.cli.arguments import Commands, Parser, a_name, within
 
 _REQUEST_TYPES = ("knowledge_heavy", "conversation", "task_execution", "creative", "default")
-_KINDS = ("message", "fact", "preference", "pattern", "summary", "task")
+_KINDS = ("message", "fact", "preference", "rule", "pattern", "summary", "task")
 
 
 def _graph(commands: Commands) -> None:
@@ -54,6 +54,7 @@ def add_chat_commands(commands: Commands) -> None:
         "--resume", "--continue", nargs="?", const=True, type=a_name, metavar="S", help=f"{latest}, or with S"
     )
     ask.add_argument("--continue", dest="resume", action="store_true", help=latest)
+    _add_as_of(ask)
     ask.add_argument("--type", choices=("question", "command", "request", "feedback"), help="by default, guessed")
     history.add_argument("-n", type=within(1, 1_000_000), default=10, help="how many records (10)")
     for parser in (chat, ask):
@@ -81,7 +82,7 @@ def _memory(commands: Commands) -> None:
     add = commands.add("add", "memory:add", "keep a fact or a preference", '"I use vim" --key editor', "the fact")
     add.add_argument("--key", type=a_name, help="a later fact with the same key replaces this one")
     add.add_argument("--replaces", metavar="ID", type=a_name, help="the record that this one corrects")
-    add.add_argument("--kind", choices=_KINDS[1:4], help="by default, guessed")
+    add.add_argument("--kind", choices=_KINDS[1:5], help="by default, guessed")
     add.add_argument("--category", type=a_name)
     imported = commands.add("import", "memory:import_file", "add past conversations", "chats.jsonl")
     imported.add_argument(
@@ -94,6 +95,7 @@ def _memory(commands: Commands) -> None:
     )
     search.add_argument("-k", type=within(1, 1000), default=10, help="how many hits (10)")
     _filter_options(search)
+    _add_as_of(search)
     listed = commands.add("list", "memory:list_records", "show records, latest first", "--kind preference")
     listed.add_argument("-n", type=within(1, 1000), default=20, help="how many on a page (20)")
     listed.add_argument("--before", metavar="ID", type=a_name, help="the last id of the page before")
@@ -153,6 +155,10 @@ def _tasks(commands: Commands) -> None:
         parser.add_argument("id", metavar="ID", type=a_name)
     for parser in (search, similar, listed):
         parser.add_argument("-k", type=within(1, 300), default=10, help="how many (10)")
+
+
+def _add_as_of(parser: Parser) -> None:
+    parser.add_argument("--as-of", metavar="DATE", help="go by memory as it stood at the end of this day")
 
 
 def add_hub_commands(commands: Commands) -> None:

@@ -7,6 +7,7 @@ from functools import cache
 
 from semantic_text_splitter import MarkdownSplitter, TextSplitter
 
+from mnemobus.actors.knowledge.ingest.code_sections import definitions_in
 from mnemobus.actors.knowledge.ingest.file_reader import Page
 from mnemobus.actors.knowledge.sql import Chunk
 from mnemobus.actors.lib.text.terms import CJK
@@ -32,12 +33,27 @@ def chunks_of(path: str, parts: Sequence[Page], sizes: Mapping[TextKind, Chunkin
     for part in parts:
         size, overlap = (sizes[part.kind].size, sizes[part.kind].overlap) if sizes else (_WHOLE_CHARACTERS, 0)
         line_starts = [0, *(match.end() for match in re.finditer("\n", part.text))]
-        for offset, end, heading in _sections(part, _LEAST_SECTION if sizes else 0):
+        is_code = part.kind == "code"
+        sections = _code_sections(path, part.text) if is_code else _sections(part, _LEAST_SECTION if sizes else 0)
+        for offset, end, heading in sections:
             for at, text in _splitter(part.is_markdown, size, overlap).chunk_indices(part.text[offset:end]):
                 start = offset + at
                 first, last = (bisect_right(line_starts, index) - 1 for index in (start, start + len(text) - 1))
                 lines = (part.lines[first], part.lines[last]) if part.lines else None
                 yield Chunk(derived_id(path, heading, text), text, start, heading, lines, part.page)
+
+
+def _code_sections(path: str, text: str) -> Iterator[tuple[int, int, str]]:
+    """Yield each definition under its name, and the code between them under none. A class ends at its first method."""
+    done, definitions = 0, definitions_in(path, text)
+    for definition, next_start in zip(
+        definitions, [*(later.start for later in definitions[1:]), len(text)], strict=False
+    ):
+        start = max(done, definition.start)
+        yield done, start, ""
+        done = max(start, min(definition.end, next_start))
+        yield start, done, definition.name
+    yield done, len(text), ""
 
 
 def _sections(part: Page, least: int) -> Iterator[tuple[int, int, str]]:

@@ -10,17 +10,12 @@ from pathlib import PurePath
 
 from mnemobus.actors.knowledge.ingest.html import lines_of_html
 from mnemobus.actors.lib.text.charset import decode_text
+from mnemobus.actors.lib.text.file_kinds import is_code
 from mnemobus.actors.lib.text.terms import CJK
-from mnemobus.actors.lib.text.word_lists import word_set
 from mnemobus.schemas.settings import TextKind
 
 NEED_A_PARSER = (".pdf", ".docx")
 _MARKDOWN = (".md", ".markdown", ".mdx")
-_CODE = word_set(
-    """py pyi js jsx mjs ts tsx java kt scala go rs c h cc cpp hpp cs swift m
-    rb php pl lua r sh bash zsh ps1 sql css scss
-    vue svelte dart ex exs erl hs clj ml zig tf proto gradle cmake makefile dockerfile"""
-)
 _SPOKEN = re.compile(r"^(?:[\[(]?[\d:/ .-]{4,22}[\])]? *)?([^\W\d][\w .]{0,23})[:：]", re.MULTILINE)
 _LARGEST_UNZIPPED = 200 << 20
 
@@ -64,7 +59,7 @@ def _text(name: str, suffix: str, data: bytes) -> Iterator[Page]:
 
 
 def _kind_of(name: str, suffix: str, text: str) -> TextKind:
-    if (suffix[1:] or PurePath(name).name.lower()) in _CODE:
+    if is_code(name):
         return "code"
     head = text[:4000]
     speakers = _SPOKEN.findall(head)

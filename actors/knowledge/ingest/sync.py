@@ -21,6 +21,8 @@ from mnemobus.schemas.settings import Chunking, KnowledgeSettings, TextKind
 
 Progress = Callable[[int, int], Awaitable[object]]
 
+_CHUNKER_FORMAT = "2"
+"""Part of each file's stamp, so that a sync cuts files again when the way of cutting has changed."""
 _BATCH_CHUNKS = 48
 _PARSING_SECONDS = 120.0
 _TICK_NANOSECONDS = 20_000_000
@@ -84,7 +86,7 @@ class Syncer:
         self, roots: Sequence[sql.Root], within: Sequence[str], skipped: list[Skipped]
     ) -> dict[tuple[str, str], sql.File]:
         found = {}
-        chunking = derived_id(repr(self._sizes))[:6]
+        chunking = derived_id(repr(self._sizes), _CHUNKER_FORMAT)[:6]
 
         def skip(path: Path, reason: str) -> None:
             skipped.append(Skipped(path=os.fsencode(path).decode(errors="replace"), reason=reason))

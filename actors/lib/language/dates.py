@@ -1,7 +1,9 @@
 """Finds the days that a text names, such as "last March" or 上周, counted from a given day."""
 
 import re
+from calendar import isleap
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
@@ -73,6 +75,24 @@ def find_dates(text: str, today: date) -> list[DateSpan]:
                     continue
                 taken.update(range(*match.span()))
     return sorted(found, key=lambda span: span.position)
+
+
+def find_due_date(text: str, today: date) -> date | None:
+    """Return the last day of the coming time that a to-do names. A weekday or a date alone means the next one."""
+    for pattern, resolve in _DUE_RULES:
+        if match := pattern.search(text):
+            with suppress(ValueError, OverflowError):
+                return resolve(match, today)[0]
+    weekday = _BARE_WEEKDAY.search(text)
+    for span in find_dates(text if weekday is None else text.replace(weekday[0], " "), today):
+        last = span.end - timedelta(1)
+        if weekday and span.end - span.start == timedelta(7):
+            last = _weekday(weekday, last)[0]
+        if last >= today:
+            return last
+        if span.is_year_open:
+            return last + timedelta(365 + isleap(last.year + (last.month > 2)))
+    return _weekday(weekday, today + timedelta(6))[0] if weekday else None
 
 
 def zone_named(name: str | None) -> tzinfo:
@@ -170,6 +190,13 @@ def _ago(match: re.Match[str], today: date) -> Days:
     return _period(match["unit"], -number_named(match["count"]), today)
 
 
+def _from_now(match: re.Match[str], today: date) -> Days:
+    days = {"day": 1, "week": 7, "month": 30, "quarter": 91, "year": 365}[
+        _UNITS.get(match["unit"], match["unit"].lower())
+    ]
+    return _period("day", days * number_named(match["count"]), today)
+
+
 def _named_day(match: re.Match[str], today: date) -> Days:
     return _period("day", _DAYS[match[0].lower()], today)
 
@@ -216,4 +243,16 @@ _HAN_RULES = _compiled(
     (_HAN_YEAR, _calendar),
     (r"(?P<shift>上上|[上这本下])?个?(?<!每)(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
     (r"(?P<shift>上上|[上这本下])一?个?(?P<unit>周末|周|星期|礼拜|月|季度)", _shifted),
+)
+_DUE_RULES = _compiled(
+    (rf"\bin {_COUNT} (?P<unit>day|week|month|year)s?\b", _from_now),
+    (
+        r"(?<![\d月])(?P<count>\d{1,3}|[一二两三四五六七八九十]{1,3})\s*个?(?P<unit>天|周|星期|(?<=个)月)[以之]?[后内]",
+        _from_now,
+    ),
+)
+_BARE_WEEKDAY = re.compile(
+    r"(?P<shift>)(?:(?<!next )(?<!last )\b|(?<![上下这本每个])(?:周|星期|礼拜))"
+    r"(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day\b(?!'s)|(?<=[周期拜])[一二三四五六日天])",
+    re.IGNORECASE | re.ASCII,
 )

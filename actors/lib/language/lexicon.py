@@ -1,4 +1,4 @@
-"""Words that an embedding cannot tell apart: relatives, and opposites."""
+"""Words for relatives, which the check of whom a text is about goes by."""
 
 from mnemobus.actors.lib.text.word_lists import by_first_word
 
@@ -18,16 +18,3 @@ RELATIVES = by_first_word(_RELATIVES)
 
 An embedding puts "sister" as near to "brother" as "mom" is to "mother".
 """
-_OPPOSITES = """
-    left 左 / right 右; min minimum 最小 最低 / max maximum 最大 最高; read 读 / write 写; upload 上传 / download 下载;
-    frontend 前端 / backend 后端; dev development 开发 / staging 预发 / test testing 测试 / prod production 生产 线上;
-    morning 早上 上午 / afternoon 下午 / evening night 晚上; work 工作 公司 / personal home 私人 个人 家里;
-    primary 主库 / replica standby 备库 从库; client 客户端 / server 服务端; input 输入 / output 输出
-"""
-OPPOSITES = {
-    word: (number, side)
-    for number, entry in enumerate(_OPPOSITES.split(";"))
-    for side, words in enumerate(entry.split("/"))
-    for word in words.split()
-}
-"""Words that exclude each other, which an embedding also puts side by side: each one's set and side."""

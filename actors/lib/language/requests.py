@@ -31,7 +31,6 @@ CONJUNCTION = re.compile(r"\band\b|[和与及、]")
 
 ASKS_TO_DELEGATE = re.compile(r"delegat|sub-?agent|in parallel|side by side|子代理|子任务|分派|并行", re.IGNORECASE)
 
-ASKS_TO_FORGET = re.compile(r"\W*(?:please )?forget (?!it\W*$)|(?:请|帮我)*(?:忘[掉记]|把.*忘[掉了])", re.IGNORECASE)
 
 ONLY_FILLER = re.compile(
     r"(?:\b(?:now|and|also|as|in|for|an?|the|same|again|but|instead|too|please|what|how|about|make|do|give|me|it|that|one|thing|version"

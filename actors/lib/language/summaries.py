@@ -55,7 +55,7 @@ def excerpts_of(record_id: str, position: int, speaker: str, text: str, is_from_
         is_long = len(sentence.encode()) > 60 and not sentence.startswith("```")
         for clause in _CLAUSE_END.split(sentence) if is_long else [sentence]:
             clause = clause.strip().rstrip("，；,;")[:_LONGEST_LINE]
-            facts = {value.lower() for shape in ("name", "number", "day") for value in values_in(clause, shape)}
+            facts = {value.lower() for value in values_in(clause, "name", "number", "day")}
             size = len(content_words(clause))
             worth = 0.05 * min(size, 6) + 0.9 * (size > 1 and bool(_DECISION.search(clause)))
             # A conversation's first words say what it is about.

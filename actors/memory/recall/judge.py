@@ -1,116 +1,146 @@
-"""Decides which of a search's hits answer a question. For each it gives an objection, or None."""
+"""Decides which of a search's hits answer a question, and with which of their words."""
 
-from collections.abc import Mapping, Sequence
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from mnemobus.actors.lib.language.answers import AnswerText, missing_concepts
-from mnemobus.actors.lib.language.questions import ParsedQuestion, parse_question
-from mnemobus.actors.lib.language.words import Word
-from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.text.terms import has_cjk, terms
-from mnemobus.actors.memory.recall.citations import excerpt
-from mnemobus.actors.memory.recall.objections import objection_in_dialogue, objection_to
+from mnemobus.actors.lib.language.sentences import sentences
+from mnemobus.actors.lib.language.words import words
+from mnemobus.actors.lib.reader.client import ReaderClient
+from mnemobus.actors.lib.reader.evidence import confidence, features, in_context, other_number
+from mnemobus.actors.lib.text.terms import terms
+from mnemobus.actors.memory.recall.excerpts import excerpt
 from mnemobus.actors.memory.search.pipeline import Ranking
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
+from mnemobus.actors.memory.search.reranker import with_context
 
-_READ_CHARACTERS = 1500
-_MOST_VARIANTS = 6
-_MAX_SCORE_GAP = 4.0
+WEIGHTS = {
+    "bias": -2.76,
+    "answers": 0.68,
+    "cosine": 4.93,
+    "across": -0.93,
+    "lacking": -0.31,
+    "other_name": -0.96,
+    "other_person": -0.09,
+    "about_relative": -0.28,
+    "form": 1.59,
+}
+"""A logistic model, fitted by `benchmarks.training.decisions`."""
+THRESHOLD = 0.35
+"""Half of the questions that it was fitted on have near misses only. In use, far fewer do."""
+_SHORT_TEXT = 160
+_SENTENCES = 3
+_READ_CHARACTERS = 400
+_IN_DIALOGUE = 3.0
+"""A named person's talk answers in passing, so the reader's odds for it are raised by this much."""
 _LOOSE_MEANING, _LOOSE_COVERAGE = 1.0, 0.25
 
 
-async def judge_strictly(
-    index: HybridIndex, ranking: Ranking, candidates: Sequence[MemoryCandidate]
-) -> list[str | None]:
-    """Pass only what answers the question by itself."""
+@dataclass(eq=False)
+class Verdict:
+    hit: MemoryCandidate
+    text: str
+    """The part of the record that was judged."""
+    confidence: float = 0.0
+    objection: str | None = None
+    """Why it is no answer."""
+
+
+async def judge(
+    reader: ReaderClient, ranking: Ranking, question: str, follows: Sequence[str], hits: Sequence[MemoryCandidate]
+) -> list[Verdict] | None:
+    """Return a verdict for each hit, or None if there is no reader."""
     query = ranking.query
-    is_on_day = any(hit.is_on_day for hit in candidates)
-    question = parse_question(query.subject if is_on_day else query.nameless)
-    if not query.speakers and (name := _unknown_name(question, ranking.frequencies, candidates)):
-        return [f"nothing in memory mentions {name}"] * len(candidates)
-    texts = [_answer_text(hit, candidates[0].score, query.text) for hit in candidates]
-    gains = [{}] * len(candidates) if query.speakers else await _cosine_gains(index, question, candidates, texts)
-    objections: list[str | None] = []
-    for hit, text, gain in zip(candidates, texts, gains, strict=True):
-        record = hit.stored.record
-        if is_on_day and not question.concepts:
-            objections.append(None if hit.is_on_day else "is from another day")
-        elif query.speakers:
-            is_theirs = record.speaker in query.speakers or any(name in record.text for name in query.speakers)
-            objections.append(objection_in_dialogue(question, text) if is_theirs else "was said by someone else")
-        else:
-            is_near = text.behind < _MAX_SCORE_GAP
-            objections.append(objection_to(question, text, gain) if is_near else "is far behind the best")
-    judged = list(zip(candidates, objections, strict=True))
-    answers = [hit for hit, objection in judged if objection is None]
-    return [_after_corrections(hit, objection, answers, question) for hit, objection in judged]
-
-
-def judge_loosely(candidates: Sequence[MemoryCandidate]) -> list[str | None]:
-    """Pass whatever a language model could use."""
-    alike = {hit.stored.record.id for hit in candidates if _too_unlike(hit) is None}
-    # A pattern is mostly the names of tools, so it comes along with the requests that it was learnt from.
-    return [
-        None if hit.stored.record.kind == "pattern" and alike & {*hit.stored.record.sources} else _too_unlike(hit)
-        for hit in candidates
+    if query.speakers or all(hit.stored.record.speaker for hit in hits[:3]):
+        return await _judge_dialogue(reader, ranking, hits)
+    parts = [Verdict(hit, text) for hit in hits for text in _parts_to_read(hit.stored.record.text, query.text)]
+    # The record says "today" where the question says "yesterday", and the search has matched the two.
+    asked = [
+        query.subject if part.hit.is_on_day and terms(query.subject) and not follows else question for part in parts
     ]
-
-
-async def _cosine_gains(
-    index: HybridIndex, question: ParsedQuestion, candidates: Sequence[MemoryCandidate], texts: Sequence[AnswerText]
-) -> list[dict[Word, float]]:
-    """For each hit, how much of its cosine it owes to each word of the question that the leading hits lack."""
-    near = [text for text in texts[:4] if text.behind < _MAX_SCORE_GAP and text.meaning is not None]
-    missing = list(dict.fromkeys(word for text in near for word in missing_concepts(question, text)))[:_MOST_VARIANTS]
-    variants = [question.text[: word.start] + question.text[word.end :] for word in missing]
-    embedded = await index.embedder.queries(variants) if variants else None
-    if embedded is None or embedded.model != index.model:
-        return [{}] * len(candidates)
-    vectors = await index.vectors([hit.stored.n for hit in candidates])
-    without = list(zip(missing, embedded.vectors, strict=True))
-    return [
-        {word: hit.match.cosine - float(variant @ vectors[hit.stored.n]) for word, variant in without}
-        if hit.match.cosine is not None and hit.stored.n in vectors
-        else {}
-        for hit in candidates
-    ]
-
-
-def _answer_text(candidate: MemoryCandidate, best_score: float, question: str) -> AnswerText:
-    record, prompt = candidate.stored.record, candidate.prompt
-    labels = " ".join(filter(None, (record.key, record.category) if record.kind != "task" else ()))
-    return AnswerText(
-        text=excerpt(record.text, question, _READ_CHARACTERS),
-        context=f"{labels.replace('_', ' ').replace('.', ' ')} {prompt.record.text[-300:] if prompt else ''}".strip(),
-        meaning=None if candidate.match.cosine is None else candidate.match.meaning,
-        behind=best_score - candidate.score,
-        is_dated=record.origin == "import",
-    )
-
-
-def _unknown_name(
-    question: ParsedQuestion, frequencies: Mapping[str, int], candidates: Sequence[MemoryCandidate]
-) -> str | None:
-    """Return a name in the question that no record has. In the other language it could be spelled any way."""
-    if has_cjk(question.text) or any(has_cjk(hit.stored.record.text) for hit in candidates[:3]):
+    pairs = [(" → ".join([*follows, own]), _with_labels(part)) for own, part in zip(asked, parts, strict=True)]
+    scores = await reader.score("answers", pairs)
+    if scores is None:
         return None
-    names = [word.text for word in question.concepts if word.word_class == "name" and word.text.istitle()]
-    return next((name for name in names if all(frequencies.get(term) == 0 for term in terms(name))), None)
+    # A first fact that answers by itself would lend its score to each fact that is read after it.
+    answering = {part.text for part, score in zip(parts, scores, strict=True) if score > 0}
+    leaning = [place for place, part in enumerate(parts) if part.hit.first_fact in answering - {part.text}]
+    alone = await reader.score("answers", [(pairs[place][0], parts[place].text) for place in leaning]) or ()
+    for place, score in zip(leaning, alone, strict=False):
+        scores[place] = min(scores[place], score)
+    for part, own, (_, text), score in zip(parts, asked, pairs, scores, strict=True):
+        evidence = {"answers": score, "cosine": part.hit.match.cosine or 0.3, **features(own, text)}
+        part.confidence = confidence(WEIGHTS, evidence)
+        if number := other_number(question, f"{_with_labels(part)} {part.hit.stored.record.text}"):
+            part.objection = f"does not mention {number}"
+        elif query.days and part.hit.stored.entry.about and not part.hit.is_on_day:
+            part.objection = "is about another day"
+        elif part.confidence < THRESHOLD:
+            part.objection = "does not answer it"
+    best = {part.hit: part for part in sorted(parts, key=lambda part: (not part.objection, part.confidence))}
+    return [best[hit] for hit in hits]
 
 
-def _after_corrections(
-    candidate: MemoryCandidate, objection: str | None, answers: Sequence[MemoryCandidate], question: ParsedQuestion
-) -> str | None:
-    if question.is_about_the_past:
-        return objection
-    if candidate.outdated_by is not None:
-        return "a later record corrects it"
-    earlier = list(candidate.follows)
-    for corrected in earlier:
-        earlier += corrected.follows
-    # A correction answers whatever the corrected record answered, though it may share no word with the question.
-    return None if any(corrected in answers for corrected in earlier) else objection
+async def _judge_dialogue(
+    reader: ReaderClient, ranking: Ranking, hits: Sequence[MemoryCandidate]
+) -> list[Verdict] | None:
+    query = ranking.query
+    verdicts = [Verdict(hit, excerpt(hit.stored.record.text, query.text, _READ_CHARACTERS)) for hit in hits]
+    if not query.speakers and (name := _unknown_name(ranking)):
+        return [Verdict(verdict.hit, verdict.text, 0.0, f"nothing in memory mentions {name}") for verdict in verdicts]
+    scores = await reader.score("relevance", [(query.text, with_context(hit, _READ_CHARACTERS)) for hit in hits])
+    if scores is None:
+        return None
+    for verdict, score in zip(verdicts, scores, strict=True):
+        record = verdict.hit.stored.record
+        odds = score + _IN_DIALOGUE * bool(query.speakers) - (hits[0].score - verdict.hit.score)
+        verdict.confidence = 1 / (1 + math.exp(-odds / 2))
+        is_theirs = record.speaker in query.speakers or any(name in record.text for name in query.speakers)
+        if query.speakers and not is_theirs:
+            verdict.objection = "was said by someone else"
+        elif odds < 0:
+            verdict.objection = "does not answer it"
+    return verdicts
 
 
-def _too_unlike(candidate: MemoryCandidate) -> str | None:
-    is_like = candidate.match.meaning > _LOOSE_MEANING or candidate.coverage > _LOOSE_COVERAGE
-    return None if is_like or candidate.is_on_day or candidate.follows else "too unlike the question"
+def _parts_to_read(text: str, question: str) -> list[str]:
+    """Return a short text whole, and of a long one the sentences that share most words with the question."""
+    if len(text) <= _SHORT_TEXT or len(parts := sentences(text[:20_000])) < 2:
+        return [excerpt(text, question, _READ_CHARACTERS)]
+    wanted = set(terms(question))
+    best = sorted(parts, key=lambda part: -len(wanted.intersection(terms(part))))[:_SENTENCES]
+    return [excerpt(part, question, _READ_CHARACTERS) for part in best]
+
+
+def _with_labels(verdict: Verdict) -> str:
+    """A key such as "editor", an earlier fact, or the question before may be all that names its subject."""
+    record, prompt = verdict.hit.stored.record, verdict.hit.prompt
+    if record.key and record.kind != "task":
+        return f"{re.sub('[_.]', ' ', record.key)}: {verdict.text}"
+    if verdict.hit.first_fact not in (None, record.text):
+        return in_context(verdict.hit.first_fact or "", verdict.text)
+    asks = prompt is not None and prompt.record.text.rstrip().endswith(("?", "？"))
+    return f"{prompt.record.text[-120:]} {verdict.text}" if prompt and asks else verdict.text
+
+
+def _unknown_name(ranking: Ranking) -> str | None:
+    """Return a name in the question that no record has."""
+    names = [word.text for word in words(ranking.query.subject) if word.word_class == "name" and word.text.istitle()]
+    return next((name for name in names if all(ranking.frequencies.get(term) == 0 for term in terms(name))), None)
+
+
+def judge_loosely(hits: Sequence[MemoryCandidate], question: str) -> list[Verdict]:
+    """Pass whatever a language model could use, with no reader."""
+    alike = {hit.stored.record.id for hit in hits if _is_alike(hit)}
+    verdicts = [Verdict(hit, excerpt(hit.stored.record.text, question)) for hit in hits]
+    for verdict in verdicts:
+        record = verdict.hit.stored.record
+        # A pattern is mostly the names of tools, so it comes along with the requests that it was learnt from.
+        if record.id not in alike and not (record.kind == "pattern" and alike.intersection(record.sources)):
+            verdict.objection = "too unlike the question"
+    return verdicts
+
+
+def _is_alike(hit: MemoryCandidate) -> bool:
+    return hit.match.meaning > _LOOSE_MEANING or hit.coverage > _LOOSE_COVERAGE or hit.is_on_day or bool(hit.follows)

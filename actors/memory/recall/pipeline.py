@@ -1,20 +1,28 @@
 """A `recall`, from a question to the citations that answer it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.memory.recall.citations import cite_all, excerpt
-from mnemobus.actors.memory.recall.judge import judge_loosely, judge_strictly
-from mnemobus.actors.memory.search.pipeline import search
+from mnemobus.actors.memory.recall.citations import cite_verdict, with_whole_tasks
+from mnemobus.actors.memory.recall.currency import settle
+from mnemobus.actors.memory.recall.excerpts import excerpt
+from mnemobus.actors.memory.recall.facts import narrow, with_siblings
+from mnemobus.actors.memory.recall.judge import Verdict, judge, judge_loosely
+from mnemobus.actors.memory.recall.overviews import overview_of, pass_those_that_name, retired_versions
+from mnemobus.actors.memory.search.pipeline import Ranking, search
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.schemas.memory import Recall, Recollection
 from mnemobus.schemas.settings import MemorySettings
 
-_RUNNERS_UP = 4
+_RUNNERS_UP, _EARLIER = 4, 2
+_JUDGED, _LISTED = 8, 24
 _SHOWN_CHARACTERS = 160
+_UNJUDGED = "These are search results, and may not answer the question."
 
 
 @dataclass(frozen=True)
@@ -26,36 +34,79 @@ class Recalled:
 
 
 async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScope, query: Recall) -> Recalled:
-    size = query.limit + _RUNNERS_UP
-    ranking = await search(index, settings, scope, query.text, size + len(query.without))
+    reader, wants_all = index.embedder.reader, query.strict and query.wants in ("list", "recap")
+    size = _LISTED if wants_all else max(_JUDGED * query.strict, query.limit + _RUNNERS_UP)
+    text = " ".join([query.subject if query.wants == "list" and query.subject else query.text, *query.follows[:1]])
+    ranking = await search(index, settings, scope, text, size + len(query.without), compares=not query.strict)
+    if wants_all and (overview := await overview_of(index.db, scope, query, ranking)) is not None:
+        return _explained(query, overview, overview[: query.limit], [], ranking.notice)
+    hits = _worth_judging(ranking, query, size)
+    hits = await with_siblings(index.db, scope.user, hits) if query.strict and not scope.as_of else hits
+    verdicts = await judge(reader, ranking, query.text, query.follows, hits) if query.strict else None
+    if verdicts is None:
+        verdicts = judge_loosely(hits, query.text)
+        kept = [verdict for verdict in verdicts if not verdict.objection][: query.limit]
+        notice = f"{reader.problem} {_UNJUDGED} {ranking.notice or ''}".strip() if query.strict else ranking.notice
+        await with_whole_tasks(index.db, scope.user, kept)
+        return _explained(query, verdicts, kept, [], notice, is_judged=False)
+    if wants_all:
+        pass_those_that_name(query.subject, verdicts)
+    await narrow(reader, " → ".join([*query.follows, query.text]), verdicts)
+    standing, earlier = await settle(reader, query.text, verdicts, query.wants)
+    earlier = earlier or await retired_versions(index.db, scope, standing[:1])
+    kept, earlier = (earlier[:1], []) if query.wants == "earlier" else (standing[: query.limit], earlier)
+    await with_whole_tasks(index.db, scope.user, kept)
+    return _explained(query, verdicts, kept, earlier if wants_all else earlier[:_EARLIER], ranking.notice)
+
+
+def _worth_judging(ranking: Ranking, query: Recall, size: int) -> list[MemoryCandidate]:
     # The user's own earlier question is never its answer.
     usable = [hit for hit in ranking.ranked if hit.stored.entry.informs and hit.stored.record.id not in query.without]
-    candidates = usable[:size]
-    objections = await judge_strictly(index, ranking, candidates) if query.strict else judge_loosely(candidates)
-    judged = dict(zip(candidates, objections, strict=True))
-    kept = [hit for hit in candidates if judged[hit] is None][: query.limit]
-    citations = await cite_all(index.db, scope.user, [hit.stored.record for hit in kept], query.text)
-    scores = tuple(round(hit.score, 2) for hit in kept)
-    return _explain(query, judged, kept, Recollection(citations=citations, notice=ranking.notice, scores=scores))
+    if not query.strict:
+        return usable[:size]
+    usable = [hit for hit in usable if hit.is_on_day or query.wants != "recap"]
+    # The ranking favours shared words, which a paraphrase and another language lack.
+    by_meaning = sorted(usable, key=lambda hit: -hit.match.meaning)[: size // 2]
+    chosen = [*dict.fromkeys([*usable[: size - 2], *by_meaning])][:size]
+    for hit in chosen:
+        chosen += [later for later in usable if hit in later.follows and later not in chosen]
+    return chosen
 
 
-def _explain(
-    query: Recall, judged: Mapping[MemoryCandidate, str | None], kept: Sequence[MemoryCandidate], found: Recollection
+def _explained(
+    query: Recall,
+    verdicts: Sequence[Verdict],
+    kept: Sequence[Verdict],
+    earlier: Sequence[Verdict],
+    notice: str | None,
+    *,
+    is_judged: bool = True,
 ) -> Recalled:
-    hits: dict[str, list[dict[str, Any]]] = {"kept": [], "passed_over": []}
-    for hit, objection in judged.items():
-        reason = None if hit in kept else objection or f"only the best {query.limit} are taken"
-        hits["passed_over" if reason else "kept"].append(_describe_hit(hit, query.text, reason))
-    summary = f"Kept {len(kept)} of the {len(judged)} best matches." if judged else "Memory holds nothing."
-    return Recalled(found, f"{summary} {found.notice or ''}".strip(), hits)
+    hits: dict[str, list[dict[str, Any]]] = {"kept": [_shown(verdict, query.text, None) for verdict in kept]}
+    hits["passed_over"] = [
+        _shown(verdict, query.text, verdict.objection or f"only the best {query.limit} are taken")
+        for verdict in verdicts
+        if verdict not in kept
+    ]
+    recollection = Recollection(
+        citations=tuple({cited.id: cited for cited in map(cite_verdict, kept)}.values()),
+        notice=notice,
+        scores=tuple(round(verdict.hit.score, 2) for verdict in kept),
+        earlier=tuple(replace(cite_verdict(old), source=f"{old.hit.stored.record.time:%Y-%m-%d}") for old in earlier),
+        confidence=round(max((verdict.confidence for verdict in kept), default=0.0), 3) if is_judged else None,
+    )
+    summary = f"Kept {len(kept)} of the {len(verdicts)} best matches." if verdicts else "Memory holds nothing."
+    return Recalled(recollection, f"{summary} {notice or ''}".strip(), hits)
 
 
-def _describe_hit(candidate: MemoryCandidate, question: str, reason: str | None) -> dict[str, Any]:
+def _shown(verdict: Verdict, question: str, reason: str | None) -> dict[str, Any]:
+    hit = verdict.hit
     return {
-        "id": candidate.stored.record.id,
-        "text": excerpt(candidate.stored.record.text, question, _SHOWN_CHARACTERS),
-        "score": round(candidate.score, 2),
-        "cosine": None if candidate.match.cosine is None else round(candidate.match.cosine, 2),
-        "coverage": round(candidate.coverage, 2),
+        "id": hit.stored.record.id,
+        "text": excerpt(verdict.text, question, _SHOWN_CHARACTERS),
+        "score": round(hit.score, 2),
+        "cosine": None if hit.match.cosine is None else round(hit.match.cosine, 2),
+        "coverage": round(hit.coverage, 2),
+        "confidence": round(verdict.confidence, 2),
         "reason": reason,
     }

@@ -27,6 +27,9 @@ async def find_candidates(
     if lookup is None:
         return None, []
     numbers = await lookup.candidates(size, allowed)
+    if scope.as_of is not None:
+        # Later records stay among them, since each may lead back to what it replaced.
+        numbers |= await lookup.candidates(size, Condition("time < ?", (scope.as_of.timestamp(),)))
     if dated:
         numbers |= await lookup.among(size // 2, dated)
     found = await _score(lookup, await sql.by_numbers(db, numbers), fusion)

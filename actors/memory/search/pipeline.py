@@ -9,7 +9,7 @@ from mnemobus.actors.memory.search.candidates import find_candidates, find_succe
 from mnemobus.actors.memory.search.query_parser import MemoryQuery, SearchScope, parse_query
 from mnemobus.actors.memory.search.ranker import MemoryCandidate, rank
 from mnemobus.actors.memory.search.reranker import rerank
-from mnemobus.actors.memory.search.superseded import latest_first, rows_to_compare
+from mnemobus.actors.memory.search.superseded import as_they_stood, latest_first
 from mnemobus.schemas.memory import RecordFilter
 from mnemobus.schemas.settings import MemorySettings
 
@@ -32,10 +32,12 @@ async def search(
     where: RecordFilter | None = None,
     *,
     summaries: bool = False,
+    compares: bool = True,
 ) -> Ranking:
     """Return at least the best `count` records, if there are so many, and usually more.
 
-    Summaries only repeat messages, so they are left out unless they are asked for.
+    Summaries only repeat messages, so they are left out unless they are asked for. With `compares`, the reader looks
+    for a later record that supersedes the best one, though it is not marked so.
     """
     allowed = sql.passing(where) if where else None
     query = parse_query(text, await sql.speakers(index.db, scope.user), scope.now.date())
@@ -46,7 +48,9 @@ async def search(
     ranked = rank(candidates, query, scope, lookup.weights, lookup.frequencies)
     ranked, problem = await rerank(index.embedder, query.text, ranked) if settings.rerank else (ranked, None)
     ranked += await find_successors(index, lookup, scope.user, ranked, count, settings.fusion)
-    ranked = latest_first(query.text, ranked, await index.vectors(rows_to_compare(ranked)))
+    if scope.as_of is not None:
+        ranked = await as_they_stood(index.db, scope.user, ranked, scope.as_of)
+    ranked = await latest_first(index, query.text, ranked, compares)
     if allowed:
         # Neighbours and corrections came in from outside the filter, to lend their context.
         passing = await sql.numbers_passing(index.db, [hit.stored.n for hit in ranked], allowed)

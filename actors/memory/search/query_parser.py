@@ -25,6 +25,8 @@ class SearchScope:
     project: str | None = None
     turn: str | None = None
     """Its own records are left out."""
+    as_of: datetime | None = None
+    """Memory is taken as it stood just before this time."""
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ class MemoryCandidate:
     is_on_day: bool = False
     prompt: StoredRecord | None = None
     """What someone else said just before it."""
-    outdated_by: "MemoryCandidate | None" = None
+    first_fact: str | None = None
+    """If it is one of a message's facts, the first of those. Only a recall sets it."""
     follows: "list[MemoryCandidate]" = field(default_factory=list)
     """The records that it corrects, or may."""
 
@@ -139,7 +140,7 @@ def _score_metadata(candidate: MemoryCandidate, query: MemoryQuery, scope: Searc
         score += _SPEAKER * any(name.split()[0].lower() in record.text.lower() for name in query.speakers)
     if identifiers:
         score += _IDENTIFIER * len(identifiers & candidate.match.matched) / len(identifiers)
-    age = timedelta() if record.kind == "preference" else max(scope.now - record.time, timedelta())
+    age = timedelta() if record.kind in ("preference", "rule") else max(scope.now - record.time, timedelta())
     score += _RECENCY * math.pow(0.5, age / HALF_LIFE)
     score += _SAME_PROJECT * (record.project is not None and record.project == scope.project)
     return score + _BY_AGENT * (record.role == "agent" and not record.speaker)

@@ -18,7 +18,7 @@ async def rerank(
     if has_cjk(text) or len(head) < 2:
         return ranked, None
     try:
-        logits = await embedder.rerank(text, [_with_context(hit) for hit in head], _SECONDS)
+        logits = await embedder.rerank(text, [with_context(hit) for hit in head], _SECONDS)
     except MnemobusError as error:
         return ranked, f"The hits were not reranked. {error}"
     # The same total, shared out anew, so that they stay comparable with those that were not reranked.
@@ -28,8 +28,8 @@ async def rerank(
     return sorted(ranked, key=lambda hit: hit.score, reverse=True), None
 
 
-def _with_context(candidate: MemoryCandidate) -> str:
+def with_context(candidate: MemoryCandidate, characters: int = 1000) -> str:
     """Return a record as a reranker should read it: with who said it, and what it replies to."""
     records = [stored.record for stored in (candidate.prompt, candidate.stored) if stored is not None]
     *before, own = [f"{record.speaker}: {record.text}" if record.speaker else record.text for record in records]
-    return " ".join([*(text[-200:] for text in before), own[:1000]])
+    return " ".join([*(text[-200:] for text in before), own[:characters]])

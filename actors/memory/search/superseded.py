@@ -1,64 +1,77 @@
-"""Puts a correction above what it corrects. The question helps: it says which subject is meant."""
+"""Puts a correction above what it corrects, and looks back to what stood at an earlier time."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
+from datetime import datetime
 
-from mnemobus.actors.lib.language.answers import AnswerText, contradiction
-from mnemobus.actors.lib.language.contrasts import has_word
-from mnemobus.actors.lib.language.corrections import POSSIBLE, claims_in, confidence, is_worth_weighing
-from mnemobus.actors.lib.language.questions import parse_question
-from mnemobus.actors.lib.language.words import content_words
-from mnemobus.actors.lib.store.index.signatures import Vector
+from msgspec.structs import replace
+
+from mnemobus.actors.lib.reader.evidence import differ_in_subject, other_number
+from mnemobus.actors.lib.store.database.base import Connection
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
-from mnemobus.actors.memory.sql import is_statement
+from mnemobus.actors.memory.sql import StoredRecord, is_statement
 
 _COMPARED = 6
-"""Only the leading hits are compared with each other."""
+_LEAST_COSINE = 0.25
+"""Below this, two texts are not worth the reader's time."""
+MAY_SUPERSEDE = 0.5
 
 
-def rows_to_compare(ranked: Sequence[MemoryCandidate]) -> list[int]:
-    """Return the rows whose vectors `latest_first` needs."""
-    statements = [hit.stored.n for hit in ranked[:_COMPARED] if is_statement(hit.stored.entry)]
-    return statements if len(statements) > 1 else []
-
-
-def latest_first(query: str, ranked: Sequence[MemoryCandidate], vectors: Mapping[int, Vector]) -> list[MemoryCandidate]:
+async def latest_first(
+    index: HybridIndex, query: str, ranked: Sequence[MemoryCandidate], may_compare: bool
+) -> list[MemoryCandidate]:
     """`ranked` must hold the successors of its leading hits. Sets their scores, and returns it in the new order."""
-    if not rows_to_compare(ranked) and not any(hit.stored.record.replaced_by for hit in ranked):
-        return list(ranked)
-    question = parse_question(query)
     by_id = {hit.stored.record.id: hit for hit in ranked}
-    leading = [hit for hit in ranked[:_COMPARED] if is_statement(hit.stored.entry)]
-
-    def fits(candidate: MemoryCandidate) -> bool:
-        return contradiction(question, AnswerText(candidate.stored.record.text)) is None
-
-    def may_correct(old: MemoryCandidate, new: MemoryCandidate) -> bool:
-        if (new.stored.record.time, new.stored.n) <= (old.stored.record.time, old.stored.n):
-            return False
-        pair = [vectors[hit.stored.n] for hit in (old, new) if hit.stored.n in vectors]
-        cosine = float(pair[0] @ pair[1]) if len(pair) == 2 else None
-        claims, later = claims_in(old.stored.record.text), new.stored.record.text
-        # Of a record that says several things, only the one that is asked about.
-        earlier = max(claims, key=lambda claim: sum(has_word(claim, concept) for concept in question.concepts))
-        cosine = cosine if len(claims) == 1 else None
-        if not is_worth_weighing(later, cosine) or confidence(earlier, later, cosine) <= POSSIBLE:
-            return False
+    successors = {hit: by_id[id_] for hit in ranked if (id_ := hit.stored.record.replaced_by) in by_id}
+    if may_compare and ranked and ranked[0] not in successors and (later := await _unmarked_successor(index, ranked)):
+        successors[ranked[0]] = later
+    classified = await index.embedder.reader.classify([query]) if successors and may_compare else None
+    wants_earlier = classified and classified[0].kind == "earlier"
+    for old in sorted(successors, key=lambda hit: hit.stored.order):
+        new = successors[old]
+        new.follows.append(old)
         # A query that has the old value itself is looking for that record.
-        seeks_old = any(has_word(query, value) and not has_word(later, value) for value in content_words(earlier)[-1:])
-        return fits(new) and not (seeks_old and question.shape is None)
-
-    waiting = [hit for hit in ranked if hit.stored.record.replaced_by] + leading[:1]
-    for old in waiting:
-        new = by_id.get(old.stored.record.replaced_by or "")
-        if new is not None and (fits(new) or not fits(old)):
-            old.outdated_by = new
-        elif leading and old is leading[0] and not (question.is_about_the_past or old.is_on_day):
-            new = next((hit for hit in leading[1:] if may_correct(old, hit)), None)
-        else:
-            continue
-        if new is not None:
-            new.follows.append(old)
-            if new.score <= old.score and not question.is_about_the_past:
-                new.score = old.score + 0.01
-                waiting += [new] * bool(new.stored.record.replaced_by)
+        if not wants_earlier and not other_number(query, new.stored.record.text):
+            new.score = max(new.score, old.score + 0.01)
     return sorted(ranked, key=lambda hit: hit.score, reverse=True)
+
+
+async def _unmarked_successor(index: HybridIndex, ranked: Sequence[MemoryCandidate]) -> MemoryCandidate | None:
+    """Only the best hit is compared, and only with the later statements just below it."""
+    old = ranked[0].stored
+    later = [hit for hit in ranked[1:_COMPARED] if hit.stored.order > old.order and is_statement(hit.stored.entry)]
+    if not later or not is_statement(old.entry) or ranked[0].is_on_day:
+        return None
+    vectors = await index.vectors([old.n, *(hit.stored.n for hit in later)])
+    near = [
+        hit
+        for hit in later
+        if {old.n, hit.stored.n} <= vectors.keys()
+        and vectors[old.n] @ vectors[hit.stored.n] > _LEAST_COSINE
+        and not differ_in_subject(old.record.text, hit.stored.record.text)
+    ]
+    compared = await index.embedder.reader.compare([(old.record.text, hit.stored.record.text) for hit in near]) or ()
+    odds = {hit: comparison.supersedes for hit, comparison in zip(near, compared, strict=False)}
+    return max((hit for hit in odds if odds[hit] > MAY_SUPERSEDE), key=odds.__getitem__, default=None)
+
+
+async def as_they_stood(
+    db: Connection, user: str, ranked: Sequence[MemoryCandidate], moment: datetime
+) -> list[MemoryCandidate]:
+    """Put in each hit's place the version that held just before `moment`, and drop those that had none."""
+    named = {hit.stored.record.replaced_by or "" for hit in ranked}
+    began = {stored.record.id: stored.record.time for stored in await sql.by_ids(db, user, named)}
+    standing: dict[int, MemoryCandidate] = {}
+    for hit in ranked:
+        stored: StoredRecord | None = hit.stored
+        if began.get(hit.stored.record.replaced_by or "", moment) < moment:
+            continue
+        while stored is not None and stored.record.time >= moment:
+            versions = await sql.predecessors(db, user, [stored.record.id])
+            stored = max(versions, key=lambda version: version.order, default=None)
+        if stored is not None:
+            current = replace(stored, record=replace(stored.record, replaced_by=None))
+            standing.setdefault(stored.n, dataclasses.replace(hit, stored=current, follows=[]))
+    return list(standing.values())

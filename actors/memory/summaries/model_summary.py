@@ -58,7 +58,7 @@ def read_reply(reply: str) -> Improvement:
 
 def is_better(offered: str, extractive: str, cap_tokens: int) -> bool:
     """A fluent summary that drops the names and numbers is a worse one."""
-    facts = {value.lower() for shape in ("name", "number") for value in values_in(extractive, shape)}
+    facts = {value.lower() for value in values_in(extractive, "name", "number")}
     facts -= {"user", "agent"}
     kept = sum(fact in offered.lower() for fact in facts)
     return 0 < estimate_tokens(offered) <= cap_tokens and kept >= _KEPT_SHARE * len(facts)

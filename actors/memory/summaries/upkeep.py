@@ -11,7 +11,8 @@ from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.sql import Entry
 from mnemobus.actors.memory.summaries import model_summary
 from mnemobus.actors.memory.summaries.conversations import Conversations
-from mnemobus.actors.memory.write.entries import entry_for, fact_kind
+from mnemobus.actors.memory.write.corrections import compare_with_held
+from mnemobus.actors.memory.write.entries import entry_for, guess_kind
 from mnemobus.actors.memory.write.pipeline import write_fact
 from mnemobus.actors.memory.write.rows import remove_rows
 from mnemobus.bus import Bus, MnemobusError, logs
@@ -20,6 +21,7 @@ from mnemobus.schemas.model import Complete
 from mnemobus.schemas.sessions import SummaryWritten
 
 _IMPORTANCE_THRESHOLD = 0.2
+_RESTATES = 0.5
 _PRUNE_SECONDS = 3600.0
 _PAGE_ROWS = 200
 _MESSAGES_SHOWN = 200
@@ -75,8 +77,9 @@ class Upkeep:
         except MnemobusError as error:
             return f"The model failed ({error.code}), so the extractive summary stays."
         facts = model_summary.supported_facts(offered.facts, messages)
+        facts = [(text, message) for text, message in facts if not await self._is_held(user, text)]
         for text, message in facts:
-            record_id, kind = derived_id(message.id, text), fact_kind(text)
+            record_id, kind = derived_id(message.id, text), await guess_kind(self._index.embedder.reader, text)
             fact = replace(
                 message, id=record_id, kind=kind, text=text, origin="derived", role=None, sources=(message.id,)
             )
@@ -86,6 +89,11 @@ class Upkeep:
             await self._conversations.replace_summary(user, session, summary_id, offered.summary, offered.topics[:5])
         whose = "its" if is_better else "the extractive"
         return f"Kept {len(facts)} of the model's {len(offered.facts)} facts, and {whose} summary."
+
+    async def _is_held(self, user: str, fact: str) -> bool:
+        """In other words, perhaps."""
+        compared = await compare_with_held(self._index, user, fact, fact)
+        return any(comparison.restates > _RESTATES for _, comparison in compared)
 
     async def _prune(self) -> None:
         cutoff, after = time.time() - self._settings.prune_after_days * 86_400, 0

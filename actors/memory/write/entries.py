@@ -7,28 +7,36 @@ from typing import Literal
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.dates import find_dates
-from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences, statements
-from mnemobus.actors.lib.language.user_traits import PREFERENCE
+from mnemobus.actors.lib.language.sentences import mood_of, sentences
+from mnemobus.actors.lib.reader.client import STATEMENT_KINDS, ReaderClient
+from mnemobus.actors.lib.reader.interpretation import Interpretation
 from mnemobus.actors.lib.text.terms import fold
 from mnemobus.actors.memory.sql import Entry
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
-from mnemobus.schemas.conversation import AgentReply, UserMessage
-from mnemobus.schemas.memory import AddMemory, Origin, PastMessage, Record, RecordKind
+from mnemobus.schemas.conversation import AgentReply
+from mnemobus.schemas.memory import FACT_KINDS, AddMemory, Origin, PastMessage, Record, RecordKind
+from mnemobus.schemas.reader import MessageKind
 
 _IMPORTED_FIELDS = ("id", "text", "role", "speaker", "session", "project", "sources")
-_LONGEST_FACT = 500
 _SCANNED = 4000
 
 
-def entry_for_message(message: UserMessage, envelope: Envelope, now: datetime) -> Entry:
-    """A message that only states things is kept as a fact."""
-    fact = as_fact(message.content) if message.message_type != "question" else None
-    record = record_for(envelope, now, fact_kind(fact) if fact else "message", fact or message.content, "chat")
-    entry = entry_for(replace(record, role="user"), envelope.id, envelope.turn)
-    # Its client says that it asks, though it reads like a statement.
-    is_marked_question = message.message_type == "question" and mood_of_message(message.content) != "question"
-    return replace(entry, informs=False) if is_marked_question else entry
+def entries_for_message(content: str, meaning: Interpretation, envelope: Envelope, now: datetime) -> list[Entry]:
+    """Return the message's entry, and then those of its facts. One that is a single fact is kept as that."""
+    message = replace(record_for(envelope, now, "message", content, "chat"), role="user")
+    facts = [replace(message, kind=record_kind(kind), text=text) for kind, text in meaning.facts]
+    is_statement = meaning.kind in STATEMENT_KINDS
+    if is_statement and len(facts) == 1:
+        return [entry_for(facts[0], envelope.id, envelope.turn)]
+    # Whatever is drawn from it is what a search should find.
+    is_whole = meaning.is_note or not (facts or meaning.kind == "todo")
+    entry = entry_for(message, envelope.id, envelope.turn, searchable=is_whole)
+    parts = [replace(fact, id=derived_id(message.id, fact.text), role=None, sources=(message.id,)) for fact in facts]
+    return [
+        replace(entry, informs=is_statement or meaning.is_note or meaning.kind in ("request", "correction")),
+        *(entry_for(part, envelope.id, envelope.turn) for part in parts),
+    ]
 
 
 def entry_for_reply(reply: AgentReply, envelope: Envelope, now: datetime) -> Entry:
@@ -39,7 +47,7 @@ def entry_for_reply(reply: AgentReply, envelope: Envelope, now: datetime) -> Ent
 def entry_for_fact(command: AddMemory, envelope: Envelope, now: datetime, older: Record | None) -> Entry:
     """A correction takes the key and the category of the `older` record."""
     record = replace(
-        record_for(envelope, now, command.kind or fact_kind(command.text), command.text, "add"),
+        record_for(envelope, now, command.kind or "fact", command.text, "add"),
         key=command.key or (older.key if older and older.kind != "task" else None),
         category=command.category or (older.category if older else None),
         sources=command.sources,
@@ -67,26 +75,19 @@ def entry_for(record: Record, event: str, turn: str | None = None, *, searchable
         event=event,
         turn=turn,
         searchable=searchable,
-        informs=not is_message or _has_mood(head, "statement", "instruction"),
+        informs=not is_message or any(mood_of(part) in ("statement", "instruction") for part in sentences(head)),
         about=(spans[0].start.toordinal(), spans[0].end.toordinal()) if spans else None,
-        digest=digest_of(record.text) if record.kind in ("fact", "preference", "pattern") else None,
+        digest=digest_of(record.text) if record.kind in FACT_KINDS else None,
     )
 
 
-def fact_kind(text: str) -> Literal["fact", "preference"]:
-    return "preference" if PREFERENCE.search(text[:_SCANNED]) else "fact"
+def record_kind(kind: MessageKind) -> Literal["fact", "preference", "rule"]:
+    return "rule" if kind == "rule" else "preference" if kind in ("preference", "concise", "detailed") else "fact"
 
 
-def as_fact(message: str) -> str | None:
-    """Return a short message that only states things, without any "remember that"; otherwise None."""
-    if len(message) > _LONGEST_FACT or _has_mood(message, "question", "instruction"):
-        return None
-    stated = statements(message)
-    return message[message.index(stated[0]) :].strip() if stated and stated[0] in message else None
-
-
-def _has_mood(text: str, *moods: str) -> bool:
-    return any(mood_of(sentence) in moods for sentence in sentences(text))
+async def guess_kind(reader: ReaderClient, text: str) -> Literal["fact", "preference"]:
+    classified = await reader.classify([text])
+    return "preference" if classified and record_kind(classified[0].kind) == "preference" else "fact"
 
 
 def digest_of(text: str) -> str:

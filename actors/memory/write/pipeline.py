@@ -8,7 +8,7 @@ from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.sql import Entry, StoredRecord
-from mnemobus.actors.memory.write.corrections import link_correction
+from mnemobus.actors.memory.write.corrections import link_correction, was_contradicted
 from mnemobus.actors.memory.write.rows import Written, insert_rows, supersede
 
 
@@ -23,11 +23,18 @@ async def write_records(
     return written
 
 
-async def write_fact(index: HybridIndex, user: str, entry: Entry, supersedes: str | None = None) -> str:
-    """Store a fact once, in place of what it corrects. Returns the id of the record that holds it."""
+async def write_fact(
+    index: HybridIndex, user: str, entry: Entry, supersedes: str | None = None, *, is_news: bool = False
+) -> str:
+    """Store a fact once, in place of what it corrects. Returns the id of the record that holds it.
+
+    `is_news` stores it even if the same text is held.
+    """
     record = entry.record
+    if not is_news and record.key is None and (repeated := await _find_duplicate(index.db, user, entry)):
+        is_news = await was_contradicted(index, user, repeated)
     async with index.db.transaction() as writer:
-        held = duplicate = await _find_duplicate(writer, user, entry)
+        held = duplicate = None if is_news else await _find_duplicate(writer, user, entry)
         if duplicate is not None:
             await _note_repetition(index, writer, user, entry, duplicate.record.id)
         else:
@@ -56,7 +63,7 @@ async def _find_duplicate(db: Connection, user: str, entry: Entry) -> StoredReco
 
 async def _note_repetition(index: HybridIndex, writer: Connection, user: str, entry: Entry, original_id: str) -> None:
     # The repetition's own event has the text too, and must be forgotten with the fact.
-    await sql.link(writer, user, [(original_id, entry.record.id)])
+    await sql.link(writer, user, [(original_id, entry.record.id), (original_id, entry.event)])
     if entry.record.role is not None:
         message = replace(entry.record, kind="message", sources=(original_id,))
         await insert_rows(index, writer, user, [replace(entry, record=message, searchable=False, digest=None)])

@@ -19,7 +19,7 @@ from mnemobus.actors.skills.planning.user_routers import UserRouters
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.plans import Plan, PlanSkills, Routing
-from mnemobus.schemas.skills import SkillInfo
+from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
 
 _WORDS_ONLY = "Skills were matched by words alone, because the embedder gave no vector."
 
@@ -43,12 +43,15 @@ async def plan_request(
     calls = await sql.latest_calls(db, user, envelope.session) if envelope.session else []
     last_chain = list(takewhile(lambda call: call[0] == calls[0][0], calls))[::-1]
     plan = plan_follow_up(skills, parsed, choice, previous, last_chain)
+    is_follow_up = plan is not None or bool(sources)
     if plan is None:
         worked = [(turn, run) for turn, run in calls if run.status == "ok" and turn != envelope.turn]
         folder = Path(request.working_directory) if request.working_directory else None
         plan = plan_steps(skills, count_links(outcomes), Surroundings(folder, worked), parsed, choice)
     notice = plan.notice or (_WORDS_ONLY if plan.steps and not has_vectors else None)
-    return replace(plan, notice=notice, sources=(*sources, *plan.sources))
+    is_built_in = not choice.is_taught and {skills[step.skill].source for step in plan.steps} == {BUILT_IN_SOURCE}
+    sources += plan.sources
+    return replace(plan, notice=notice, sources=sources, is_follow_up=is_follow_up, is_built_in=is_built_in)
 
 
 async def _learn_tie_break(

@@ -9,6 +9,7 @@ import numpy as np
 from mnemobus.actors.lib.language.clauses import Clause
 from mnemobus.actors.lib.language.cues import any_of
 from mnemobus.actors.lib.language.requests import ENDS_STORY, RUN_VERB
+from mnemobus.actors.lib.language.sentences import mood_of
 from mnemobus.actors.lib.language.stance import Stance, stance_of
 from mnemobus.actors.lib.text.overlap import Array
 from mnemobus.actors.skills.planning.request_parser import ParsedClause, ParsedRequest, entities_in
@@ -51,6 +52,7 @@ class SkillChoice:
     reason: str
     tied: tuple[str, ...] = ()
     is_remark: bool = False
+    is_taught: bool = False
     unmatched: list[Clause] = field(default_factory=list)
     """Clauses that ask for something that no skill does."""
 
@@ -119,7 +121,7 @@ class SkillSelector:
         if taught is not None and len(parts) in (0, len(parsed.parts)):
             reason = "You taught this very request."
             picks = [Pick(name, 1.0, self._clause_for(name, parsed, scored), reason) for name in taught]
-            return SkillChoice(picks, candidates, reason)
+            return SkillChoice(picks, candidates, reason, is_taught=True)
         if not re.search(r"\w", parsed.hidden):
             return SkillChoice([], candidates, "It only names something, and says nothing of what to do.")
         for opening, name in self._openings:
@@ -136,9 +138,9 @@ class SkillSelector:
             choice.picks = [pick for pick in choice.picks if pick.skill not in forbidden]
             choice.reason += f" But it says not to use {' or '.join(sorted(forbidden))}."
         choice.is_remark = (
-            whole.stance == "narrates"
+            (whole.stance == "narrates" or mood_of(parsed.text) == "statement")
             and len(parts) < 2
-            and not any(whole.stance in self._stances_of(pick.skill) for pick in choice.picks)
+            and not any("narrates" in self._stances_of(pick.skill) for pick in choice.picks)
         )
         scores = {pick.skill: pick.score for pick in choice.picks}
         ranked = [Candidate(skill=name, score=score) for name, score in scores.items()]

@@ -83,7 +83,7 @@ def test_a_passage_of_any_format_is_cited_by_its_place(library):
         "gbk.txt:1-2",
         "wide.txt:1",
         "page.html:3-4",
-        "src/tax.py:1-5",
+        "src/tax.py:4-5",
         "manual.pdf, page 2",
         "hr.docx, Leave",
     ]
@@ -177,8 +177,8 @@ async def quotations(user, project):
     )
 
 
-def test_a_long_passage_is_quoted_around_the_questions_words(quotations):
-    assert quotations.quoted.text == "\n".join(quotations.lines[8:12])
+def test_a_long_passage_gives_only_the_sentence_that_answers(quotations):
+    assert quotations.quoted.text == quotations.lines[9]
 
 
 def test_a_passage_with_scattered_words_is_not_quoted_beside_memory(quotations):

@@ -252,9 +252,7 @@ async def test_correcting_one_thing_leaves_the_rest_of_a_record_standing(user):
     await say(user, "I like tea and I live in Paris.", "I moved to Berlin")
 
     assert (await say(user, "Where do I live?")).citations[0].text == "I moved to Berlin"
-    assert [cited.text for cited in (await say(user, "Do I like tea?")).citations] == [
-        "I like tea and I live in Paris."
-    ]
+    assert [cited.text for cited in (await say(user, "Do I like tea?")).citations] == ["I like tea"]
 
 
 async def test_a_value_is_found_by_its_key(user):

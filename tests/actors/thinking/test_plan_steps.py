@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from mnemobus.actors.thinking.plan_steps import claim_of, follow
+from mnemobus.actors.lib.reader.interpretation import Interpretation
+from mnemobus.actors.thinking.plan_steps import follow, skill_priority
 from mnemobus.schemas import Plan, SkillRun
 from mnemobus.schemas.model import ToolCall
 from mnemobus.schemas.plans import Intent, PlannedStep
@@ -28,17 +29,17 @@ def after(status, content="do it", **fields):
 
 
 @pytest.mark.parametrize(
-    ("plan", "mood", "claim"),
+    ("plan", "kind", "claim"),
     [
-        (plan_of(remember={}), "instruction", "none"),
+        (plan_of(remember={}), "request", "none"),
         (plan_of(load={}, is_remark=True), "statement", "none"),
         (plan_of(0.5, load={}), "question", "after memory"),
         (plan_of(0.95, load={}), "question", "first"),
-        (plan_of(0.5, load={}), "instruction", "first"),
+        (plan_of(0.5, load={}), "request", "first"),
     ],
 )
-def test_skills_claim_a_message_by_how_surely_it_asks_for_them(plan, mood, claim):
-    assert claim_of(plan, mood) == claim
+def test_skills_claim_a_message_by_how_surely_it_asks_for_them(plan, kind, claim):
+    assert skill_priority(plan, Interpretation(kind, "")) == claim
 
 
 def test_the_next_call_takes_what_the_last_one_gave():

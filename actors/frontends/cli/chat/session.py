@@ -4,6 +4,8 @@ import re
 import signal
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
 
 import anyio
@@ -19,13 +21,14 @@ from mnemobus.actors.frontends.cli.chat.transcript import describe_records, desc
 from mnemobus.actors.interactive import InteractiveLayer
 from mnemobus.actors.interactive.layer import new_session
 from mnemobus.actors.lib.text.display import inert, one_line
-from mnemobus.bus import Bus, InputError, MnemobusError
+from mnemobus.bus import Bus, InputError, MnemobusError, UnavailableError
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.approvals import Approval
 from mnemobus.schemas.conversation import AgentReply, ReplyChunk
 from mnemobus.schemas.graph import ExplainTurn
 from mnemobus.schemas.skills import SkillProgress
+from mnemobus.schemas.tasks import SearchTasks
 
 _COMMANDS = {
     "/why": "explain the last reply",
@@ -97,6 +100,7 @@ class Chat(InteractiveLayer):
             self._screen.say(describe_records(earlier), "dim")
         elif await self.memory.latest_session() is None:
             self._screen.say("Tell me something to remember, then ask me about it.", "dim")
+        await self._show_due_tasks()
         for turn in running:
             await self._interruptible(partial(self.wait_for, turn))
         read = await self._reader()
@@ -104,6 +108,13 @@ class Chat(InteractiveLayer):
             if line.strip():
                 await self._interruptible(partial(self._handle, line.strip()))
                 self._screen.say("")
+
+    async def _show_due_tasks(self) -> None:
+        today = datetime.now().astimezone().date()
+        with suppress(UnavailableError):
+            for task in await self.bus.ask(SearchTasks(only_open=True, k=1000), timeout=5):
+                if task.due is not None and task.due <= today:
+                    self._screen.say(f"Due {task.due}: {one_line(task.title)}", "yellow")
 
     async def _reader(self) -> Callable[[], Awaitable[str | None]]:
         if not sys.stdin.isatty():

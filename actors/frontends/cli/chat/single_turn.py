@@ -88,6 +88,7 @@ class OneTurn(InteractiveLayer):
             "turn": self.turn,
             "session": self.session,
             "text": reply.content,
+            "answer": reply.answer,
             "abstained": abstained,
             **{name: getattr(reply, name) for name in copied},
             "steps": list(map(_step, reply.runs)),

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from datetime import datetime, time
 
 import msgspec
 
 from mnemobus.actors.frontends.cli.invocation import Invocation
+from mnemobus.actors.frontends.cli.moments import parse_moment
 from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, hanging_indent, table
 from mnemobus.actors.frontends.cli.parser import Options
 from mnemobus.actors.interactive.layer import local_zone
@@ -53,7 +53,8 @@ async def search(invocation: Invocation) -> Result:
     shown_notices: set[str] = set()
 
     async def one(bus: Bus, options: Options, text: str) -> Result:
-        query = SearchMemory(text=text, k=options.k, where=record_filter(options), time_zone=local_zone())
+        where, as_of = record_filter(options), parse_moment(options.as_of, "--as-of")
+        query = SearchMemory(text=text, k=options.k, where=where, time_zone=local_zone(), as_of=as_of)
         found = await bus.ask(query)
         if found.notice and not shown_notices:
             shown_notices.add(found.notice)
@@ -140,20 +141,8 @@ def describe_record(record: Record, label: str = "") -> str:
 def record_filter(options: Options) -> RecordFilter:
     fields = ("role", "speaker", "session", "project", "key", "category", "origin")
     exact = {name: getattr(options, name) for name in fields}
-    since, until = _bound(options.since, 0), _bound(options.until, 1)
+    since, until = parse_moment(options.since, "--since"), parse_moment(options.until, "--until")
     return RecordFilter(kinds=tuple(options.kind or ()), since=since, until=until, **exact)
-
-
-def _bound(text: str | None, side: int) -> datetime | None:
-    if text is None:
-        return None
-    from mnemobus.actors.frontends.cli.importers.past_messages import parse_time
-    from mnemobus.actors.lib.language.dates import find_dates
-
-    spans = find_dates(text, datetime.now().astimezone().date())
-    if len(spans) == 1 and spans[0].position == (0, len(text)):
-        return datetime.combine((spans[0].start, spans[0].end)[side], time()).astimezone()
-    return parse_time(text, ("--since", "--until")[side])
 
 
 async def import_file(invocation: Invocation) -> Result:

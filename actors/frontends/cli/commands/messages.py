@@ -4,6 +4,7 @@ from mnemobus.actors.client.startup import ensure_hub, stop_hub
 from mnemobus.actors.frontends.cli.chat.single_turn import OneTurn
 from mnemobus.actors.frontends.cli.chat.transcript import describe_records
 from mnemobus.actors.frontends.cli.invocation import Invocation
+from mnemobus.actors.frontends.cli.moments import parse_moment
 from mnemobus.actors.frontends.cli.output import Result
 from mnemobus.actors.frontends.cli.parser import Options
 from mnemobus.actors.interactive.memory import InteractiveMemory
@@ -20,6 +21,7 @@ async def ask(invocation: Invocation) -> Result:
 
 async def _ask(bus: Bus, options: Options, text: str) -> Result:
     async with OneTurn(bus, options) as client:
+        client.as_of = parse_moment(options.as_of, "--as-of")
         await client.find_session()
         return await client.result_of(client.send(text, options.type))
 

@@ -11,8 +11,9 @@ from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 def _describe(tasks: tuple[Task, ...]) -> str:
     lines = []
     for task in tasks:
+        due = f", due {task.due}" if task.due and task.status == "open" else ""
         score = "" if task.score is None else f"{task.score:5.2f}  "
-        lines.append(f"{score}{one_line(task.title)}  ({task.status}, {task.id})")
+        lines.append(f"{score}{one_line(task.title)}  ({task.status}{due}, {task.id})")
         parts = (("description", task.description), ("result", task.result))
         lines += [f"{' ' * len(score)}  {name}: {one_line(text)}" for name, text in parts if text]
     return "\n".join(lines)

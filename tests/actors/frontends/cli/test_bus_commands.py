@@ -70,7 +70,7 @@ def test_a_second_kind_of_client_holds_a_conversation(system):
     client = system.start(EXAMPLES / "markdown_client.py", program=sys.executable, stdin=-1)
     output, _ = client.communicate("The kiln fires at dawn\nWhen does the kiln fire?\n")
 
-    assert "**mnemobus:** From memory:\n[1] The kiln fires at dawn" in output
+    assert "**mnemobus:** Unjudged search results:\n[1] The kiln fires at dawn" in output
     assert output.count("**you:**") == 2
 
 

@@ -125,8 +125,8 @@ class TestSlashCommands:
 
 
 def test_resume_takes_a_session_by_name(cli):
-    cli.json("ask", "The oldest topic", "--session", "old")
-    cli.json("ask", "The newest topic")
+    cli.run("ask", "The oldest topic", "--session", "old")
+    cli.run("ask", "The newest topic")
 
     assert "The oldest topic" in cli.run("chat", "--resume", "old").stdout
 
@@ -167,7 +167,14 @@ class TestStreaming:
         assert "ask the model" in seen.why and seen.exit == 0
 
 
+def test_the_chat_opens_with_the_tasks_that_are_due(cli):
+    cli.batch("task", "add", lines=["water the ferns today", "renew the lease next year"])
+    shown = cli.run("chat").stdout
+
+    assert ("water the ferns" in shown, "renew the lease" in shown) == (True, False)
+
+
 def test_chat_also_reads_a_pipe(cli):
     done = cli.run("chat", stdin="The lamp is in the attic\nWhere is the lamp?\n")
 
-    assert done.returncode == 0 and "[1] The lamp is in the attic" in done.stdout
+    assert done.returncode == 0 and "\nThe lamp is in the attic\nsource [1]" in done.stdout

@@ -215,3 +215,27 @@ class TestUnreachableModel:
 
     def test_the_message_is_kept(self, tried):
         assert tried.hits[0]["text"] == "The launch is in June"
+
+
+class TestAsOf:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def moved(class_cli):
+        told = [
+            {"text": "I live in Porto.", "time": "2023-05-01"},
+            {"text": "I moved to Berlin.", "time": "2025-05-01"},
+        ]
+        class_cli.json("memory", "import", "-", stdin=as_lines(told))
+
+    def test_ask_looks_back(self, class_cli):
+        assert class_cli.json("ask", "Where do I live?", "--as-of", "2024-01-01")["answer"] == "I live in Porto."
+
+    def test_a_search_looks_back(self, class_cli):
+        hits = class_cli.json("memory", "search", "home", "--as-of", "2024-01-01")["hits"]
+
+        assert [hit["text"] for hit in hits] == ["I live in Porto."]
+
+    def test_a_date_that_cannot_be_read_names_the_flag(self, class_cli):
+        refusal = class_cli.json("ask", "Where do I live?", "--as-of", "whenever", status=2)
+
+        assert "--as-of" in refusal["error"]["message"]

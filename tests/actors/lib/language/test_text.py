@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mnemobus.actors.lib.language.dates import find_dates, zone_named
+from mnemobus.actors.lib.language.dates import find_dates, find_due_date, zone_named
 from mnemobus.actors.lib.language.sentences import mood_of_message, sentences
 from mnemobus.actors.lib.text.terms import terms
 
@@ -95,3 +95,24 @@ def test_any_text_can_be_analysed(text):
     assert all(term and not set(term) & set('" ') for term in terms(text))
     assert all(span.start <= span.end for span in find_dates(text, WEDNESDAY))
     assert mood_of_message(text) in ("question", "instruction", "statement", "chatter")
+
+
+@pytest.mark.parametrize(
+    ("text", "due"),
+    [
+        ("call the bank tomorrow", "2026-05-14"),
+        ("send it by Monday", "2026-05-18"),
+        ("周一交报销单", "2026-05-18"),
+        ("下周五发版", "2026-05-22"),
+        ("renew it on March 3", "2027-03-03"),
+        ("三天后取件", "2026-05-16"),
+        ("in 2 weeks", "2026-05-27"),
+        ("ask about last week's invoice", "None"),
+        ("十五天后续费", "2026-05-28"),
+        ("call Jo on Friday next week", "2026-05-22"),
+        ("prepare the Monday report by 2026-12-01", "2026-12-01"),
+        ("look again in 9999 years", "None"),
+    ],
+)
+def test_a_due_date_is_the_next_such_day(text, due):
+    assert str(find_due_date(text, WEDNESDAY)) == due

@@ -2,14 +2,21 @@ from datetime import UTC, datetime
 
 import pytest
 
-from mnemobus.actors.memory.write.entries import digest_of, entry_for_message, entry_for_reply
-from mnemobus.schemas import AgentReply, Citation, Envelope, UserMessage
+from mnemobus.actors.lib.reader.client import ReaderClient
+from mnemobus.actors.lib.reader.interpretation import interpret
+from mnemobus.actors.memory.write.entries import digest_of, entries_for_message, entry_for_reply
+from mnemobus.schemas import AgentReply, Citation, Envelope
 
 NOW = datetime(2026, 5, 13, 12, tzinfo=UTC)
 
 
-def entry(content, **fields):
-    return entry_for_message(UserMessage(content=content, **fields), Envelope(id="e"), NOW)
+@pytest.fixture
+def entry(user):
+    async def first_entry(content, **fields):
+        meaning = await interpret(ReaderClient(user), content, **fields)
+        return entries_for_message(content, meaning, Envelope(id="e"), NOW)[0]
+
+    return first_entry
 
 
 @pytest.mark.parametrize(
@@ -20,18 +27,18 @@ def entry(content, **fields):
         ("The build is red. Why?", "message", "The build is red. Why?"),
     ],
 )
-def test_only_a_message_that_just_states_things_is_kept_as_a_fact(content, kind, text):
-    record = entry(content).record
+async def test_only_a_message_that_just_states_things_is_kept_as_a_fact(entry, content, kind, text):
+    record = (await entry(content)).record
 
     assert (record.kind, record.text) == (kind, text)
 
 
-def test_what_its_client_calls_a_question_informs_of_nothing():
-    assert not entry("The gate code is 4471", message_type="question").informs
+async def test_what_its_client_calls_a_question_informs_of_nothing(entry):
+    assert not (await entry("The gate code is 4471", message_type="question")).informs
 
 
-def test_an_entry_knows_the_day_that_it_is_about():
-    assert entry("我昨天去了上海").about == (NOW.toordinal() - 1, NOW.toordinal())
+async def test_an_entry_knows_the_day_that_it_is_about(entry):
+    assert (await entry("我昨天去了上海")).about == (NOW.toordinal() - 1, NOW.toordinal())
 
 
 def test_a_reply_that_quotes_records_is_not_searchable():

@@ -1,0 +1,38 @@
+"""A linear classifier of short texts by their words. It needs no embedder, so clients and imports can use it."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from mnemobus.actors.lib.text.terms import fold
+
+_TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|[^\sa-z\d]")
+_TOKENS = 48
+
+
+class NgramModel(Struct, frozen=True):
+    labels: tuple[str, ...]
+    weights: dict[str, tuple[int, ...]]
+    """For each feature, one for each label."""
+
+    def label_of(self, text: str) -> str:
+        rows = [self.weights[feature] for feature in ngrams(text) if feature in self.weights]
+        totals = list(map(sum, zip(*rows, strict=True)))
+        return self.labels[totals.index(max(totals))]
+
+
+@cache
+def load_model(path: Path) -> NgramModel:
+    return msgspec.json.decode(path.read_bytes(), type=NgramModel)
+
+
+def ngrams(text: str) -> set[str]:
+    """Return its words or Chinese characters, their pairs and triples, and how it opens."""
+    tokens = ["^", *_TOKEN.findall(fold(text[:400].replace("’", "'")).rstrip(".。 "))[:_TOKENS], "$"]
+    found = {" ".join(tokens[start : start + size]) for size in (1, 2, 3) for start in range(len(tokens))}
+    found |= {f"^..{token}" for token in tokens[1:4]} | {f"length {min(len(tokens), 16) // 2}"}
+    # An ending such as -ed or -ing says more of a verb than the verb does.
+    return found | {f"{min(place, 4)}-{token[-2:]}" for place, token in enumerate(tokens) if len(token) > 3}
