@@ -1,0 +1,1 @@
+"""Trains the reader's adapters, and fits the models that decide whether to answer."""
