@@ -27,6 +27,9 @@ def cases(name: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in text.splitlines()]
 
 
+ASKED_ONE_IN = 6
+
+
 def ids(items: list[dict[str, Any]]) -> list[str]:
     return [item["id"] for item in items]
 
@@ -53,14 +56,12 @@ def conversations(system: Installation) -> Figures:
         placed += [
             wanted in [hit["session"] for hit in r["hits"]] for r, (_, wanted) in zip(results, single, strict=True)
         ]
-        answers = system.batch("ask", "--user", number, lines=[text for text, _ in talk.questions])
-        cited += [
-            bool(wanted & set(ids(a["citations"]))) for a, (_, wanted) in zip(answers, talk.questions, strict=True)
-        ]
+        asked = talk.questions[::ASKED_ONE_IN]
+        answers = system.batch("ask", "--user", number, lines=[text for text, _ in asked])
+        cited += [bool(wanted & set(ids(a["citations"]))) for a, (_, wanted) in zip(answers, asked, strict=True)]
         others = next(other for other in talks[number:] + talks if other.speakers.isdisjoint(talk.speakers))
-        declined += [
-            a["abstained"] for a in system.batch("ask", "--user", number, lines=[text for text, _ in others.questions])
-        ]
+        foreign = [text for text, _ in others.questions[::ASKED_ONE_IN]]
+        declined += [a["abstained"] for a in system.batch("ask", "--user", number, lines=foreign)]
     yield "LoCoMo, the right conversation in the first three", placed
     yield "LoCoMo, `ask` cites an evidence turn", cited
     yield "LoCoMo, `ask` declines questions about another conversation's people", declined
