@@ -4,20 +4,15 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import islice
-from pathlib import Path
-from typing import cast
 
 from mnemobus.actors.lib.language.key_phrases import best_phrases, phrases_in
 from mnemobus.actors.lib.language.sentences import mood_of_message
 from mnemobus.actors.lib.reader.client import ReaderClient
-from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.lib.text.tokens import estimate_tokens
 from mnemobus.schemas.memory import PROFILE_KEY, Profile, Record, Trait
 from mnemobus.schemas.reader import MessageKind
 
-STYLES: tuple[MessageKind, ...] = ("concise", "detailed")
-STYLE_MODEL = Path(__file__).with_name("style.json")
 _ENOUGH_MESSAGES = 5
 _CLASSIFIED = 200
 _SHOWN_SOURCES = 5
@@ -29,12 +24,7 @@ async def classify_statements(reader: ReaderClient, records: Sequence[Record]) -
     """Return the kind of each of the latest short records, by id."""
     latest = sorted(records, key=lambda record: (record.kind != "message", record.time), reverse=True)
     texts = dict(islice({record.id: record.text for record in latest if len(record.text) < 200}.items(), _CLASSIFIED))
-    classified = zip(texts, await reader.classify(list(texts.values())) or (), strict=False)
-    # The reader tells that a text is about the length of answers, but often not which way.
-    return {
-        id_: cast(MessageKind, load_model(STYLE_MODEL).label_of(texts[id_])) if own.kind in STYLES else own.kind
-        for id_, own in classified
-    }
+    return {id_: own.kind for id_, own in zip(texts, await reader.classify(list(texts.values())) or (), strict=False)}
 
 
 def build_profile(said: Sequence[Record], kept: Sequence[Record], kinds: Mapping[str, MessageKind]) -> Profile:
@@ -48,7 +38,7 @@ def build_profile(said: Sequence[Record], kept: Sequence[Record], kinds: Mapping
     return Profile(
         preferences=_traits_of_kind(current, "preference"),
         expertise=chosen.get(f"{PROFILE_KEY}expertise") or _stated(everything, kinds, "beginner", "expert"),
-        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, kinds, *STYLES) or _style(said),
+        style=chosen.get(f"{PROFILE_KEY}style") or _stated(everything, kinds, "concise", "detailed") or _style(said),
         language=chosen.get(f"{PROFILE_KEY}language") or _language(said or current),
         topics=(topics,) if topics else _topics(said),
         patterns=(*_traits_of_kind(current, "pattern"), *_habits(said)),

@@ -12,9 +12,9 @@ import numpy as np
 from benchmarks.training import examples
 from mnemobus.actors.lib.language import sentences, stance
 from mnemobus.actors.lib.language.words import content_words, words
+from mnemobus.actors.lib.reader import client
 from mnemobus.actors.lib.reader.interpretation import QUESTION_KINDS
 from mnemobus.actors.lib.text.ngram_model import NgramModel, ngrams
-from mnemobus.actors.memory import profile
 
 SEED, EPOCHS, RATE, DROPPED = 17, 25, 0.25, 0.25
 STATEMENT_BIAS = 1.0
@@ -42,9 +42,13 @@ def moods(aside: bool) -> list[tuple[str, str]]:
     return [(text, mood) for text, mood in plain if mood != "question" or len(words(text)) > len(content_words(text))]
 
 
-def styles(aside: bool) -> list[tuple[str, str]]:
-    given = [case for name in ("messages", "messages-plain") for case in examples.cases(name, aside=aside)]
-    return [(examples.unmarked(case["text"])[0], case["kind"]) for case in given if case["kind"] in profile.STYLES]
+def traits(aside: bool) -> list[tuple[str, str]]:
+    given = [case for name in ("messages", "messages-plain", "traits") for case in examples.cases(name, aside=aside)]
+    stated = [case for case in given if case["kind"] in (*client.TRAITS, "preference", "other")]
+    return [
+        (examples.unmarked(case["text"])[0], case["kind"] if case["kind"] in client.TRAITS else "other")
+        for case in stated
+    ]
 
 
 def fit(labelled: Sequence[tuple[str, str]]) -> NgramModel:
@@ -70,7 +74,7 @@ def fit(labelled: Sequence[tuple[str, str]]) -> NgramModel:
 
 
 if __name__ == "__main__":
-    for path, cases in ((stance.MODEL, stances), (sentences.MODEL, moods), (profile.STYLE_MODEL, styles)):
+    for path, cases in ((stance.MODEL, stances), (sentences.MODEL, moods), (client.TRAITS_MODEL, traits)):
         model = fit(cases(False))
         path.write_bytes(msgspec.json.encode(model) + b"\n")
         print(f"{path.name}: {np.mean([model.label_of(text) == label for text, label in cases(True)]):.3f} right")

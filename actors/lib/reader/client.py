@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, get_args
 
 import anyio
 
+from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.reader import MessageKind, ReaderTask, Reading, ReadPairs
 
@@ -14,7 +16,10 @@ _SECONDS = 10.0
 _SLOW_FAILURE_SECONDS = 2.0
 _PAUSE_SECONDS = 30.0
 _LONGEST_TEXT = 1200
+_MAY_BE_TRAIT = 0.3
 
+TRAITS: tuple[MessageKind, ...] = ("beginner", "expert", "concise", "detailed")
+TRAITS_MODEL = Path(__file__).with_name("traits.json")
 STATEMENT_KINDS = frozenset(get_args(MessageKind)[: get_args(MessageKind).index("question")])
 
 
@@ -55,7 +60,7 @@ class ReaderClient:
 
     async def classify(self, texts: Sequence[str]) -> list[Classified] | None:
         readings = await self._read("messages", [(text, "") for text in texts])
-        return None if readings is None else list(map(_classified, readings))
+        return None if readings is None else list(map(_classified, texts, readings))
 
     async def compare(self, pairs: Sequence[tuple[str, str]]) -> list[Comparison] | None:
         """Each pair is an earlier text and a later one."""
@@ -87,12 +92,17 @@ class ReaderClient:
         return readings
 
 
-def _classified(reading: Reading) -> Classified:
+def _classified(text: str, reading: Reading) -> Classified:
     odds: dict[MessageKind, float] = dict(zip(get_args(MessageKind), _softmax(reading.logits), strict=True))
     best = max(odds, key=odds.__getitem__)
     # A statement stays one, though the kinds of statement split its odds among them.
     if sum(odds[kind] for kind in STATEMENT_KINDS) > odds[best]:
         best = max(STATEMENT_KINDS, key=odds.__getitem__)
+    # The reader tells that a text may state a trait, but confuses opposites. Its words tell which, if any.
+    if best in TRAITS or (best in STATEMENT_KINDS and sum(odds[kind] for kind in TRAITS) > _MAY_BE_TRAIT):
+        trait = load_model(TRAITS_MODEL).label_of(text)
+        plain = max(STATEMENT_KINDS.difference(TRAITS), key=odds.__getitem__)
+        best = next((kind for kind in TRAITS if kind == trait), plain)
     return Classified(best, odds, reading.spans[0])
 
 
