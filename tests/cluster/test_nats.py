@@ -1,4 +1,5 @@
 import socket
+from contextlib import suppress
 from types import SimpleNamespace
 
 import anyio
@@ -49,7 +50,15 @@ async def copies(bus, home):
         await bus.caught_up("worker")
         return first.count and second.count
 
-    async with connect(home, settings=bus.settings) as other, bus.running(first), other.running(second):
+    async def run_second(task_status):
+        # A copy whose connection is closed under it fails, if it was reading just then.
+        with suppress(UnavailableError):
+            async with other.running(second):
+                task_status.started()
+                await anyio.sleep_forever()
+
+    async with connect(home, settings=bus.settings) as other, bus.running(first), anyio.create_task_group() as group:
+        await group.start(run_second)
         await until(is_shared)
         counts = first.count, second.count
         answerers = [{await bus.ask(request) for _ in range(80)} for request in (Charge(1), Double(1))]
@@ -60,6 +69,7 @@ async def copies(bus, home):
         await other._link._server.nats.close()
         await move_all(done + 1)
         await bus.caught_up("worker")
+        group.cancel_scope.cancel()
     return SimpleNamespace(ids={id(first), id(second)}, answerers=answerers, counts=counts, seen=seen, rounds=done + 2)
 
 
