@@ -93,6 +93,8 @@ class FindTools(Query[tuple[FoundTool, ...]], frozen=True, kw_only=True):
     k: Annotated[int, Meta(ge=1, le=1000)] = 12
     always: tuple[str, ...] = ()
     """Names to add, with a score of 1."""
+    sources: tuple[str, ...] = ()
+    """The records that `text` repeats."""
 
 
 class TeachSkill(Command[bool], frozen=True, kw_only=True):

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-from safetensors.numpy import load_file
 from tokenizers import CompiledTokenizer
 
+from mnemobus.actors.embedder.adapter_files import load_adapter
 from mnemobus.actors.embedder.encoder import Network, batches_by_length
 from mnemobus.actors.embedder.manifest import ADAPTERS, ModelFiles
 from mnemobus.actors.embedder.token_pairs import Span, lay_out, token_spans
@@ -19,10 +18,7 @@ class Reader:
     def __init__(self, files: ModelFiles, threads: int = 0, tokenizer: CompiledTokenizer | None = None) -> None:
         """`tokenizer` is the embedder's, where that has the same vocabulary."""
         self._network = Network(files, threads, tokenizer)
-        self._adapters = {
-            path.stem: {name: matrix.astype(np.float32) for name, matrix in load_file(path).items()}
-            for path in ADAPTERS.glob("*.safetensors")
-        }
+        self._adapters = {path.stem: load_adapter(path) for path in ADAPTERS.glob("*.safetensors")}
         self._adapters["relevance"] = {}
 
     def read(self, task: ReaderTask, pairs: Sequence[tuple[str, str]]) -> list[Reading]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from mnemobus.actors.lib.language.entities import find_entities
-from mnemobus.actors.lib.language.questions import QUERY_TYPES
+from mnemobus.actors.lib.language.questions import query_type_of
 from mnemobus.actors.lib.language.secrets import mask_secrets
 from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.text.terms import terms
@@ -51,5 +51,4 @@ def parse_query(text: str, user: str, today: date, secret_patterns: tuple[str, .
     for entity in find_entities(unicodedata.normalize("NFKC", masked), today):
         for name, value in entity.value.items() if entity.type == "date" else [(entity.type, entity.value)]:
             values.setdefault(name, []).append(value)
-    kind: QueryType = next((kind for kind, pattern in QUERY_TYPES.items() if pattern.search(text)), "factual")
-    return KnowledgeQuery(masked, terms(text), keywords, kind, values)
+    return KnowledgeQuery(masked, terms(text), keywords, query_type_of(text), values)

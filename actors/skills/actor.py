@@ -111,9 +111,8 @@ class Skills(StoreActor[sql.Entry]):
         if "file-read" in skills and any(entity.type == "path" for entity in parsed.intent.entities):
             scores["file-read"] = 1.0
         scores |= {name: 1.0 for name in skills if name in query.always or tool_name(skills[name]) in query.always}
-        await self._keep_routing(
-            query.text, Plan(steps=(), candidates=(), intent=parsed.intent, reason="The model chooses.")
-        )
+        plan = Plan(steps=(), candidates=(), intent=parsed.intent, reason="The model chooses.", sources=query.sources)
+        await self._keep_routing(query.text, plan)
         return tuple(
             FoundTool(tool=tool_for(skills[name]), score=scores[name])
             for name in sorted(scores, key=lambda name: -scores[name])

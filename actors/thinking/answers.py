@@ -96,6 +96,7 @@ async def recall_for(reader: ReaderClient, situation: Situation, meaning: Interp
         is_follow_up = kinds[-1:] == ["follow_up"]
         return replace(request, text=said[-1], follows=(topic,)) if is_follow_up else replace(request, text=topic)
     is_answer = reply.metadata.get("status") == "answered"
+    request = replace(request, without=reply.sources) if meaning.rejects_reply else request
     return replace(request, follows=(topic, reply.content.partition("\n")[0][:200]) if is_answer else (topic,))
 
 

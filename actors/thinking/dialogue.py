@@ -29,11 +29,11 @@ async def acknowledge(bus: Bus, situation: Situation, meaning: Interpretation) -
         changes = await bus.ask(ShowChanges()) if not situation.depth else Changes()
     except UnavailableError:
         changes = Changes()
-    if meaning.kind == "correction" and not changes.replaced:
+    if meaning.kind == "correction" and not changes.kept:
         return _asking_back(situation, "what to correct")
     lines = [say("todo", message, _with_due_date(task, message)) for task in changes.added_tasks]
     lines += [say("done", message, task.title) for task in changes.finished_tasks]
-    if meaning.kind == "correction":
+    if meaning.kind == "correction" and changes.replaced:
         lines += [say("corrected", message, record.text) for record in changes.kept]
     elif not lines:
         lines.append(say("facts", message, len(changes.kept)) if len(changes.kept) > 1 else say("noted", message))

@@ -10,7 +10,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from mnemobus.actors.lib.language.questions import QUERY_TYPES
+from mnemobus.actors.lib.language.questions import query_type_of
 from mnemobus.actors.lib.language.sentences import sentences
 from mnemobus.actors.lib.reader.evidence import confidence, features, other_number
 from mnemobus.actors.lib.text.file_kinds import is_code
@@ -94,7 +94,7 @@ def definitions(question: str, passages: Sequence[Passage]) -> list[Quotation]:
 
 def candidates(question: str, passages: Sequence[Passage]) -> list[Quotation]:
     """Return as many sentences as the reader has time for, the likeliest first."""
-    is_personal = bool(_FIRST_PERSON.search(question)) and not QUERY_TYPES["procedural"].search(question)
+    is_personal = bool(_FIRST_PERSON.search(question)) and query_type_of(question) != "procedural"
     found = {
         quotation.text: quotation
         for rank, passage in reversed(list(enumerate(passages)))

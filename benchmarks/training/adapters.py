@@ -11,17 +11,17 @@ from typing import get_args
 
 import torch
 from huggingface_hub import snapshot_download
-from safetensors.torch import load_file, save_file
 from tokenizers import CompiledTokenizer, Tokenizer
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.training import examples, plain_examples
+from benchmarks.training import examples, mixed_examples, plain_examples
 from benchmarks.training.network import PADDING, AdaptedReader
+from mnemobus.actors.embedder.adapter_files import load_adapter, save_adapter
 from mnemobus.actors.embedder.manifest import ADAPTERS, READER_REVISION
 from mnemobus.actors.embedder.token_pairs import lay_out, token_spans
-from mnemobus.schemas.reader import MessageKind, Relation
+from mnemobus.schemas.reader import MessageKind, PromptKind, Relation
 from mnemobus.schemas.settings import DEFAULT_READER
 
 SEED = 17
@@ -30,10 +30,15 @@ RECIPES = {
     "answers": (examples.answers, 0, 12, 2, 6e-4),
     "answers-in-context": (examples.answers_in_context, 0, 12, 1, 5e-4),
     "answers-plain": (plain_examples.answers, 0, 12, 1, 3e-4),
+    "answers-mixed": (mixed_examples.answers, 0, 12, 1, 5e-4),
     "updates": (examples.updates, len(get_args(Relation)), 8, 2, 1.2e-3),
     "updates-plain": (plain_examples.updates, len(get_args(Relation)), 8, 1, 8e-4),
+    "updates-mixed": (mixed_examples.updates, len(get_args(Relation)), 8, 2, 1e-3),
     "messages": (examples.messages, len(get_args(MessageKind)), 8, 4, 1.5e-3),
     "messages-plain": (plain_examples.messages, len(get_args(MessageKind)), 8, 1, 4e-4),
+    "messages-mixed": (mixed_examples.messages, len(get_args(MessageKind)), 8, 4, 1e-3),
+    "prompts": (examples.prompts, len(get_args(PromptKind)), 8, 3, 1.5e-3),
+    "bears": (examples.bears, 0, 8, 2, 6e-4),
 }
 """For each: its examples, classes, rank, epochs and learning rate. A name with a hyphen trains an adapter further."""
 STATEMENTS = get_args(MessageKind).index("question")
@@ -88,7 +93,7 @@ def train(task: str, folder: Path) -> None:
     model = AdaptedReader(folder, rank, classes)
     path = ADAPTERS / f"{task.partition('-')[0]}.safetensors"
     if "-" in task:
-        model.load_adapter(load_file(path))
+        model.load_adapter({name: torch.from_numpy(matrix) for name, matrix in load_adapter(path).items()})
     aside = batches(tokenizer, list(make(rng, True)), rng)
     rounds = [batches(tokenizer, list(make(rng, False)), rng) for _ in range(epochs)]
     optimiser = torch.optim.AdamW(model.parameters(), rate, fused=True)
@@ -106,7 +111,7 @@ def train(task: str, folder: Path) -> None:
             losses, hits = zip(*(loss_and_hits(model, batch) for batch in aside), strict=True)
         accuracy, loss = torch.cat(hits).float().mean(), torch.stack(losses).mean()
         print(f"{task}, epoch {epoch} of {len(steps)} steps: loss {loss:.3f}, accuracy {accuracy:.3f}", flush=True)
-        save_file(model.adapter(), path)
+        save_adapter({name: matrix.numpy() for name, matrix in model.adapter().items()}, path)
 
 
 if __name__ == "__main__":

@@ -1,27 +1,35 @@
-"""Fits the two logistic models that decide whether to answer, on cases that no adapter was trained on.
+"""Fits the logistic models that decide whether to answer or to supply, on cases that no adapter was trained on.
 
-uv run -m benchmarks.training.decisions [memory] [documents]
+uv run -m benchmarks.training.decisions [memory] [documents] [supply]
 
-It prints their weights, for `WEIGHTS` in memory/recall/judge.py and in thinking/quotations.py.
+It prints their weights, for `WEIGHTS` in memory/recall/judge.py, thinking/quotations.py and memory/supply/bearing.py.
 """
 
 import json
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import anyio
+import msgspec
 import numpy as np
 
 from benchmarks.paragraphs import write_documents
+from benchmarks.supply_data import Project, Prompt, sde_bench, written_projects
 from benchmarks.training import examples
 from mnemobus.actors.embedder.actor import Embedder
 from mnemobus.actors.knowledge.actor import Knowledge
 from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.actors.lib.reader.evidence import features, other_number
+from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.lib.store.index.search import IndexLookup
+from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.actor import Memory
 from mnemobus.actors.memory.recall import judge
+from mnemobus.actors.memory.supply import bearing
+from mnemobus.actors.memory.supply.leads import find_leads
 from mnemobus.actors.thinking import quotations
 from mnemobus.bus import Bus
 from mnemobus.bus.testing import temporary_bus
@@ -36,6 +44,7 @@ DOCUMENTS = (
     ("xquad-en", slice(0, 24), 50, "xquad-zh"),
 )
 CLUSTERS_IN_A_MEMORY = 25
+_ASIDE_PROJECTS = 4
 
 
 def memories() -> list[tuple[list[str], list[tuple[str, set[str]]]]]:
@@ -94,23 +103,60 @@ async def document_cases(bus: Bus) -> list[Case]:
     return cases
 
 
+def aside_projects() -> Iterator[Project]:
+    """Short passages and short prompts, which the other projects lack."""
+    matters = [matter for name in ("bearing-en", "bearing-zh") for matter in examples.cases(name, aside=True)]
+    facts = [*examples.cases("bearing-facts", aside=True), *examples.cases("bearing-facts", aside=False)]
+    for own in (group[start::_ASIDE_PROJECTS] for group in (matters, facts) for start in range(_ASIDE_PROJECTS)):
+        talk = [[{"role": "user", "text": text} for text in matter["passages"]] for matter in own]
+        prompts = [Prompt(text) for matter in own for text in matter["unrelated"]]
+        for day, matter in enumerate(own):
+            prompts += [Prompt(text, frozenset({"it"}), frozenset({f"s{day}"})) for text in matter["bears"][-2:]]
+        yield Project(talk, prompts)
+
+
+async def supply_cases(bus: Bus, index: HybridIndex) -> list[Case]:
+    """sde-bench has few reports, so each of its cases counts several times."""
+    cases = []
+    for number, project in enumerate([sde_bench(), *written_projects("tuning"), *aside_projects()]):
+        told = msgspec.convert(list(project.messages()), tuple[PastMessage, ...])
+        await bus.ask(ImportMessages(past_messages=told), user=(user := f"p{number}"))
+        for prompt in project.prompts:
+            lookup = await IndexLookup.begin(index, user, terms(prompt.text), prompt.text[:500])
+            leads = await find_leads(index, lookup, user, None, lambda _: True)
+            found = await bearing.evidence_for(index.embedder.reader, prompt.text, lookup, leads)
+            name = f"{number:x} {bool(prompt.wanted)} {prompt.text}"
+            own = [
+                (evidence, lead.best.record.session in prompt.sessions, name) for lead, evidence in zip(leads, found)
+            ]
+            cases += own * (1 if number else 6)
+    return cases
+
+
 def fit(cases: Sequence[Case], names: Sequence[str]) -> Mapping[str, float]:
     """By Newton's method, with a slight pull towards 0."""
     inputs = np.array([[1.0 if name == "bias" else evidence[name] for name in names] for evidence, _, _ in cases])
     wanted, weights = np.array([is_right for _, is_right, _ in cases]), np.zeros(len(names))
+    # The bias is free.
+    pull = np.diag([0.01 if name == "bias" else 1.0 for name in names])
     for _ in range(25):
         odds = 1 / (1 + np.exp(-inputs @ weights))
-        curvature = (inputs.T * odds * (1 - odds)) @ inputs + np.eye(len(names))
-        weights -= np.linalg.solve(curvature, inputs.T @ (odds - wanted) + weights)
+        curvature = (inputs.T * odds * (1 - odds)) @ inputs + pull
+        weights -= np.linalg.solve(curvature, inputs.T @ (odds - wanted) + pull @ weights)
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
 async def main(parts: Sequence[str]) -> None:
-    async with temporary_bus(Embedder(), Memory(), Knowledge()) as bus:
-        for part in parts:
-            gather, names = (memory_cases, judge.WEIGHTS) if part == "memory" else (document_cases, quotations.WEIGHTS)
+    async with temporary_bus(Embedder(), memory := Memory(), Knowledge()) as bus:
+        decisions = {
+            "memory": (memory_cases, judge.WEIGHTS),
+            "documents": (document_cases, quotations.WEIGHTS),
+            "supply": (partial(supply_cases, index=memory._index), bearing.WEIGHTS),
+        }
+        for part in parts or decisions:
+            gather, names = decisions[part]
             print(part, fit(await gather(bus), list(names)))
 
 
 if __name__ == "__main__":
-    anyio.run(main, sys.argv[1:] or ("memory", "documents"))
+    anyio.run(main, sys.argv[1:])

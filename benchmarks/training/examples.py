@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from mnemobus.actors.lib.reader.evidence import in_context
-from mnemobus.schemas.reader import MessageKind, Relation
+from mnemobus.schemas.reader import MessageKind, PromptKind, Relation
 
 DATA = Path(__file__).with_name("data")
+LATER_MESSAGES = ("messages-more", "messages-casual-en", "messages-casual-zh")
 KEPT_ASIDE = 12
 """One case in this many is not trained on. It calibrates, and shows how training goes."""
 
@@ -33,6 +34,10 @@ def unmarked(text: str) -> tuple[str, list[tuple[int, int]]]:
 def cases(name: str, *, aside: bool) -> list[Any]:
     lines = (DATA / f"{name}.jsonl").read_text("utf-8").splitlines()
     return [json.loads(line) for number, line in enumerate(lines) if (number % KEPT_ASIDE == 0) == aside]
+
+
+def written_messages(aside: bool) -> list[Any]:
+    return [case for name in ("messages", *LATER_MESSAGES) for case in cases(name, aside=aside)]
 
 
 def questions_of(cluster: dict[str, Any]) -> Iterator[tuple[str, list[int]]]:
@@ -67,13 +72,17 @@ def answers_in_context(rng: random.Random, aside: bool) -> Iterator[Example]:
     """Facts that lean on their message's first one, and harder near misses, among some of the earlier examples."""
     yield from (example for example in answers(rng, aside) if rng.random() < 0.13)
     yield from answers(rng, aside, "facts-harder")
-    for message in cases("compounds", aside=aside):
+    yield from compounds(rng, aside, "compounds")
+
+
+def compounds(rng: random.Random, aside: bool, name: str) -> Iterator[Example]:
+    for message in cases(name, aside=aside):
         first, *others = facts = message["facts"]
         for question, answering in questions_of(message):
             for place, text in enumerate([first, *(in_context(first, fact) for fact in others)]):
                 if place in answering or rng.random() < 0.6:
                     yield Example(question, text, place in answering)
-            if rng.random() < 0.2:
+            if rng.random() < 0.2 and others:
                 yield Example(question, ", ".join(facts), bool(answering))
 
 
@@ -82,7 +91,12 @@ def _grams(text: str) -> set[str]:
 
 
 def updates(rng: random.Random, aside: bool) -> Iterator[Example]:
-    given = [*cases("updates", aside=aside), *cases("updates-harder", aside=aside)]
+    yield from related(rng, [*cases("updates", aside=aside), *cases("updates-harder", aside=aside)])
+    for cluster in cases("facts", aside=aside)[::2]:
+        yield Example(*rng.sample(cluster["facts"], 2), 0)
+
+
+def related(rng: random.Random, given: list[Any]) -> Iterator[Example]:
     for number, case in enumerate(given):
         # Any change at all must not pass for a change to this.
         if rng.random() < 0.4:
@@ -91,8 +105,6 @@ def updates(rng: random.Random, aside: bool) -> Iterator[Example]:
             for later in case.get(relation, ()):
                 earlier = case["earlier"] if "⟦" in later else unmarked(case["earlier"])[0]
                 yield Example(earlier, later, get_args(Relation).index(relation))
-    for cluster in cases("facts", aside=aside)[::2]:
-        yield Example(*rng.sample(cluster["facts"], 2), 0)
 
 
 def messages(rng: random.Random, aside: bool) -> Iterator[Example]:
@@ -113,3 +125,33 @@ def messages(rng: random.Random, aside: bool) -> Iterator[Example]:
         text = text.rstrip(".。?？") if rng.random() < 0.2 else text
         text = text.lower() if rng.random() < 0.15 else text
         yield Example(text, "", -1 if kind == "any statement" else get_args(MessageKind).index(kind))
+
+
+def prompts(rng: random.Random, aside: bool) -> Iterator[Example]:
+    for case in cases("prompts", aside=aside):
+        text = case["text"].rstrip(".。")
+        text += ".。"[not text.isascii()] * (rng.random() < 0.5 and text[-1].isalnum())
+        text = text[0].swapcase() + text[1:] if rng.random() < 0.2 else text
+        yield Example(text, "", get_args(PromptKind).index(case["kind"]))
+
+
+def bears(rng: random.Random, aside: bool) -> Iterator[Example]:
+    tasks = [case["text"] for case in cases("prompts", aside=aside) if case["kind"] == "task"]
+    for name in ("bearing-en", "bearing-zh"):
+        matters = cases(name, aside=aside)
+        for matter in matters:
+            passages = [*matter["passages"], " ".join(matter["passages"])]
+            for prompt in matter["bears"]:
+                yield from (
+                    Example(prompt, passage, 1)
+                    for passage in rng.sample(sorted({*passages}), 1 + (len({*passages}) > 1 and rng.random() < 0.3))
+                )
+            yield from (Example(prompt, rng.choice(passages), 0) for prompt in matter["unrelated"])
+            # What a search would bring up in a memory that has nothing on the prompt.
+            for prompt in (*rng.sample(matter["bears"], 2), rng.choice(tasks)):
+                others = [
+                    other["passages"][-1 if rng.random() < 0.5 else 0]
+                    for other in rng.sample(matters, min(len(matters), 30))
+                    if other is not matter
+                ]
+                yield Example(prompt, max(others, key=lambda text: len(_grams(text) & _grams(prompt))), 0)

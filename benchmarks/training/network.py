@@ -68,7 +68,6 @@ class AdaptedReader(nn.Module):
         """Return what was trained, under the names that the embedder loads."""
         trained = {f"{name}.down": matrix for name, matrix in zip(self.names, self.down, strict=True)}
         trained |= {f"{name}.up": matrix for name, matrix in zip(self.names, self.up, strict=True)}
-        trained = {name: matrix.half() for name, matrix in trained.items()}
         if self.head is not None and self.centre is not None:
             weight = self.head.weight * GAIN
             trained |= {"head.weight": weight, "head.bias": self.head.bias - weight @ self.centre}

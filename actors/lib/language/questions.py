@@ -1,7 +1,9 @@
-"""Words that show what kind of thing a search query asks for."""
+"""What kind of thing a search query asks for."""
 
 import re
+from typing import cast
 
+from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.schemas.settings import QueryType
 
 ASKS_WHEN = re.compile(
@@ -10,15 +12,6 @@ ASKS_WHEN = re.compile(
 )
 ROLE_NAMES = frozenset({"user", "assistant", "agent", "system", "human", "ai", "bot", "用户", "助手"})
 
-QUERY_TYPES: dict[QueryType, re.Pattern[str]] = {
-    "procedural": re.compile(
-        r"\bhow (?:do|to|can|should|would) |\b(?:steps?|set ?up|install|guide|procedure)\b|怎么(?!样)|如何"
-        r"|怎样|步骤|流程|教程",
-        re.IGNORECASE,
-    ),
-    "conceptual": re.compile(
-        r"\b(?:why|explain|differen\w+|compare|means?|how does|what (?:is|are) an?)\b|为什么|什么是|原理|区别"
-        r"|概念|解释|意思",
-        re.IGNORECASE,
-    ),
-}
+
+def query_type_of(text: str) -> QueryType:
+    return cast(QueryType, load_model("query-types").label_of(text))

@@ -4,25 +4,6 @@ import re
 from collections.abc import Sequence
 
 from mnemobus.actors.lib.text.terms import fold
-from mnemobus.schemas.plans import Action
-
-_ACTIONS: dict[Action, str] = {
-    "analyze": (
-        r"\b(?:analy[sz]|summari[sz]|compar|trend|break ?down|statistic|top \d)|分析|统计|汇总|对比|比较|趋势"
-        r"|[同环]比"
-    ),
-    "generate": (
-        r"\b(?:generat|creat|make|build|produc|export|writ|draft|render)"
-        r"|生成|创建|新建|导出|制作|做[个一成]|写"
-    ),
-    "commit": r"\bcommit|\bcheck in\b|提交",
-    "query": (
-        r"\b(?:what|which|who|where|when|how|find|search|show|list|read|look|recall|grep|check)\b|[查搜找看读列]"
-        r"|什么|哪|多少|回忆"
-    ),
-    "send": r"\b(?:send|e-?mail|mail|forward|notify)\b|发[送给到邮封一]|通知|寄",
-}
-ACTION = re.compile("|".join(f"(?P<{action}>{words})" for action, words in _ACTIONS.items()), re.IGNORECASE)
 
 RUN_VERB = r"(?:^|\b(?:run|use|do|execute|start|call) (?:the )?|(?:运行|执行|调用|跑|用)(?:一下)? ?)"
 ENDS_STORY = re.compile(r"^[.!;。！；]|\b(?:so|please|can you|could you)\b|[你请帮]|麻烦", re.IGNORECASE)

@@ -1,7 +1,6 @@
 """Splits text into sentences, and tells what each one does: asks, instructs or states."""
 
 import re
-from pathlib import Path
 from typing import Literal, cast
 
 from mnemobus.actors.lib.text.ngram_model import load_model
@@ -18,7 +17,6 @@ _POLITE = re.compile(
     r"|i(?:'d| would)? (?:want|need|like) you to\b)|(?:请(?![问假客])|帮我|帮忙|麻烦你?|给我|替我|能不能帮|可以帮)",
     re.IGNORECASE,
 )
-MODEL = Path(__file__).with_name("mood.json")
 
 
 def sentences(text: str) -> list[str]:
@@ -36,7 +34,7 @@ def sentences(text: str) -> list[str]:
 
 def mood_of(sentence: str) -> Mood:
     """A quick guess from the words alone, for where the reader would cost too much or is missing."""
-    mood = cast(Mood, load_model(MODEL).label_of(sentence))
+    mood = cast(Mood, load_model("mood").label_of(sentence))
     # Small talk is never recalled, and a number is worth recalling.
     mood = "statement" if mood == "chatter" and re.search(r"\d", sentence) else mood
     return "question" if mood != "instruction" and sentence.rstrip("\"'”)）!！ ").endswith(("?", "？")) else mood

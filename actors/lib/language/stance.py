@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Literal, cast
 
 from mnemobus.actors.lib.text.ngram_model import load_model
 
 Stance = Literal["request", "forbids", "names a skill", "asks how", "narrates", "supposes"]
 
-MODEL = Path(__file__).with_name("stance.json")
 _TAKEN_BACK = re.compile(
     r"(?:[,，.。…—-]|\bbut) ?(?:but )?(?:never ?mind|forget it|scratch that|还是算了|算了|不用了)[吧\W]*$",
     re.IGNORECASE,
@@ -25,7 +23,7 @@ def is_taken_back(request: str) -> bool:
 
 
 def stance_of(clause: str, skill_names: Iterable[str] = ()) -> Stance:
-    stance = cast(Stance, load_model(MODEL).label_of(clause))
+    stance = cast(Stance, load_model("stance").label_of(clause))
     is_about_skill = (
         stance != "forbids" and _QUESTION.search(clause) and any(_is_named(name, clause) for name in skill_names)
     )

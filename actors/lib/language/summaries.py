@@ -8,14 +8,8 @@ from msgspec import Struct
 from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences
 from mnemobus.actors.lib.language.values import values_in
 from mnemobus.actors.lib.language.words import content_words
+from mnemobus.actors.lib.text.ngram_model import load_model
 
-_DECISION = re.compile(
-    r"\b(?:decided?|agreed?|let's|we(?:'ll| will| should)|i(?:'ll| will)|go(?:ing)? with|cho[o]?se|settled|will"
-    r"|must|then we"
-    r"|plan is|deadline|stick with|switch to|use)\b"
-    r"|决定|确定|定[在为了]?|就[用按这选]|采用|改[成为用]|那就|选|必须|计划|目标|负责|同意|安排|吧\W*$",
-    re.IGNORECASE,
-)
 _CODE = re.compile(r"```|`[^`\n]+`|\b\w+\([^()]*\)|^\s*(?:def|class|import|SELECT|\$) ", re.MULTILINE)
 _CLAUSE_END = re.compile(r"(?<=[，；])|(?<=[,;]) (?=(?:and|but|so|then|which|because|plus)\b)")
 _LONGEST_LINE = 240
@@ -35,13 +29,17 @@ class Excerpt(Struct, frozen=True, array_like=True):
     """Apart from its facts."""
 
 
+def is_decision(clause: str) -> bool:
+    return load_model("decisions").label_of(clause) == "decision"
+
+
 def importance(text: str, is_from_user: bool) -> float:
     """From 0 to 1: the user's words, questions, code and figures count for more, and "ok" for least."""
     head = text[:2000]
     mood = mood_of_message(head)
     if mood == "chatter":
         return 0.05 * is_from_user
-    marks = (is_from_user, mood == "question", _CODE.search(head), re.search(r"\d", head), _DECISION.search(head))
+    marks = (is_from_user, mood == "question", _CODE.search(head), re.search(r"\d", head), is_decision(head))
     weights = (0.25, 0.1, 0.2, 0.1, 0.1)
     return 0.1 + min(len(head.encode()) / 1000, 0.15) + sum(w for w, mark in zip(weights, marks, strict=True) if mark)
 
@@ -57,7 +55,7 @@ def excerpts_of(record_id: str, position: int, speaker: str, text: str, is_from_
             clause = clause.strip().rstrip("，；,;")[:_LONGEST_LINE]
             facts = {value.lower() for value in values_in(clause, "name", "number", "day")}
             size = len(content_words(clause))
-            worth = 0.05 * min(size, 6) + 0.9 * (size > 1 and bool(_DECISION.search(clause)))
+            worth = 0.05 * min(size, 6) + 0.9 * (size > 1 and is_decision(clause))
             # A conversation's first words say what it is about.
             worth += 0.4 * bool(_CODE.search(clause)) + 2.0 * (position == 1 and not found)
             worth = worth * (1.5 if is_from_user else 1.0) * (0.3 if mood == "question" and position > 1 else 1.0)

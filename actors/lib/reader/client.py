@@ -3,14 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, get_args
 
 import anyio
 
 from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.bus import Bus, MnemobusError
-from mnemobus.schemas.reader import MessageKind, ReaderTask, Reading, ReadPairs
+from mnemobus.schemas.reader import MessageKind, PromptKind, ReaderTask, Reading, ReadPairs
 
 _SECONDS = 10.0
 _SLOW_FAILURE_SECONDS = 2.0
@@ -19,7 +18,6 @@ _LONGEST_TEXT = 1200
 _MAY_BE_TRAIT = 0.3
 
 TRAITS: tuple[MessageKind, ...] = ("beginner", "expert", "concise", "detailed")
-TRAITS_MODEL = Path(__file__).with_name("traits.json")
 STATEMENT_KINDS = frozenset(get_args(MessageKind)[: get_args(MessageKind).index("question")])
 
 
@@ -52,15 +50,21 @@ class ReaderClient:
         self._paused_until = 0.0
 
     async def score(
-        self, task: Literal["relevance", "answers"], pairs: Sequence[tuple[str, str]]
+        self, task: Literal["relevance", "answers", "bears"], pairs: Sequence[tuple[str, str]]
     ) -> list[float] | None:
-        """Return the log odds that the second text of each pair answers the first."""
+        """Return the log odds that the second text of each pair answers the first, or bears on it."""
         readings = await self._read(task, pairs)
         return None if readings is None else [reading.logits[0] for reading in readings]
 
     async def classify(self, texts: Sequence[str]) -> list[Classified] | None:
         readings = await self._read("messages", [(text, "") for text in texts])
         return None if readings is None else list(map(_classified, texts, readings))
+
+    async def classify_prompts(self, sentences: Sequence[str]) -> list[dict[PromptKind, float]] | None:
+        """Return the probability of each kind."""
+        readings = await self._read("prompts", [(text, "") for text in sentences])
+        kinds = get_args(PromptKind)
+        return None if readings is None else [dict(zip(kinds, _softmax(own.logits), strict=True)) for own in readings]
 
     async def compare(self, pairs: Sequence[tuple[str, str]]) -> list[Comparison] | None:
         """Each pair is an earlier text and a later one."""
@@ -100,7 +104,7 @@ def _classified(text: str, reading: Reading) -> Classified:
         best = max(STATEMENT_KINDS, key=odds.__getitem__)
     # The reader tells that a text may state a trait, but confuses opposites. Its words tell which, if any.
     if best in TRAITS or (best in STATEMENT_KINDS and sum(odds[kind] for kind in TRAITS) > _MAY_BE_TRAIT):
-        trait = load_model(TRAITS_MODEL).label_of(text)
+        trait = load_model("traits").label_of(text)
         plain = max(STATEMENT_KINDS.difference(TRAITS), key=odds.__getitem__)
         best = next((kind for kind in TRAITS if kind == trait), plain)
     return Classified(best, odds, reading.spans[0])

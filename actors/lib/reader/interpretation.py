@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mnemobus.actors.lib.language.sentences import mood_of_message, sentences
 from mnemobus.actors.lib.language.words import content_words, words
 from mnemobus.actors.lib.reader.client import STATEMENT_KINDS, Classified, ReaderClient
+from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.schemas.conversation import HistoryRecord, MessageType
 from mnemobus.schemas.reader import MessageKind
 
@@ -16,7 +17,7 @@ QUESTION_KINDS: frozenset[MessageKind] = frozenset(
 )
 _LONGEST_FACT = 500
 _SENTENCES_AT_EACH_END = 3
-_SURE = 0.8
+_SURE, _BEYOND_DOUBT = 0.8, 0.9
 _ENOUGH_TO_ACT = 0.45
 _JOINER = re.compile(
     r"(?:(?:[，。；、！\n]|[,;.!] )\s*(?:(?:and|but|also|plus),? |(?:另外|还有|而且|但是?|然后)，?)?"
@@ -43,6 +44,8 @@ class Interpretation:
     request_odds: float = 1.0
     is_note: bool = False
     """It is too long to be read through, and may state things whatever its kind."""
+    rejects_reply: bool = False
+    """A follow-up says that the last reply was about the wrong thing."""
 
 
 async def interpret(
@@ -63,7 +66,11 @@ async def interpret(
     whole, kind = classified[0], classified[0].kind
     if kind in ("todo", "todo_done", "correction", "forget") and whole.odds[kind] < _ENOUGH_TO_ACT:
         kind = "statement" if whole.states > whole.odds["request"] else "request"
-    # Small talk is never recalled, so the plainer classifier must agree.
+    # A correction rewrites a fact, so in any doubt the plainer classifier must agree.
+    is_doubtful = whole.odds[kind] < _BEYOND_DOUBT and not asked_back
+    if kind == "correction" and is_doubtful and load_model("corrections").label_of(text) == "other":
+        kind = "statement" if len(content_words(text[:200])) > 1 else "small_talk"
+    # It must for small talk too, which is never recalled.
     if kind == "small_talk" and mood == "statement" and len(content_words(text[:200])) > 1:
         kind = "statement"
     has_question_mark = text.endswith(("?", "？"))
@@ -71,6 +78,8 @@ async def interpret(
     # A client's own guess at the type counts for nothing. One that differs from it is the user's word.
     if is_remark and (has_question_mark or (message_type == "question" and mood != "question")):
         return Interpretation("question", text, request_odds=whole.odds["request"], is_note=is_long or is_abridged)
+    if kind == "correction" and _repairs_question(text, history):
+        return Interpretation("follow_up", text, request_odds=0.0, rejects_reply=True)
     is_bare_value = len(text) <= _LONGEST_BARE_VALUE and not has_question_mark and mood == "statement"
     if (
         asked_back
@@ -86,6 +95,15 @@ async def interpret(
     spans = tuple(text[start:end] for start, end in whole.spans)
     is_note = kind not in STATEMENT_KINDS and (is_long or is_abridged)
     return Interpretation(kind, text, spans, () if is_long else facts, whole.odds["request"], is_note)
+
+
+def _repairs_question(text: str, history: Sequence[HistoryRecord]) -> bool:
+    """After a question, "no, I meant staging" asks anew, and "no, it's 6381" corrects the answer."""
+    said = [record.content for record in history[-2:] if record.role == "user"]
+    was_asked = bool(said) and history[-1].metadata.get("status") in ("answered", "abstained")
+    # A language model answers statements too.
+    was_asked = was_asked and (history[-1].metadata.get("format") == "text" or mood_of_message(said[0]) == "question")
+    return was_asked and load_model("repairs").label_of(text) == "question"
 
 
 def is_terse(text: str) -> bool:

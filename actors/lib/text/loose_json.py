@@ -29,6 +29,11 @@ def text_of(content: Any) -> str:
     return content if isinstance(content, str) else ""
 
 
+def without_surrogates(text: str) -> str:
+    """Drop the halves of characters, which JSON can spell and UTF-8 cannot."""
+    return text.encode(errors="ignore").decode()
+
+
 def parsed(arguments: Any) -> Any:
     """Return a call's arguments as JSON if they are that, and otherwise as they came."""
     try:

@@ -1,6 +1,7 @@
 """A linear classifier of short texts by their words. It needs no embedder, so clients and imports can use it."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import msgspec
 from msgspec import Struct
 
 from mnemobus.actors.lib.text.terms import fold
+
+CLASSIFIERS = Path(__file__).with_name("classifiers")
+"""`benchmarks.training.word_models` writes them."""
 
 _TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|[^\sa-z\d]")
 _TOKENS = 48
@@ -19,14 +23,17 @@ class NgramModel(Struct, frozen=True):
     """For each feature, one for each label."""
 
     def label_of(self, text: str) -> str:
-        rows = [self.weights[feature] for feature in ngrams(text) if feature in self.weights]
+        return self.label(ngrams(text))
+
+    def label(self, features: Iterable[str]) -> str:
+        rows = [self.weights[feature] for feature in features if feature in self.weights]
         totals = list(map(sum, zip(*rows, strict=True)))
         return self.labels[totals.index(max(totals))]
 
 
 @cache
-def load_model(path: Path) -> NgramModel:
-    return msgspec.json.decode(path.read_bytes(), type=NgramModel)
+def load_model(name: str) -> NgramModel:
+    return msgspec.json.decode((CLASSIFIERS / f"{name}.json").read_bytes(), type=NgramModel)
 
 
 def ngrams(text: str) -> set[str]:

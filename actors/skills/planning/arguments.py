@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any
 
-from mnemobus.actors.lib.language.clauses import Clause
 from mnemobus.actors.lib.language.cues import DESTINATION, ORIGIN, REFERS_BACK, any_of, cues_of, led_spans, points_back
 from mnemobus.actors.lib.language.units import unit_at, unit_of_parameter
 from mnemobus.actors.lib.language.words import words
+from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.data_files import files_meant
 from mnemobus.actors.skills.planning.dependencies import is_named_type, takes
 from mnemobus.actors.skills.planning.entity_values import ENTITY_FOR, fits, has_extension, parse_value, value_for

@@ -1,27 +1,23 @@
 """Reads a request: its entities, its action and its clauses."""
 
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import cast
 
-from mnemobus.actors.lib.language.clauses import (
-    Clause,
-    dictated_from,
-    gives_order,
-    mask_entities,
-    split_clauses,
-    verbs_of,
-)
 from mnemobus.actors.lib.language.cues import any_of
 from mnemobus.actors.lib.language.dates import zone_named
+from mnemobus.actors.lib.language.dictation import dictated_from, mask_entities
 from mnemobus.actors.lib.language.entities import find_entities, with_entities_as
-from mnemobus.actors.lib.language.requests import ACTION
+from mnemobus.actors.lib.language.sentences import mood_of
 from mnemobus.actors.lib.language.stance import Stance, is_taken_back, stance_of
+from mnemobus.actors.lib.text.ngram_model import load_model
+from mnemobus.actors.skills.planning.clauses import Clause, split_clauses
 from mnemobus.actors.skills.routing.examples import stand_in, tidy_text
-from mnemobus.schemas.plans import Entity, Intent, PlanSkills
-from mnemobus.schemas.skills import BUILT_IN_SOURCE, SkillInfo
+from mnemobus.schemas.plans import Action, Entity, Intent, PlanSkills
+from mnemobus.schemas.skills import SkillInfo
 
 _IDENTIFIER = re.compile(r"(?<![\w./])[A-Za-z]+(?:_[A-Za-z0-9]+)+(?![\w.])", re.ASCII)
 _READ_CHARACTERS = 4000
@@ -59,24 +55,16 @@ def parse_in_folder(request: PlanSkills, skills: Mapping[str, SkillInfo]) -> Par
             return False
 
     today = datetime.now(UTC).astimezone(zone_named(request.time_zone)).date()
-    return parse_request(request.text, today, exists, verbs_of(tuple(_own_phrases(skills))), skills)
-
-
-def _own_phrases(skills: Mapping[str, SkillInfo]) -> Iterator[str]:
-    for info in skills.values():
-        if info.source != BUILT_IN_SOURCE:
-            yield from (info.description, *(example for example in info.examples if not example.isascii()))
+    return parse_request(request.text, today, exists, skills)
 
 
 def parse_request(
-    text: str, today: date, exists: Callable[[str], bool], verbs: Container[str], skills: Mapping[str, SkillInfo]
+    text: str, today: date, exists: Callable[[str], bool], skills: Mapping[str, SkillInfo]
 ) -> ParsedRequest:
     head = text[:_READ_CHARACTERS]
     entities = tuple(entity for entity in find_entities(head, today, exists) if not _is_wording(entity, head, skills))
     hidden = mask_entities(head, entities)
-    action = ACTION.search(hidden)
     template = with_entities_as(head, entities, lambda entity: f"{{{entity.type}}}")
-    intent = Intent(action=action.lastgroup if action else "execute", entities=entities, template=template)  # type: ignore[arg-type]
 
     def routed_form(clause: Clause) -> str:
         """What is dictated, and a name in code, could be about anything. Only the words around them ask."""
@@ -91,7 +79,7 @@ def parse_request(
         framing = re.sub("\ue000+", "X", clause_text[: dictated_from(clause_text)])
         return ParsedClause(clause, routed_form(clause), stance_of(framing, skills))
 
-    parts = tuple(map(parse_clause, split_clauses(hidden, verbs)))
+    parts = tuple(map(parse_clause, split_clauses(hidden)))
     wanted = [part for part in parts if part.stance != "forbids"]
     routed = parts[0].routed if len(parts) == 1 else tidy_text(with_entities_as(head, entities, stand_in))
     if 0 < len(wanted) < len(parts):
@@ -99,7 +87,9 @@ def parse_request(
     first = min(wanted or parts, key=lambda part: part.clause.start)
     stance = "forbids" if is_taken_back(hidden) else first.stance
     parts = tuple(replace(part, stance="forbids") for part in parts) if is_taken_back(hidden) else parts
-    is_order = any(gives_order(hidden[part.clause.start : part.clause.end], verbs) for part in parts)
+    is_order = any(mood_of(part.routed) == "instruction" for part in parts)
+    action = cast(Action, load_model("actions").label_of(head[first.clause.start : first.clause.end]))
+    intent = Intent(action=action, entities=entities, template=template)
     whole = ParsedClause(Clause(0, len(head)), routed, stance)
     # The last clause may run on past what was read, as a long text to be saved does.
     return ParsedRequest(text, intent, hidden + text[_READ_CHARACTERS:], parts, whole, is_order)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mnemobus.actors.lib.language.clauses import Clause
 from mnemobus.actors.lib.language.cues import any_of
 from mnemobus.actors.lib.language.requests import ENDS_STORY, RUN_VERB
 from mnemobus.actors.lib.language.sentences import mood_of
 from mnemobus.actors.lib.language.stance import Stance, stance_of
 from mnemobus.actors.lib.text.overlap import Array
+from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.request_parser import ParsedClause, ParsedRequest, entities_in
 from mnemobus.actors.skills.routing.examples import Chain, key_of
 from mnemobus.actors.skills.routing.router import Router, Scores

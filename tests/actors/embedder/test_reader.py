@@ -2,6 +2,7 @@ import pytest
 
 from mnemobus.actors.embedder.manifest import ADAPTERS
 from mnemobus.actors.embedder.token_pairs import lay_out, token_spans
+from mnemobus.actors.lib.text.ngram_model import CLASSIFIERS
 from mnemobus.schemas import Settings
 from tests.support.system import SharedEmbedder
 
@@ -48,4 +49,4 @@ def test_a_token_is_found_in_the_text_as_it_was_written(encoder):
 
 
 def test_the_shipped_weights_are_small():
-    assert 0 < sum(path.stat().st_size for path in ADAPTERS.iterdir()) < 4_400_000
+    assert 0 < sum(path.stat().st_size for path in (*ADAPTERS.iterdir(), *CLASSIFIERS.iterdir())) < 5_000_000

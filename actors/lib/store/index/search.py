@@ -25,6 +25,7 @@ class IndexLookup:
         """Each query term's share of the query."""
         self.frequencies: dict[str, int] = {}
         self.vector: Vector | None = None
+        self.entries = partition.entries
         self._unfiltered: dict[int, list[int]] = {}
         self._index = index
         self._db = index.db

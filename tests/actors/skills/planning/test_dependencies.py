@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from mnemobus.actors.lib.language.clauses import Clause
+from mnemobus.actors.skills.planning.clauses import Clause
 from mnemobus.actors.skills.planning.dependencies import links_of, with_providers, without_repeats
 from mnemobus.actors.skills.planning.selection import Pick
 from tests.actors.skills.signatures import LOAD, SKILLS
