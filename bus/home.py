@@ -32,8 +32,10 @@ class Home:
         self.run = self.path / "run"
         self.data = self.path / "data"
         self.keys = self.path / "keys"
+        self.spool = self.path / "spool"
         self.config = self.path / "config.toml"
         self.log = self.path / "logs" / "mnemobus.log"
+        self.hook_problem = self.log.with_name("hook.txt")
         self._hub_report = self.run / "hub.json"
 
     def prepare(self) -> None:
@@ -49,6 +51,11 @@ class Home:
                 f"Cannot write to the home {self.path}: {error.strerror}. "
                 "Make it a writable folder, or name another with --home or MNEMOBUS_HOME."
             ) from error
+
+    def note_hook_problem(self, problem: str) -> None:
+        """A hook has nobody to tell, so `doctor` shows its last problem."""
+        self.prepare()
+        self.hook_problem.write_text(problem, "utf-8", errors="replace")
 
     def database(self, name: str) -> Path:
         return self.data / f"{name}.db"

@@ -1,7 +1,7 @@
 """The bases for your own events, and the built-in events that a plugin is likely to want."""
 
 # Not public, but their topics must be known wherever a pattern or a name is checked.
-from mnemobus.schemas import gateway, reader, thinking  # noqa: F401
+from mnemobus.schemas import capture, gateway, reader, thinking  # noqa: F401
 from mnemobus.schemas.agents import (
     AgentContext,
     CompressContext,

@@ -10,7 +10,7 @@ from mnemobus.schemas.data import Selection
 from mnemobus.schemas.skills import SkillInfo
 
 NodeType = Literal["reasoning", "tool_call", "planning", "memory_access", "file_op"]
-OPENINGS = ("user_message", "gateway_request")
+OPENINGS = ("user_message", "gateway_request", "prompt_captured")
 """The topics that open a turn."""
 IMPORTED_RUN = "run:"
 """Goes before an imported run's own id, to keep it apart from the ids of records."""

@@ -12,7 +12,7 @@ from mnemobus.schemas.tasks import Task
 
 RecordKind = Literal["message", "fact", "preference", "rule", "pattern", "summary", "task"]
 FACT_KINDS: tuple[RecordKind, ...] = ("fact", "preference", "rule", "pattern")
-Origin = Literal["chat", "add", "import", "derived"]
+Origin = Literal["chat", "add", "import", "capture", "derived"]
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -26,6 +26,7 @@ class Record(Struct, frozen=True, kw_only=True):
     speaker: str | None = None
     session: str | None = None
     project: str | None = None
+    """Where it was said. A rule with none holds everywhere."""
     key: str | None = None
     category: str | None = None
     sources: tuple[str, ...] = ()
@@ -95,6 +96,10 @@ class RecallProfile(Query[tuple[Citation, ...]], frozen=True, kw_only=True):
     """Asks for what the user has stated of themselves: the traits that they set, and their latest preferences."""
 
 
+class RecallRules(Query[tuple[Citation, ...]], frozen=True, kw_only=True):
+    """Asks for the rules that stand in the envelope's project, latest first."""
+
+
 class Recall(Query[Recollection], frozen=True, kw_only=True):
     """Searches, keeps the hits that bear on a question, and records why in the decision graph."""
 
@@ -130,6 +135,8 @@ class AddMemory(Command[str], frozen=True, kw_only=True):
     replaces: str | None = None
     """The id of a record that this one corrects. It takes over that one's key and category."""
     category: str | None = None
+    everywhere: bool = False
+    """A rule holds in every project. Otherwise it holds in the envelope's."""
     time_zone: str | None = None
     sources: tuple[str, ...] = ()
 
@@ -156,6 +163,8 @@ class PastMessage(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
     copies: tuple[str, ...] = ()
     """Ids of events that hold its text without naming it, and go when it does."""
+    agent: str | None = None
+    """The coding agent whose transcript it is from. It becomes the record's category."""
 
 
 class ImportCounts(Struct, frozen=True, kw_only=True):
@@ -169,6 +178,8 @@ class ImportMessages(Command[ImportCounts], frozen=True, kw_only=True):
     """Adds past messages, in the order in which they were said. Known ids are skipped."""
 
     past_messages: tuple[PastMessage, ...]
+    wait_for_vectors: bool = True
+    """If not, they are found by keywords at once, and their vectors follow."""
 
 
 class ListRecords(Query[tuple[Record, ...]], frozen=True, kw_only=True):

@@ -141,6 +141,11 @@ class MemorySettings(Section, frozen=True, kw_only=True):
     prune_after_days: Annotated[float, Meta(ge=0)] = 0.0
 
 
+class CaptureSettings(Section, frozen=True, kw_only=True):
+    exclude: tuple[FilePath, ...] = ()
+    deadline_seconds: Annotated[float, Meta(gt=0, le=600)] = 3.0
+
+
 class Chunking(Section, frozen=True, kw_only=True):
     size: Annotated[int, Meta(ge=50, le=20_000)]
     overlap: Count = 0
@@ -276,6 +281,7 @@ class Settings(Section, frozen=True, kw_only=True):
     model: ModelSettings = ModelSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     memory: MemorySettings = MemorySettings()
+    capture: CaptureSettings = CaptureSettings()
     knowledge: KnowledgeSettings = KnowledgeSettings()
     context: ContextSettings = ContextSettings()
     skills: SkillSettings = SkillSettings()

@@ -144,7 +144,8 @@ def class_cli(shared_hub, request):
 
 class AsUser(Installation):
     def __init__(self, shared, user):
-        super().__init__(shared.home)
+        # A hook that is late on a busy machine supplies nothing.
+        super().__init__(shared.home, capture__deadline_seconds=120)
         self.user = user
         self.measure_coverage()
 

@@ -22,7 +22,7 @@ from mnemobus.actors.memory.search import query_parser as memory
 from mnemobus.actors.skills.planning.request_parser import parse_in_folder
 from mnemobus.actors.thinking.quotations import candidates
 from mnemobus.bus import InputError, protocol
-from mnemobus.schemas import PlanSkills
+from mnemobus.schemas import PastMessage, PlanSkills
 from mnemobus.schemas.knowledge import Passage
 from tests.support.events import Double, Doubler
 
@@ -129,7 +129,7 @@ def test_any_conversation_file_is_read_or_refused_by_name(tmp_path, value):
     except InputError as error:
         assert "chats.json" in str(error)
     else:
-        assert msgspec.json.decode(msgspec.json.encode(messages), type=list[type(messages[0])]) == messages
+        assert msgspec.json.decode(msgspec.json.encode(messages), type=list[PastMessage]) == messages
 
 
 @fuzzed

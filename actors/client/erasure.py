@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from mnemobus.bus import Bus, UnavailableError
+from mnemobus.bus.spool import drain_spool
 from mnemobus.schemas.data import Forget, Selection
 from mnemobus.schemas.graph import FindTraces
 from mnemobus.schemas.knowledge import FindChunks
@@ -23,6 +24,8 @@ class ErasurePlan:
 
 
 async def plan_erasure(bus: Bus, selection: Selection) -> ErasurePlan:
+    # What waits there can be found only once it is in the stores.
+    await drain_spool(bus)
     plan = await bus.ask(PlanForget(selection=selection), timeout=_PLAN_SECONDS)
     traces, warnings = list[str](), list[str]()
     try:

@@ -10,7 +10,7 @@ from mnemobus.actors.lib.text.loose_json import dig, items_at
 from mnemobus.bus import Bus
 from mnemobus.schemas.graph import Explanation, Node, SentPrompt, ShowPrompt
 
-_OUR_DECISIONS = ("search_memory", "search_knowledge", "build_context", "route")
+_OUR_DECISIONS = ("search_memory", "search_knowledge", "build_context", "route", "supply")
 _SHOWN_OMISSIONS = 8
 
 
@@ -56,6 +56,10 @@ def headline(node: Node) -> str:
             earlier = len(dig(node.input, "conversation_history") or ())
             history = f" (with {earlier} earlier records)" if earlier else ""
             return f"message: {_brief(dig(node.input, 'content'))}{history}"
+        case "prompt_captured":
+            return f"prompt to {_brief(dig(node.input, 'agent'))}: {_brief(dig(node.input, 'content'))}"
+        case "supply":
+            return "supply from memory"
         case "agent_reply":
             return f"reply ({dig(node.output, 'status')}): {_brief(dig(node.output, 'content'))}"
         case "search_memory":
@@ -100,7 +104,7 @@ def details(node: Node) -> Iterator[str]:
         case "user_message" | "gateway_request" if node.latency_ms is not None and not node.forgotten:
             tokens = sum(node.metadata.get(name, 0) for name in ("input_tokens", "output_tokens"))
             yield f"took {node.latency_ms:,.0f} ms" + f" and {tokens:,} tokens" * bool(tokens)
-        case "search_memory" | "search_knowledge":
+        case "search_memory" | "search_knowledge" | "supply":
             yield from _hits("kept  ", items_at(node.output, "kept"))
             yield from _hits("passed", items_at(node.output, "passed_over"))
         case "delegated":

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.02
 _STOP_SECONDS = 20.0
 _NATS_SECONDS = 15.0
-_CLIENTS_OWN = ("history.", "hub.", "web.", "bus.query_timeout_seconds")
+_CLIENTS_OWN = ("history.", "hub.", "web.", "capture.", "bus.query_timeout_seconds")
 """Settings that may differ between a command and the hub."""
 
 
@@ -78,10 +78,10 @@ async def keep_hub_alive(home: Home, configuration: Configuration) -> None:
             await ensure_hub(home, configuration)
 
 
-def enclosing_project() -> str | None:
-    """Return the enclosing git root, or else the working directory."""
+def enclosing_project(folder: Path | None = None) -> str | None:
+    """Return the enclosing git root, or else the folder, which is by default the working directory."""
     try:
-        here = Path.cwd()
+        here = folder or Path.cwd()
         root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     except OSError:
         return None
@@ -157,6 +157,22 @@ async def _start_in_background(home: Home, settings: Settings, idle_seconds: flo
         raise MnemobusError("The hub ended before it was ready. Run `mnemobus serve` to see why.")
     if failure := msgspec.json.decode(answer, type=Failure | None):
         raise error_from(failure)
+
+
+def catch_up_in_background(home: Home, settings: Settings) -> None:
+    """Have one process start the hub and drain the spool, and return at once."""
+    import subprocess
+
+    if not home.is_locked("spool"):
+        command = [sys.executable, "-P", "-m", "mnemobus.actors.client.spool_process"]
+        # With none of the caller's streams, on which a coding agent would wait.
+        away = subprocess.DEVNULL
+        child = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=away, stderr=away, cwd=home.path, start_new_session=True
+        )
+        assert child.stdin is not None
+        with child.stdin:
+            child.stdin.write(msgspec.json.encode(Launch(str(home.path), settings, 0)))
 
 
 async def stop_hub(home: Home) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from itertools import accumulate
 
 import anyio
 from msgspec.structs import replace
@@ -17,7 +18,7 @@ from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.context import Layer
 from mnemobus.schemas.conversation import Candidate, Citation
 from mnemobus.schemas.knowledge import SearchKnowledge, SourceReport
-from mnemobus.schemas.memory import Recall, RecallProfile
+from mnemobus.schemas.memory import Recall, RecallProfile, RecallRules
 from mnemobus.schemas.plans import FindTools, FoundTool
 from mnemobus.schemas.sessions import SummariseSession
 from mnemobus.schemas.thinking import DELEGATE, Situation
@@ -26,6 +27,8 @@ Announce = Callable[[Layer, Sequence[Citation]], Awaitable[object]]
 
 _RECALLED = 40
 _SURE_RECALLS = 5
+_RULES_SHARE = 0.15
+"""Of the window. Rules beyond it compete with the rest of memory."""
 _TOOL_THRESHOLD = 0.15
 _SURE_TOOL = 0.5
 _SPARE_SECONDS = 12.0
@@ -82,16 +85,22 @@ class Retriever:
         found, bus = self._found, self._bus
         # The last two turns are always shown. Older ones may yet give way, and then the summary must cover them.
         shown = self._situation.beside or tuple(record.id for record in found.recent[-4:])
+        rules = await bus.ask(RecallRules())
+        if self._situation.beside is None:
+            found.rules = self._fitting(rules)
+        as_instructions = {rule.id for rule in found.rules}
         recall = Recall(
             text=found.query,
             limit=min(_RECALLED, self._total // 60 + 1),
             strict=False,
-            without=shown,
+            sources=found.query_sources,
+            without=(*shown, *as_instructions),
             as_of=self._situation.as_of,
             time_zone=self._situation.time_zone,
         )
         recalled, profile = await bus.ask(recall), await bus.ask(RecallProfile())
-        ordered = [*recalled.citations[:_SURE_RECALLS], *profile, *recalled.citations[_SURE_RECALLS:]]
+        other_rules = [rule for rule in rules if rule.id not in as_instructions]
+        ordered = [*recalled.citations[:_SURE_RECALLS], *other_rules, *profile, *recalled.citations[_SURE_RECALLS:]]
         found.recalled = [
             replace(citation, text=self._mask(citation.text), source=self._mask(_short_source(citation.source)))
             for citation in ordered
@@ -100,6 +109,11 @@ class Retriever:
             summary = await bus.ask(SummariseSession(without=shown, max_tokens=self._total // 8))
             found.summary = [replace(line, text=self._mask(line.text)) for line in summary]
         return [SourceReport(name="memory", milliseconds=0, scores=recalled.scores, problem=recalled.notice)]
+
+    def _fitting(self, rules: Sequence[Citation]) -> list[Citation]:
+        masked = [replace(rule, text=escape_control_tokens(" ".join(self._mask(rule.text).split()))) for rule in rules]
+        costs = accumulate(self._count(rule.text) + 2 for rule in masked)
+        return [rule for rule, cost in zip(masked, costs, strict=True) if cost <= self._total * _RULES_SHARE]
 
     async def _knowledge(self) -> Sequence[SourceReport]:
         found = self._found
@@ -120,7 +134,7 @@ class Retriever:
         if not (self._bus.settings.model.tools and source.top_k) or "skills" in self._bus.settings.actors.skip:
             return []
         always = ("recall", *(tool for tools in situation.isolation.allowed_tools for tool in tools))
-        request = FindTools(text=found.query, k=source.top_k, always=always)
+        request = FindTools(text=found.query, k=source.top_k, always=always, sources=found.query_sources)
         offered = await self._bus.ask(request, timeout=source.timeout_seconds + _SPARE_SECONDS)
         threshold = _TOOL_THRESHOLD if source.threshold is None else source.threshold
         # A job that no one skill matches, such as mending a bug, is done with several.

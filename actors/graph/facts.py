@@ -9,10 +9,11 @@ import msgspec
 
 from mnemobus.actors.graph.error_kinds import key_of, kind_of
 from mnemobus.actors.graph.tree import message_of, type_of
-from mnemobus.actors.lib.language.feedback import DISPLEASED, PLEASED
 from mnemobus.actors.lib.text.loose_json import dig, items_at
+from mnemobus.actors.lib.text.ngram_model import load_model
 from mnemobus.bus.ids import derived_id
 from mnemobus.schemas.base import REPLY_TOPIC, RawEvent
+from mnemobus.schemas.capture import HOOK
 
 IMPORTED = "import"
 """The source of the events that are made from another agent's run."""
@@ -71,7 +72,8 @@ def facts_of(event: RawEvent, related: Mapping[str, RawEvent]) -> Facts:
     if event.topic == "agent_reply":
         facts.succeeded = event.body.get("status", "answered") in ("answered", "noted")
     facts.verdict = _verdict(event)
-    if event.envelope.source != IMPORTED:
+    # The monitor is of our own agent.
+    if event.envelope.source not in (IMPORTED, HOOK):
         facts.measures = [measure for measure in _measures(event, earlier) if isinstance(measure[1], int | float)]
         facts.measures += [("feedback", facts.verdict[1], 1)] if facts.verdict else []
     return facts
@@ -152,9 +154,8 @@ def _verdict(event: RawEvent) -> tuple[str, bool] | None:
     if event.topic == "rate_routing" and isinstance(body.get("turn"), str):
         return body["turn"], bool(body.get("good"))
     if event.topic == "feedback_given" and event.envelope.turn:
-        text = str(body.get("content"))[:500]
-        if DISPLEASED.search(text) or PLEASED.search(text):
-            return event.envelope.turn, not DISPLEASED.search(text)
+        verdict = load_model("feedback").label_of(str(body.get("content")))
+        return None if verdict == "neither" else (event.envelope.turn, verdict == "pleased")
     return None
 
 

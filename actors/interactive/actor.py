@@ -6,6 +6,7 @@ from mnemobus.actors.interactive import sql
 from mnemobus.actors.interactive.migrations import MIGRATIONS
 from mnemobus.actors.lib.store.actor import StoreActor
 from mnemobus.bus import on
+from mnemobus.schemas.capture import HOOK
 from mnemobus.schemas.conversation import AgentReply, UserMessage
 from mnemobus.schemas.gateway import GATEWAY
 
@@ -19,8 +20,8 @@ class HistoryKeeper(StoreActor[sql.Line]):
 
     @on
     async def keep(self, event: UserMessage | AgentReply) -> None:
-        # An application on the gateway keeps its own history.
-        if self.envelope.session and not self.envelope.forgotten and self.envelope.source != GATEWAY:
+        # An application on the gateway keeps its own history, as a coding agent does.
+        if self.envelope.session and not self.envelope.forgotten and self.envelope.source not in (GATEWAY, HOOK):
             await sql.add(self.db, self.envelope.user, [sql.line_for(event, self.envelope)])
 
     async def erase(self, user: str, ids: Sequence[str]) -> int:

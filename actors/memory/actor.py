@@ -13,6 +13,7 @@ from mnemobus.actors.lib.store.actor import PAGE_ROWS, StoreActor
 from mnemobus.actors.lib.store.embedder_client import EmbeddingClient
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql, tasks
+from mnemobus.actors.memory.capture import capture_prompt, capture_reply
 from mnemobus.actors.memory.catalogue import history_of, plan_forgetting
 from mnemobus.actors.memory.intake import changes_of, take_in
 from mnemobus.actors.memory.migrations import MIGRATIONS, TABLE
@@ -23,10 +24,13 @@ from mnemobus.actors.memory.search.pipeline import search
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.summaries.conversations import Conversations, rank_sessions
 from mnemobus.actors.memory.summaries.upkeep import Upkeep
+from mnemobus.actors.memory.supply.bearing import bearing
+from mnemobus.actors.memory.supply.briefing import briefing
 from mnemobus.actors.memory.write.entries import entry_for_fact, entry_for_import, entry_for_reply, guess_kind
 from mnemobus.actors.memory.write.erasure import erase_records
 from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.bus import InputError, NotFoundError, on
+from mnemobus.schemas.capture import HOOK, Offers, PromptCaptured, RecallBearing, RecallBriefing
 from mnemobus.schemas.conversation import AgentReply, Citation, UserMessage
 from mnemobus.schemas.data import Forget
 from mnemobus.schemas.memory import (
@@ -43,6 +47,7 @@ from mnemobus.schemas.memory import (
     Profile,
     Recall,
     RecallProfile,
+    RecallRules,
     Recollection,
     Record,
     RecordFilter,
@@ -67,6 +72,7 @@ from mnemobus.schemas.sessions import (
 )
 from mnemobus.schemas.tasks import AddTask, FinishTask, SearchTasks, Task
 
+_SPEECH = (UserMessage, PromptCaptured, AgentReply)
 _PROFILED_RECORDS = 500
 _PROFILE_LINES = 6
 
@@ -94,6 +100,11 @@ class Memory(StoreActor[sql.Entry]):
         await take_in(self._index, envelope, self._now(message.time_zone), message)
 
     @on
+    async def keep_prompt(self, prompt: PromptCaptured) -> None:
+        if not self.envelope.forgotten and prompt.content.strip():
+            await capture_prompt(self._index, self.envelope, self._now(None), prompt)
+
+    @on
     async def show_changes(self, query: ShowChanges) -> Changes:
         await self.bus.caught_up(self.name, UserMessage)
         return await changes_of(self.db, self.envelope.user, self.envelope.turn or "")
@@ -102,7 +113,11 @@ class Memory(StoreActor[sql.Entry]):
     async def keep_reply(self, reply: AgentReply) -> None:
         envelope = self.envelope
         # Without a model, a reply is a quotation or a notice, and no news.
-        if not envelope.forgotten and reply.format == "markdown":
+        if envelope.forgotten or reply.format != "markdown":
+            return
+        if envelope.source == HOOK:
+            await capture_reply(self._index, envelope, self._now(None), reply)
+        else:
             await write_records(self._index, envelope.user, [entry_for_reply(reply, envelope, self._now(None))])
 
     @on
@@ -123,7 +138,7 @@ class Memory(StoreActor[sql.Entry]):
         texts = {past.id: past.text for past in messages}
         entries = [entry_for_import(past, envelope.id, self._now(None)) for past in messages]
         copies = [(past.id, copy) for past in command.past_messages for copy in past.copies]
-        written = await write_records(self._index, envelope.user, entries, copies)
+        written = await write_records(self._index, envelope.user, entries, copies, embeds=command.wait_for_vectors)
         # On a replay, what the first attempt wrote still counts as added.
         added = len(written.new) + sum(stored.entry.event == envelope.id for stored in written.known)
         conflicts = tuple(stored.record.id for stored in written.known if stored.record.text != texts[stored.record.id])
@@ -171,7 +186,7 @@ class Memory(StoreActor[sql.Entry]):
 
     @on(timeout=math.inf)
     async def plan_forget(self, query: PlanForget) -> ForgetPlan:
-        await self.bus.caught_up(self.name, UserMessage, AgentReply, AddMemory, AddTask, FinishTask, ImportMessages)
+        await self.bus.caught_up(self.name, *_SPEECH, AddMemory, AddTask, FinishTask, ImportMessages)
         return await plan_forgetting(self.db, self.envelope.user, query.selection)
 
     @on
@@ -182,6 +197,7 @@ class Memory(StoreActor[sql.Entry]):
             [stored.record for stored in await sql.listed(self.db, user, sql.passing(where), None, _PROFILED_RECORDS)]
             for where in filters
         ]
+        said = [record for record in said if not sql.is_about_a_task(record)]
         kinds = await classify_statements(self._index.embedder.reader, [*said, *kept])
         return await anyio.to_thread.run_sync(build_profile, said, kept, kinds)
 
@@ -192,6 +208,21 @@ class Memory(StoreActor[sql.Entry]):
         return tuple(
             cite(stored.record, "") for stored in stated if scope.turn is None or stored.entry.turn != scope.turn
         )
+
+    @on
+    async def recall_rules(self, query: RecallRules) -> tuple[Citation, ...]:
+        scope = await self._scope()
+        rules = await sql.standing_rules(self.db, scope.user, scope.project)
+        return tuple(cite(rule.record, "") for rule in rules if scope.turn is None or rule.entry.turn != scope.turn)
+
+    @on
+    async def recall_briefing(self, query: RecallBriefing) -> Offers:
+        scope = await self._scope()
+        return await briefing(self.db, scope.user, scope.project, self.envelope.session)
+
+    @on
+    async def recall_bearing(self, query: RecallBearing) -> Offers:
+        return await bearing(self._index, await self._scope(), self.envelope.session, query)
 
     @on
     async def show_index(self, query: ShowIndex) -> IndexState:
@@ -273,5 +304,5 @@ class Memory(StoreActor[sql.Entry]):
 
     async def _scope(self, time_zone: str | None = None, as_of: datetime | None = None) -> SearchScope:
         envelope = self.envelope
-        await self.bus.caught_up(self.name, UserMessage, AgentReply, AddTask, before=envelope.turn)
+        await self.bus.caught_up(self.name, *_SPEECH, AddTask, before=envelope.turn)
         return SearchScope(envelope.user, self._now(time_zone), envelope.project, envelope.turn, as_of)

@@ -1,17 +1,19 @@
 """A user's message, from its text to what memory keeps of it."""
 
 import dataclasses
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.actors.lib.reader.interpretation import interpret
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.tasks import add_todos, task_id_of, tasks_by_ids, tick_off
-from mnemobus.actors.memory.write.corrections import amend
-from mnemobus.actors.memory.write.entries import entries_for_message
+from mnemobus.actors.memory.write.corrections import amend, states_by_itself
+from mnemobus.actors.memory.write.entries import EVERYWHERE, entries_for_message
 from mnemobus.actors.memory.write.pipeline import write_fact, write_records
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import UserMessage
@@ -29,10 +31,12 @@ async def take_in(index: HybridIndex, envelope: Envelope, now: datetime, message
             return
         if amended := await amend(index, envelope, now, meaning.text, history):
             meaning = dataclasses.replace(meaning, facts=(("statement", amended[1]),))
+        elif states_by_itself(content):
+            meaning = dataclasses.replace(meaning, kind="statement", facts=(("statement", meaning.text),))
     elif meaning.kind == "todo_done" and not await tick_off(index, envelope, now, meaning, history):
         meaning = dataclasses.replace(meaning, kind="statement", facts=(("statement", content.strip()),))
     entries = entries_for_message(content, meaning, envelope, now)
-    for entry in entries:
+    for entry in await _with_scopes(index.embedder.reader, entries):
         if entry.record.kind == "message":
             await write_records(index, user, [entry])
         elif amended:
@@ -44,6 +48,17 @@ async def take_in(index: HybridIndex, envelope: Envelope, now: datetime, message
             await write_fact(index, user, entry)
     if meaning.kind == "todo":
         await add_todos(index, envelope, now, meaning)
+
+
+async def _with_scopes(reader: ReaderClient, entries: Sequence[sql.Entry]) -> list[sql.Entry]:
+    """A rule that is said to hold everywhere belongs to no project."""
+    rules = [entry.record.text for entry in entries if entry.record.kind == "rule"]
+    read = zip(rules, await reader.classify_prompts(rules) or (), strict=False)
+    general = {text for text, odds in read if odds["rule_everywhere"] > EVERYWHERE}
+    return [
+        replace(entry, record=replace(entry.record, project=None)) if entry.record.text in general else entry
+        for entry in entries
+    ]
 
 
 async def changes_of(db: Database, user: str, turn: str) -> Changes:

@@ -11,6 +11,7 @@ from mnemobus.actors.lib.store.index.engine import Condition
 from mnemobus.schemas.memory import FACT_KINDS, PROFILE_KEY, Record, RecordFilter
 
 _LONGEST_STATEMENT = 300
+_MOST_RULES = 200
 _MOST_SPANS = 200
 """SQLite joins up to 500 selects."""
 
@@ -241,8 +242,25 @@ async def listed(
 async def stated_profile(db: Connection, user: str, limit: int) -> list[StoredRecord]:
     standing = "replaced_by IS NULL AND searchable = 1"
     traits = await select(db, user, f"key > ? AND key < ? AND {standing}", PROFILE_KEY, f"{PROFILE_KEY}~")
-    latest = f"kind <> 'message' AND kind IN ('preference', 'rule') AND {standing} ORDER BY time DESC LIMIT ?"
+    latest = f"kind <> 'message' AND kind = 'preference' AND {standing} ORDER BY time DESC LIMIT ?"
     return [*traits, *await select(db, user, latest, limit)]
+
+
+async def standing_rules(db: Connection, user: str, project: str | None) -> list[StoredRecord]:
+    """Those of the project and those for everywhere, latest first."""
+    standing = "kind <> 'message' AND kind = 'rule' AND replaced_by IS NULL AND (project IS NULL OR project = ?)"
+    return await select(db, user, f"{standing} ORDER BY time DESC, n DESC LIMIT ?", project, _MOST_RULES)
+
+
+async def numbers_for_project(db: Connection, user: str, project: str | None) -> list[int]:
+    """Return its sessions' rows, those of sessions with no project, and all but messages. It reads only indexes."""
+    return await db.column(
+        """SELECT n FROM sessions CROSS JOIN records
+           WHERE sessions.owner = ? AND (sessions.project IS NULL OR sessions.project = ?)
+           AND records.owner = sessions.owner AND records.session = sessions.session
+           UNION SELECT n FROM records WHERE owner = ? AND kind <> 'message' AND kind <> 'summary'""",
+        *(user, project, user),
+    )
 
 
 async def messages_after(db: Connection, user: str, session: str, position: int, limit: int) -> list[StoredRecord]:
@@ -351,7 +369,7 @@ async def summarised_before(db: Connection, moment: float, after: int, limit: in
 
 def is_cut_from_message(stored: StoredRecord) -> bool:
     """Tell whether it is one of the facts or to-dos of a message, which is then its only source."""
-    return stored.record.origin == "chat" and stored.record.sources == (stored.entry.event,)
+    return stored.record.origin in ("chat", "capture") and stored.record.sources == (stored.entry.event,)
 
 
 async def messages_of(db: Connection, user: str, facts: Collection[StoredRecord]) -> dict[int, str]:
@@ -363,8 +381,13 @@ async def messages_of(db: Connection, user: str, facts: Collection[StoredRecord]
     return {stored.n: text for stored in cut if stored.record.text in (text := texts.get(stored.entry.event, ""))}
 
 
+def is_about_a_task(record: Record) -> bool:
+    """Tell whether it is a message to or from a coding agent, which is its category."""
+    return record.kind == "message" and record.category is not None
+
+
 def is_statement(entry: Entry) -> bool:
     """Only the user's short statements take part. What a long message overturns cannot be told from its words."""
     record = entry.record
-    is_own = record.role in (None, "user") and record.kind not in ("summary", "task")
+    is_own = record.role in (None, "user") and record.kind not in ("summary", "task") and not is_about_a_task(record)
     return is_own and entry.informs and record.speaker is None and len(record.text) <= _LONGEST_STATEMENT

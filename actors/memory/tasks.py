@@ -56,7 +56,7 @@ async def finish_task(index: HybridIndex, envelope: Envelope, now: datetime, com
 
 async def add_todos(index: HybridIndex, envelope: Envelope, now: datetime, meaning: Interpretation) -> None:
     """A time that a message names outside its one to-do, as in "tomorrow, remind me to…", is that one's too."""
-    titles = [title for title in meaning.spans if len(title) > 1] or [meaning.text]
+    titles = [title for title in meaning.spans if terms(title)] or [meaning.text]
     for title in titles:
         record = record_for(envelope, now, "task", title, "chat")
         record = replace(record, id=derived_id(envelope.id, title), category="title", sources=(envelope.id,))

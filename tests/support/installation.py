@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
+from platformdirs import user_cache_path
 
 from mnemobus.actors import BUILT_IN
 
@@ -63,6 +64,10 @@ class Installation:
         self.env.pop("COVERAGE_PROCESS_START", None)
         self.env |= {f"MNEMOBUS_{name.upper()}": str(value) for name, value in settings.items()}
         self.env["MNEMOBUS_HOME"] = str(home)
+        # No command may find this machine's coding agents. Only the downloaded models are shared.
+        cache = self.env.setdefault("XDG_CACHE_HOME", str(user_cache_path()))
+        self.env.setdefault("HF_HOME", f"{cache}/huggingface")
+        self.env["HOME"] = str(home.parent)
         self.cwd = home.parent
 
     def measure_coverage(self) -> None:
@@ -88,6 +93,18 @@ class Installation:
         if done.returncode:
             raise AssertionError(f"{arguments} exited with {done.returncode}: {done.stdout[-2000:]}{done.stderr}")
         return [json.loads(line) for line in done.stdout.split("\n") if line]
+
+    def hook(self, client: str, name: str, cwd: Path, session: str, **fields: object) -> str:
+        """Send a coding agent's event, and return the text that is supplied."""
+        done = self.run(
+            "hook",
+            client,
+            stdin=json.dumps({"hook_event_name": name, "cwd": str(cwd), "session_id": session, **fields}),
+        )
+        if done.returncode or done.stderr:
+            raise AssertionError(f"the hook exited with {done.returncode}: {done.stderr}")
+        answer = json.loads(done.stdout or "{}")
+        return str(answer.get("hookSpecificOutput", {}).get("additionalContext", answer.get("additional_context", "")))
 
     def start(self, *arguments: object, program: str = PROGRAM, **options: Any) -> subprocess.Popen[str]:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

@@ -1,6 +1,7 @@
-"""A local HTTP server that speaks OpenAI's and Anthropic's streaming protocols and says what a test tells it to."""
+"""A local HTTP server that speaks the providers' streaming protocols and says what a test tells it to."""
 
 import json
+import re
 import select
 import threading
 from contextlib import suppress
@@ -77,7 +78,12 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(entry, dict):
             self.wfile.write(json.dumps(entry).encode())
         else:
-            stream = self._as_anthropic if self.path.endswith("/messages") else self._as_openai
+            streams = {
+                "messages": self._as_anthropic,
+                "responses": self._as_responses,
+                "streamGenerateContent": self._as_gemini,
+            }
+            stream = streams.get(re.split("[/:]", self.path.partition("?")[0])[-1], self._as_openai)
             with suppress(EOFError):
                 stream(self._paced([entry] if isinstance(entry, str) else entry))
         return None
@@ -133,8 +139,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"data: [DONE]\n\n")
 
     def _as_anthropic(self, pieces):
-        def event(kind, **fields):
-            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+        event = self._event
 
         def block(start, **deltas):
             event("content_block_start", index=number, content_block=start)
@@ -143,7 +148,8 @@ class _Handler(BaseHTTPRequestHandler):
             event("content_block_stop", index=number)
 
         stop = "end_turn"
-        event("message_start", message={"content": [], "usage": {"input_tokens": 7, "cache_read_input_tokens": 4}})
+        start = {"id": f"msg_{len(self.server.requests)}", "type": "message", "role": "assistant", "content": []}
+        event("message_start", message={**start, "usage": {"input_tokens": 7, "cache_read_input_tokens": 4}})
         for number, piece in enumerate(pieces):
             match piece:
                 case str():
@@ -165,6 +171,30 @@ class _Handler(BaseHTTPRequestHandler):
                     )
         event("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": 3})
         event("message_stop")
+
+    def _as_responses(self, pieces):
+        response = {"id": f"resp_{len(self.server.requests)}"}
+        self._event("response.created", response=response)
+        for number, piece in enumerate(pieces):
+            match piece:
+                case str():
+                    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": piece}]}
+                case (name, arguments):
+                    item = {"type": "function_call", "call_id": f"call{number}", "name": name, "arguments": arguments}
+            self._event("response.output_item.done", item=item)
+        self._event("response.completed", response=response)
+
+    def _as_gemini(self, pieces):
+        parts = [
+            {"text": piece}
+            if isinstance(piece, str)
+            else {"functionCall": {"name": piece[0], "args": json.loads(piece[1])}}
+            for piece in pieces
+        ]
+        self._send({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]})
+
+    def _event(self, kind, **fields):
+        self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
 
     def _chunk(self, delta, finish_reason=None):
         self._send({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})

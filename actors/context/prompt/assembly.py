@@ -48,12 +48,15 @@ class Retrieved:
     fixed: str
     question: PromptMessage
     query: str
+    query_sources: tuple[str, ...] = ()
     optional: dict[str, str] = field(default_factory=dict)
     own_sources: tuple[str, ...] = ()
     tools: Sequence[Tool] = ()
     candidates: Sequence[Candidate] = ()
     lessons: Sequence[Citation] = ()
     """Earlier failures of the tools."""
+    rules: Sequence[Citation] = ()
+    """They are part of `fixed`, so no budget cuts them."""
     passages: Sequence[Citation] = ()
     recent: Sequence[HistoryRecord] = ()
     summary: Sequence[SummaryLine] = ()
@@ -181,7 +184,7 @@ class _Layout:
             given=given,
             wanted=wanted,
             used=used,
-            included_ids=included,
+            included_ids=(*included, *(rule.id for rule in found.rules)),
             left_out=tuple(self._left_out),
             flagged_ids=tuple(passage.id for passage in citable if reads_like_an_order(passage.text)),
             reallocations=tuple(moves),
@@ -191,7 +194,7 @@ class _Layout:
             cache_evictions=found.cache_evictions,
             candidates=tuple(found.candidates),
         )
-        system = PromptMessage(role="system", content=found.fixed)
+        system = PromptMessage(role="system", content=found.fixed, sources=tuple(rule.id for rule in found.rules))
         return Prompt(
             messages=(system, *[data] * bool(data.content), *window, found.question, *done),
             citable=tuple(citable),

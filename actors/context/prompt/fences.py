@@ -16,8 +16,12 @@ def escape_control_tokens(text: str) -> str:
     return _CONTROL_TOKEN.sub("\\g<0>\u200b", text)
 
 
+def warning_for(text: str) -> str:
+    return _WARNING * reads_like_an_order(text)
+
+
 def item(passage: Citation, number: int) -> str:
-    label = f"[{number}] {' '.join(passage.source.split())}{_WARNING * reads_like_an_order(passage.text)}:"
+    label = f"[{number}] {' '.join(passage.source.split())}{warning_for(passage.text)}:"
     if len(passage.text.splitlines()) < 2:
         return f"{label} {passage.text}"
     # Inside a fence longer than any of its own, no line of it can pass for the next item.

@@ -17,6 +17,7 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, *, parents: Sequence["Parser"] = (), **options: Any) -> None:
         self.flags: set[str] = {flag for parent in parents for flag in parent.flags}
+        self.commands: set[str] = set()
         super().__init__(parents=parents, **options)
 
     def add_argument(self, *names: str, group: Any = None, **options: Any) -> argparse.Action:
@@ -57,6 +58,7 @@ class Commands:
 
     def __init__(self, parent: Parser, common: Parser, required: bool) -> None:
         self._choices = parent.add_subparsers(title="commands", metavar="COMMAND", required=required)
+        self._parent = parent
         self._common = common
         self.first_example: str | None = None
 
@@ -69,6 +71,7 @@ class Commands:
             parents=[self._common],
             allow_abbrev=False,
         )
+        self._parent.commands.add(name)
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
         parser.epilog = f"example:\n  {parser.prog} {example}".rstrip() if target else None
         self.first_example = self.first_example or parser.epilog

@@ -6,25 +6,36 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias, cast
 
 import msgspec
 
 from mnemobus.bus import InputError
 
+if TYPE_CHECKING:
+    import zipfile
+
+InputFile: TypeAlias = "str | zipfile.Path"
+"""A path, "-" for standard input, or a file in a zip."""
+
+_ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..|\\\\)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
+"""A surrogate pair or an escaped backslash, which stay; or else half a pair, as JavaScript leaves when it cuts text."""
 _MARKS = ((codecs.BOM_UTF32_LE, "utf-32"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 _LONGEST_LINE = 64 << 20
 _LARGEST_FILE = 1 << 30
 _PIECE = 1 << 20
 
 
-def label_of(name: str) -> str:
-    return "standard input" if name == "-" else name
+def label_of(name: InputFile) -> str:
+    return "standard input" if name == "-" else str(name)
 
 
-def _open(name: str) -> io.TextIOWrapper:
+def open_text(name: InputFile) -> io.TextIOWrapper:
     try:
-        raw = io.BufferedReader(io.FileIO(0 if name == "-" else name, closefd=name != "-"))
+        source = (
+            io.FileIO(0 if name == "-" else name, closefd=name != "-") if isinstance(name, str) else name.open("rb")
+        )
+        raw = io.BufferedReader(cast(io.RawIOBase, source))
         head = raw.peek(4)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
@@ -39,7 +50,7 @@ def _open(name: str) -> io.TextIOWrapper:
 
 
 def read_text(name: str) -> str:
-    with _open(name) as file:
+    with open_text(name) as file:
         return _read_past(file, _LONGEST_LINE)
 
 
@@ -53,17 +64,17 @@ def json_lines(name: str) -> Iterator[tuple[str, Any]]:
 
     The file is opened at once, and read as the lines are asked for.
     """
-    return _lines(_open(name), label_of(name))
+    return _lines(open_text(name), label_of(name))
 
 
-def json_values(name: str) -> Iterator[tuple[str, Any]]:
+def json_values(name: InputFile) -> Iterator[tuple[str, Any]]:
     """Yield the place and value of each line of JSON Lines, or of each item of one JSON array.
 
     Raises InputError for the first that is not JSON.
     """
-    with _open(name) as file:
-        size, label = os.fstat(file.fileno()).st_size, label_of(name)
-        # A pipe has no size until it is read.
+    with open_text(name) as file:
+        size, label = os.fstat(file.fileno()).st_size if isinstance(name, str) else 0, label_of(name)
+        # A pipe or a part of a zip has no size until it is read.
         text = "" if size > _LARGEST_FILE else _read_past(file, _LARGEST_FILE)
     if max(size, len(text)) > _LARGEST_FILE:
         raise InputError(f"{label} is over {_LARGEST_FILE >> 30} GiB. Split it.")
@@ -91,7 +102,7 @@ def _lines(file: TextIO, label: str) -> Iterator[tuple[str, Any]]:
 def parse_json(text: str, place: str) -> Any:
     """Return the value, or the InputError that says why there is none."""
     try:
-        return msgspec.json.decode(text)
+        return msgspec.json.decode(_ESCAPE.sub(r"\1", text))
     except UnicodeError:
         return InputError(f"{place} is not valid UTF-8. Convert it, as with `iconv -f GBK -t UTF-8`.")
     except RecursionError:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from mnemobus.actors.frontends.cli.input_files import json_lines, read_text
 from mnemobus.actors.frontends.cli.output import NO_MATCH, Result, failed
 from mnemobus.actors.frontends.cli.parser import Options, with_line
 from mnemobus.actors.lib.text.display import notice
-from mnemobus.bus import Bus, InputError, MnemobusError, connect
+from mnemobus.bus import Bus, InputError, MnemobusError, StorageError, connect
 from mnemobus.bus.client import unwrapped
 from mnemobus.bus.config import Configuration, load_configuration
 from mnemobus.bus.home import Home
+from mnemobus.bus.spool import drain_spool
 from mnemobus.schemas.settings import Settings
 
 
@@ -49,6 +50,9 @@ class Invocation:
         async with self.connect() as bus:
             for warning in bus.admin.warnings:
                 notice(f"warning: {warning}")
+            # A full disk must not keep a person from searching.
+            with suppress(StorageError):
+                await drain_spool(bus)
             with unwrapped():
                 async with anyio.create_task_group() as tasks:
                     if not self.options.no_start:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from mnemobus.actors.frontends.cli.arguments import Commands, Parser, UsageError, a_name
-from mnemobus.actors.frontends.cli.syntax import GROUPS, add_chat_commands, add_hub_commands
+from mnemobus.actors.frontends.cli.syntax import GROUPS, add_chat_commands, add_coding_agent_commands, add_hub_commands
 
 Options = argparse.Namespace
 
 _EVERYWHERE = {"home": None, "config": None, "user": "default", "json": False, "no_start": False}
+_WITH_A_VALUE = ("--home", "--config", "--user")
 
 
 class _Version(argparse.Action):
@@ -30,6 +31,15 @@ def parse(arguments: Sequence[str]) -> Options:
 
         autocomplete(_build([name for name, _, _ in GROUPS]))
     return _build(arguments).parse_args(arguments, Options(**_EVERYWHERE))
+
+
+def names_hook(arguments: Sequence[str]) -> bool:
+    """Tell whether the command is `hook`, even where the rest does not parse."""
+    words = [word for before, word in zip(["", *arguments], arguments, strict=False) if before not in _WITH_A_VALUE]
+    if "hook" not in words[1:]:
+        return "hook" in words
+    commands = _build(()).commands
+    return next(word for word in words if word in commands) == "hook"
 
 
 def with_line(options: Options, line: dict[str, Any]) -> Options:
@@ -77,6 +87,7 @@ def _build(arguments: Sequence[str]) -> Parser:
     )
     commands = Commands(root, common, required=False)
     add_chat_commands(commands)
+    add_coding_agent_commands(commands)
     add_hub_commands(commands)
     for name, summary, fill in GROUPS:
         group = commands.add(name, "", summary)

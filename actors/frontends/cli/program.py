@@ -8,7 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from mnemobus.actors.frontends.cli.arguments import UsageError
-from mnemobus.actors.frontends.cli.parser import parse
+from mnemobus.actors.frontends.cli.parser import names_hook, parse
 
 INTERRUPTED = 130
 
@@ -18,6 +18,10 @@ def main(arguments: Sequence[str] | None = None, bundled_config: Path | None = N
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if names_hook(arguments):
+        from mnemobus.actors.frontends.cli.hook import run_hook
+
+        return run_hook(arguments, bundled_config)
     try:
         return _run(arguments, bundled_config)
     except KeyboardInterrupt:

@@ -1,6 +1,7 @@
 """Every command, with its flags and its help."""
 
 from mnemobus.actors.frontends.cli.arguments import Commands, Parser, a_name, within
+from mnemobus.actors.frontends.hooks.clients import CLIENTS
 
 _REQUEST_TYPES = ("knowledge_heavy", "conversation", "task_execution", "creative", "default")
 _KINDS = ("message", "fact", "preference", "rule", "pattern", "summary", "task")
@@ -71,7 +72,7 @@ def _filter_options(parser: Parser) -> None:
     add = parser.group("only records with")
     add("--kind", action="append", choices=_KINDS, help="this kind; may be repeated")
     add("--role", choices=("user", "agent", "system"))
-    add("--origin", choices=("chat", "add", "import", "derived"))
+    add("--origin", choices=("chat", "add", "import", "capture", "derived"))
     for name in ("session", "project", "speaker", "key", "category"):
         add(f"--{name}", type=a_name)
     add("--since", metavar="DATE", help='a time from this day on, such as 2026-03-01 or "last week"')
@@ -79,16 +80,19 @@ def _filter_options(parser: Parser) -> None:
 
 
 def _memory(commands: Commands) -> None:
-    add = commands.add("add", "memory:add", "keep a fact or a preference", '"I use vim" --key editor', "the fact")
+    add = commands.add(
+        "add", "memory:add", "keep a fact, a preference or a rule", '"I use vim" --key editor', "the fact"
+    )
     add.add_argument("--key", type=a_name, help="a later fact with the same key replaces this one")
     add.add_argument("--replaces", metavar="ID", type=a_name, help="the record that this one corrects")
     add.add_argument("--kind", choices=_KINDS[1:5], help="by default, guessed")
     add.add_argument("--category", type=a_name)
-    imported = commands.add("import", "memory:import_file", "add past conversations", "chats.jsonl")
+    add.add_argument("--everywhere", action="store_true", help="a rule holds in every project, not only this one")
+    imported = commands.add("import", "imports:import_file", "add past conversations", "~/.claude/projects")
     imported.add_argument(
         "file",
-        metavar="FILE",
-        help="JSON Lines or a JSON array of messages, or ChatGPT's or Claude's conversations.json",
+        metavar="PATH",
+        help="a file, folder or zip: coding agents' transcripts, ChatGPT's or Claude's export, or JSON Lines",
     )
     search = commands.add(
         "search", "memory:search", "find records by words and meaning", '"dark theme" -k 3', "the query"
@@ -159,6 +163,16 @@ def _tasks(commands: Commands) -> None:
 
 def _add_as_of(parser: Parser) -> None:
     parser.add_argument("--as-of", metavar="DATE", help="go by memory as it stood at the end of this day")
+
+
+def add_coding_agent_commands(commands: Commands) -> None:
+    connect = commands.add("connect", "connect:connect", "give a coding agent this memory", "claude --dry-run")
+    connect.add_argument("client", nargs="?", choices=[*CLIENTS], help="by default, list those that are found")
+    connect.add_argument("--dry-run", action="store_true", help="only show the change")
+    connect.add_argument("--remove", action="store_true", help="undo it")
+    commands.add("brief", "connect:brief", "print what a new session in this project is told")
+    hook = commands.add("hook", "hook", "take a coding agent's event on standard input", "claude")
+    hook.add_argument("client", choices=[*CLIENTS])
 
 
 def add_hub_commands(commands: Commands) -> None:

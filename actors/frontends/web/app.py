@@ -31,7 +31,17 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
 ]
 _WATCHED_TOPICS = (
-    *("user_message", "gateway_request", "agent_reply", "decision", "think", "complete", "run_skill", "dead_letter"),
+    *(
+        "user_message",
+        "gateway_request",
+        "prompt_captured",
+        "agent_reply",
+        "decision",
+        "think",
+        "complete",
+        "run_skill",
+        "dead_letter",
+    ),
     *("approval_requested", "approval_answered", "add_memory", "import_messages", "import_runs", "forget"),
 )
 _POLL_SECONDS = 20.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.store.database.base import Database
-from mnemobus.actors.memory.recall.excerpts import excerpt
+from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.recall.judge import Verdict
 from mnemobus.actors.memory.tasks import task_id_of, tasks_by_ids
 from mnemobus.schemas.conversation import Citation

@@ -45,7 +45,7 @@ async def narrow(reader: ReaderClient, question: str, verdicts: Sequence[Verdict
     for verdict, own in zip(whole, await reader.classify([verdict.text for verdict in whole]) or (), strict=False):
         record = verdict.hit.stored.record
         is_reply = verdict.hit.prompt is not None and record.origin == "import"
-        least = _STATES if record.kind == "message" else _FACT_STATES
+        least = _STATES if record.kind == "message" else _FACT_STATES - own.odds["correction"]
         if record.role == "user" and own.states + own.odds["todo_done"] < least and not is_reply:
             verdict.objection = "states nothing"
         elif len(facts := split_facts(verdict.text, own.spans)) > 1:

@@ -10,21 +10,21 @@ from mnemobus.actors.lib.language.words import words
 from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.actors.lib.reader.evidence import confidence, features, in_context, other_number
 from mnemobus.actors.lib.text.terms import terms
-from mnemobus.actors.memory.recall.excerpts import excerpt
+from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.search.pipeline import Ranking
 from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.search.reranker import with_context
 
 WEIGHTS = {
-    "bias": -2.76,
-    "answers": 0.68,
-    "cosine": 4.93,
-    "across": -0.93,
-    "lacking": -0.31,
-    "other_name": -0.96,
-    "other_person": -0.09,
-    "about_relative": -0.28,
-    "form": 1.59,
+    "bias": -2.2,
+    "answers": 0.81,
+    "cosine": 5.69,
+    "across": -1.87,
+    "lacking": -1.68,
+    "other_name": -0.93,
+    "other_person": -0.1,
+    "about_relative": -0.39,
+    "form": 1.21,
 }
 """A logistic model, fitted by `benchmarks.training.decisions`."""
 THRESHOLD = 0.35

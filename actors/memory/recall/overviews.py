@@ -9,7 +9,7 @@ from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.scores import Match
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.recall.excerpts import excerpt
+from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.recall.judge import Verdict
 from mnemobus.actors.memory.search.pipeline import Ranking
 from mnemobus.actors.memory.search.query_parser import SearchScope

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
+from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.recall.citations import cite_verdict, with_whole_tasks
 from mnemobus.actors.memory.recall.currency import settle
-from mnemobus.actors.memory.recall.excerpts import excerpt
 from mnemobus.actors.memory.recall.facts import narrow, with_siblings
 from mnemobus.actors.memory.recall.judge import Verdict, judge, judge_loosely
 from mnemobus.actors.memory.recall.overviews import overview_of, pass_those_that_name, retired_versions
@@ -40,7 +40,7 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     ranking = await search(index, settings, scope, text, size + len(query.without), compares=not query.strict)
     if wants_all and (overview := await overview_of(index.db, scope, query, ranking)) is not None:
         return _explained(query, overview, overview[: query.limit], [], ranking.notice)
-    hits = _worth_judging(ranking, query, size)
+    hits = _worth_judging(ranking, query, scope, size)
     hits = await with_siblings(index.db, scope.user, hits) if query.strict and not scope.as_of else hits
     verdicts = await judge(reader, ranking, query.text, query.follows, hits) if query.strict else None
     if verdicts is None:
@@ -59,11 +59,15 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     return _explained(query, verdicts, kept, earlier if wants_all else earlier[:_EARLIER], ranking.notice)
 
 
-def _worth_judging(ranking: Ranking, query: Recall, size: int) -> list[MemoryCandidate]:
+def _worth_judging(ranking: Ranking, query: Recall, scope: SearchScope, size: int) -> list[MemoryCandidate]:
     # The user's own earlier question is never its answer.
     usable = [hit for hit in ranking.ranked if hit.stored.entry.informs and hit.stored.record.id not in query.without]
     if not query.strict:
-        return usable[:size]
+        # A model would obey another project's rule.
+        records = {hit: hit.stored.record for hit in usable}
+        return [hit for hit, own in records.items() if own.kind != "rule" or own.project in (None, scope.project)][
+            :size
+        ]
     usable = [hit for hit in usable if hit.is_on_day or query.wants != "recap"]
     # The ranking favours shared words, which a paraphrase and another language lack.
     by_meaning = sorted(usable, key=lambda hit: -hit.match.meaning)[: size // 2]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.reader.client import Comparison
 from mnemobus.actors.lib.reader.evidence import differ_in_subject
 from mnemobus.actors.lib.reader.interpretation import split_facts
 from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.store.index.scores import fuse
+from mnemobus.actors.lib.store.index.scores import Match, fuse
 from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.lib.text.terms import terms
@@ -25,13 +26,17 @@ _SURE = 0.85
 _IN_CONTEXT = 0.3
 """The whole messages must not disagree: "89 a month" is no news of "112 a month" without their subjects."""
 _LIKELY = 0.5
+_SAME_SUBJECT, _FOR_A_SHARED_TERM = 0.42, 0.15
+"""The least cosine. By itself the reader takes any terse note for a new value, as it must in "sorry, 5433"."""
+_RULES_COMPARED = 8
+_WORDS_OF_A_STATEMENT = 4
 _LATELY = timedelta(minutes=15)
 
 
 async def compare_with_held(
     index: HybridIndex, user: str, text: str, vector: Vector | str | None
 ) -> list[tuple[StoredRecord, Comparison]]:
-    """Return the standing statements that are most like a text, each with what the text would do to it."""
+    """Return the standing statements that are on a text's subject, each with what the text would do to it."""
     lookup = await IndexLookup.begin(index, user, terms(text), vector)
     if lookup is None:
         return []
@@ -40,9 +45,15 @@ async def compare_with_held(
     held = [
         stored for stored in await sql.by_numbers(index.db, matches) if _stands(stored) and stored.record.text != text
     ]
+    held = [stored for stored in held if _is_on_subject(matches[stored.n])]
     nearest = sorted(held, key=lambda stored: -matches[stored.n].relevance)[:_COMPARED]
     compared = await index.embedder.reader.compare([(stored.record.text, text) for stored in nearest])
     return list(zip(nearest, compared or (), strict=False))
+
+
+def _is_on_subject(match: Match) -> bool:
+    shares_a_term = any(len(term) > 1 for term in match.matched)
+    return match.cosine is None or match.cosine + _FOR_A_SHARED_TERM * shares_a_term >= _SAME_SUBJECT
 
 
 async def link_correction(index: HybridIndex, user: str, later: StoredRecord) -> None:
@@ -57,6 +68,7 @@ async def link_correction(index: HybridIndex, user: str, later: StoredRecord) ->
         if comparison.supersedes > _SURE
         and earlier.order < later.order
         and earlier.entry.event != later.entry.event
+        and (earlier.record.kind != "rule" or earlier.record.project == record.project)
         and not differ_in_subject(earlier.record.text, record.text)
     ]
     contexts = await sql.messages_of(index.db, user, [later, *superseded])
@@ -77,6 +89,25 @@ async def link_correction(index: HybridIndex, user: str, later: StoredRecord) ->
                 await sql.set_successor(writer, [(earlier.n, record.id)])
 
 
+async def link_rule(index: HybridIndex, user: str, later: StoredRecord) -> None:
+    """Mark the rule on the same matter as replaced. It takes less than a fact, as no question settles it later."""
+    record = later.record
+    rules = await sql.standing_rules(index.db, user, record.project)
+    rivals = [old for old in rules if record.project in (None, old.record.project) and old.order < later.order]
+    rivals = [old for old in rivals if old.entry.event != later.entry.event]
+    vectors = await index.vectors([stored.n for stored in (later, *rivals)])
+    if later.n in vectors:
+        rivals.sort(key=lambda old: -float(vectors[old.n] @ vectors[later.n]) if old.n in vectors else 0.0)
+    compared = await index.embedder.reader.compare([(old.record.text, record.text) for old in rivals[:_RULES_COMPARED]])
+    odds = {old.n: own.supersedes for old, own in zip(rivals, compared or (), strict=False)}
+    if odds and odds[best := max(odds, key=odds.__getitem__)] > _LIKELY:
+        async with index.db.transaction() as writer:
+            if await sql.by_numbers(writer, [later.n]) and not await sql.predecessors(writer, user, [record.id]):
+                await sql.set_successor(writer, [(best, record.id)])
+    else:
+        await link_correction(index, user, later)
+
+
 async def was_contradicted(index: HybridIndex, user: str, held: StoredRecord) -> bool:
     """Tell whether a later statement may give another value, so that to say this one again is to go back to it."""
     if not is_statement(held.entry):
@@ -88,8 +119,16 @@ async def was_contradicted(index: HybridIndex, user: str, held: StoredRecord) ->
 async def amend(
     index: HybridIndex, envelope: Envelope, now: datetime, correction: str, history: Sequence[HistoryRecord]
 ) -> tuple[StoredRecord, str] | None:
-    """Return the fact that a correction is about, and that fact's text with the new value in place of the old."""
+    """Return the fact just discussed, and its text with the new value in place of the old.
+
+    None if the correction fits no such fact, or names the subject of another.
+    """
     targets = [stored for stored in await _just_discussed(index.db, envelope, now, history) if _stands(stored)]
+    if states_by_itself(correction):
+        held = await compare_with_held(index, envelope.user, correction, correction)
+        named = [stored.n for stored, comparison in held if comparison.supersedes > _LIKELY]
+        if named and {stored.n for stored in targets}.isdisjoint(named):
+            return None
     compared = await index.embedder.reader.compare([(stored.record.text, correction) for stored in targets])
     for stored, comparison in sorted(zip(targets, compared or (), strict=False), key=lambda pair: -pair[1].supersedes):
         if comparison.supersedes > _LIKELY and comparison.old_values and comparison.new_values:
@@ -98,6 +137,11 @@ async def amend(
             text = with_new_value(stored.record.text, old, correction, new)
             return (stored, text) if text != stored.record.text else None
     return None
+
+
+def states_by_itself(correction: str) -> bool:
+    """Tell whether it has words enough for a subject beside its value."""
+    return len(content_words(correction[:500])) >= _WORDS_OF_A_STATEMENT
 
 
 def _most_like(value: str, fact: str, spans: Sequence[tuple[int, int]]) -> tuple[int, int]:

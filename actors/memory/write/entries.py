@@ -19,6 +19,8 @@ from mnemobus.schemas.memory import FACT_KINDS, AddMemory, Origin, PastMessage, 
 from mnemobus.schemas.reader import MessageKind
 
 _IMPORTED_FIELDS = ("id", "text", "role", "speaker", "session", "project", "sources")
+EVERYWHERE = 0.6
+"""How sure the reader must be that a rule is meant for every project."""
 _SCANNED = 4000
 
 
@@ -52,13 +54,16 @@ def entry_for_fact(command: AddMemory, envelope: Envelope, now: datetime, older:
         category=command.category or (older.category if older else None),
         sources=command.sources,
     )
-    entry = entry_for(record, envelope.id, envelope.turn)
+    is_for_everywhere = record.kind == "rule" and (command.everywhere or (older is not None and older.project is None))
+    entry = entry_for(replace(record, project=None) if is_for_everywhere else record, envelope.id, envelope.turn)
     return replace(entry, digest=derived_id(command.text)) if command.verbatim else entry
 
 
 def entry_for_import(past: PastMessage, event: str, now: datetime) -> Entry:
     given = {name: getattr(past, name) for name in _IMPORTED_FIELDS}
-    return entry_for(Record(**given, time=past.time or now, kind="message", origin="import"), event)
+    return entry_for(
+        Record(**given, time=past.time or now, kind="message", origin="import", category=past.agent), event
+    )
 
 
 def record_for(envelope: Envelope, now: datetime, kind: RecordKind, text: str, origin: Origin) -> Record:

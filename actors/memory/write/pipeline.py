@@ -8,18 +8,26 @@ from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.sql import Entry, StoredRecord
-from mnemobus.actors.memory.write.corrections import link_correction, was_contradicted
+from mnemobus.actors.memory.write.corrections import link_correction, link_rule, was_contradicted
 from mnemobus.actors.memory.write.rows import Written, insert_rows, supersede
 
 
 async def write_records(
-    index: HybridIndex, user: str, entries: Sequence[Entry], links: Sequence[tuple[str, str]] = ()
+    index: HybridIndex,
+    user: str,
+    entries: Sequence[Entry],
+    links: Sequence[tuple[str, str]] = (),
+    *,
+    embeds: bool = True,
 ) -> Written:
-    """Store entries as they are."""
+    """Store entries as they are. Without `embeds`, their vectors follow in the background."""
     async with index.db.transaction() as writer:
         written = await insert_rows(index, writer, user, entries)
         await sql.link(writer, user, links)
-    await index.embed([stored.n for stored in (*written.new, *written.known)])
+    if embeds:
+        await index.embed([stored.n for stored in (*written.new, *written.known)])
+    else:
+        index.wake()
     return written
 
 
@@ -47,7 +55,7 @@ async def write_fact(
         return record.id
     if duplicate is None:
         await index.embed([held.n])
-        await link_correction(index, user, held)
+        await (link_rule if record.kind == "rule" else link_correction)(index, user, held)
     if supersedes is not None:
         async with index.db.transaction() as writer:
             await supersede(index, writer, user, "id = ?", supersedes, held.record.id)
@@ -57,6 +65,9 @@ async def write_fact(
 async def _find_duplicate(db: Connection, user: str, entry: Entry) -> StoredRecord | None:
     record = entry.record
     same = await sql.select(db, user, "digest = ? AND replaced_by IS NULL AND id <> ?", entry.digest, record.id)
+    # A rule is held already only as a rule that holds here.
+    same = [old for old in same if old.record.project in (None, record.project) or old.record.kind != "rule"]
+    same = [old for old in same if old.record.kind == "rule" or record.kind != "rule"]
     # "I ran 5 km today" is news each day that it is said.
     return next((old for old in same if record.key in (None, old.record.key) and old.entry.about == entry.about), None)
 

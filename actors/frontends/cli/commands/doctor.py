@@ -1,6 +1,7 @@
 """`doctor`: checks an installation. It starts nothing, and changes nothing but a damaged index."""
 
 import os
+import shlex
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -9,9 +10,12 @@ from pathlib import Path
 
 from mnemobus.actors import MODEL_FILES
 from mnemobus.actors.client.startup import check_formats, process_plans, stop_hub
+from mnemobus.actors.frontends.cli.commands.connect import check_connection
 from mnemobus.actors.frontends.cli.commands.hub import broker_report, warnings_about
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result, table
+from mnemobus.actors.frontends.hooks.clients import CLIENTS, Client
+from mnemobus.actors.frontends.hooks.connections import is_mentioned
 from mnemobus.actors.interactive.memory import InteractiveMemory
 from mnemobus.actors.lib.store.database.sqlite import load_sqlite_vec
 from mnemobus.actors.lib.store.index.repair import INDEXES, damage_in, rebuild
@@ -19,6 +23,7 @@ from mnemobus.actors.lib.text.display import notice
 from mnemobus.bus import ConfigError, MnemobusError, StorageError
 from mnemobus.bus.errors import describe, without_password
 from mnemobus.bus.home import Home
+from mnemobus.bus.spool import spooled
 from mnemobus.bus.sqlite import driver
 from mnemobus.schemas.settings import Settings
 
@@ -51,6 +56,11 @@ async def examine(invocation: Invocation) -> Result:
         state = f"running as process {hub.pid}" if hub else without_password(settings.bus.url)
         state = state or "not running; a command starts it"
         checks += [{"name": "hub", "ok": not warnings, "detail": detail} for detail in warnings or [state]]
+    for client in CLIENTS.values():
+        if is_mentioned(client):
+            check(client.name, partial(_connection, client))
+    if spooled(home) or home.hook_problem.exists():
+        check("hooks", lambda: _hooks(home))
     healthy = all(result["ok"] for result in checks)
     rows = ((result["name"], "ok" if result["ok"] else "FAILED", result["detail"]) for result in checks)
     return Result({"ok": healthy, "checks": checks}, table(("CHECK", "RESULT", "DETAIL"), rows), 0 if healthy else 1)
@@ -62,6 +72,21 @@ async def _database(invocation: Invocation) -> dict[str, object]:
             return {"name": "postgresql", "ok": True, "detail": without_password(invocation.settings.storage.url)}
     except MnemobusError as error:
         return {"name": "postgresql", "ok": False, "detail": str(error)}
+
+
+def _connection(client: Client) -> str:
+    words = check_connection(client)
+    return f"connected, with {shlex.join(words[words.index('--home') :])}" if words else "not connected"
+
+
+def _hooks(home: Home) -> str:
+    waiting = f"{len(spooled(home)):,} batches wait in the spool for the hub"
+    if not home.hook_problem.exists():
+        return waiting
+    problem = home.hook_problem.read_text("utf-8")
+    if spooled(home):
+        raise MnemobusError(f"{waiting}. The last hook failed: {problem}")
+    return f"the last one failed: {problem}"
 
 
 def _format(folder: Path) -> str:

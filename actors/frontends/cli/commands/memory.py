@@ -1,8 +1,5 @@
 """Adding to memory, and looking into it."""
 
-import sys
-from collections.abc import Iterator, Sequence
-
 import msgspec
 
 from mnemobus.actors.frontends.cli.invocation import Invocation
@@ -16,9 +13,7 @@ from mnemobus.bus.errors import did_you_mean
 from mnemobus.schemas.memory import (
     PROFILE_KEY,
     AddMemory,
-    ImportMessages,
     ListRecords,
-    PastMessage,
     Record,
     RecordFilter,
     SearchMemory,
@@ -29,18 +24,19 @@ from mnemobus.schemas.memory import (
 
 _CORRECTABLE = ("expertise", "style", "language", "topics")
 _PAGE_RECORDS = 200
-_CHUNK_MESSAGES = 256
-_CHUNK_CHARACTERS = 200_000
 
 
 async def add(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
+        if options.everywhere and options.kind != "rule":
+            raise InputError("--everywhere goes with --kind rule. Facts and preferences hold everywhere already.")
         command = AddMemory(
             text=text,
             kind=options.kind,
             key=options.key,
             replaces=options.replaces,
             category=options.category,
+            everywhere=options.everywhere,
             time_zone=local_zone(),
         )
         record_id = await bus.ask(command)
@@ -143,35 +139,3 @@ def record_filter(options: Options) -> RecordFilter:
     exact = {name: getattr(options, name) for name in fields}
     since, until = parse_moment(options.since, "--since"), parse_moment(options.until, "--until")
     return RecordFilter(kinds=tuple(options.kind or ()), since=since, until=until, **exact)
-
-
-async def import_file(invocation: Invocation) -> Result:
-    from mnemobus.actors.frontends.cli.importers.past_messages import read_past_messages
-
-    messages = read_past_messages(invocation.options.file)
-    added = skipped = 0
-    conflicts: list[str] = []
-    async with invocation.bus() as bus:
-        for chunk in _chunks(messages):
-            counts = await bus.ask(ImportMessages(past_messages=chunk))
-            added, skipped = added + counts.added, skipped + counts.skipped
-            conflicts += counts.conflicts
-            if sys.stderr.isatty():
-                end = "\r\x1b[K" if added + skipped == len(messages) else ""
-                print(f"\rImporting: {added + skipped:,} of {len(messages):,}", end=end, file=sys.stderr, flush=True)
-    if conflicts:
-        notice(
-            f"warning: {len(conflicts):,} ids, such as {conflicts[0]!r}, are held already with other text, and were "
-            "skipped. Give this file's messages ids of their own, or none."
-        )
-    data = {"added": added, "skipped": skipped, "conflicts": conflicts}
-    return Result(data, f"Added {added:,}; skipped {skipped:,} that were held or forgotten already.")
-
-
-def _chunks(messages: Sequence[PastMessage]) -> Iterator[tuple[PastMessage, ...]]:
-    start = size = 0
-    for end, message in enumerate(messages, 1):
-        size += len(message.text)
-        if end - start == _CHUNK_MESSAGES or size >= _CHUNK_CHARACTERS or end == len(messages):
-            yield tuple(messages[start:end])
-            start, size = end, 0

@@ -1,10 +1,11 @@
 """Brings the conversations of other programs into the shape of our own import lines."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from mnemobus.actors.lib.text.loose_json import dig, items_at, text_of, with_plain_keys
+from mnemobus.actors.lib.text.loose_json import dig, items_at, parsed, text_of, with_plain_keys
 from mnemobus.bus import InputError
 from mnemobus.bus.ids import derived_id
 
@@ -16,6 +17,8 @@ _NAMING_MESSAGES = 4
 _LONGEST = 60_000
 """Characters. A longer message, such as a pasted log, is kept in parts."""
 _TIME_KEYS = ("time", "timestamp", "created_at", "create_time", "date")
+_MARKER = re.compile(r" ?\ue200(\w*)\ue202?([^\ue201]*)\ue201| ?【[^】†]{0,40}†[^】]*】|[\ue200-\ue206]")
+"""ChatGPT's citations and cards, which its own page draws."""
 
 
 def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fields]]:
@@ -29,7 +32,7 @@ def flat_messages(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Fiel
         if "mapping" in fields:
             messages: Iterable[Any] = _from_chatgpt(fields)
         elif "chat_messages" in fields:
-            messages = map(_from_claude, items_at(fields, "chat_messages"))
+            messages = _from_claude(fields)
         elif "text" in fields or not ("content" in fields or "tool_calls" in fields or "messages" in fields):
             yield place, fields
             continue
@@ -77,13 +80,41 @@ def _from_chatgpt(conversation: Fields) -> Iterator[Fields]:
             yield {
                 "id": dig(message, "id") or node_id,
                 "role": dig(message, "author", "role"),
-                "content": items_at(message, "content", "parts"),
+                "content": _MARKER.sub(_shown_for, text_of(items_at(message, "content", "parts"))),
                 "time": dig(message, "create_time") or conversation.get("create_time"),
             }
 
 
-def _from_claude(message: Any) -> Fields:
-    parts = [part for part in items_at(message, "content") if dig(part, "type") == "text"]
-    content = text_of(parts) or dig(message, "text")
-    role, time = dig(message, "sender"), dig(message, "created_at")
-    return {"id": dig(message, "uuid"), "role": role, "content": content, "time": time}
+def _shown_for(marker: re.Match[str]) -> str:
+    """An entity stands in its sentence, as ["city", "Oslo", …], and so does a link's label. A citation does not."""
+    shown = ""
+    if marker[1] in ("entity", "product_entity") and isinstance(fields := parsed(marker[2]), list):
+        shown = text_of(fields[1:2])
+    elif marker[1] in ("url", "video", "link_title"):
+        shown = marker[2].partition("\ue202")[0]
+    return " " * marker[0].startswith(" ") + shown if shown else ""
+
+
+def _from_claude(conversation: Fields) -> Iterator[Fields]:
+    for message in _last_branch(conversation):
+        parts = [part for part in items_at(message, "content") if dig(part, "type") == "text"]
+        said = {"role": dig(message, "sender"), "time": dig(message, "created_at")}
+        yield {**said, "id": dig(message, "uuid"), "content": text_of(parts) or dig(message, "text")}
+        # As messages of their own, so that an export that was imported without them gains them.
+        for number, pasted in enumerate(items_at(message, "attachments"), 1):
+            pasted_id = dig(message, "uuid") and f"{dig(message, 'uuid')}+pasted{number}"
+            yield {**said, "id": pasted_id, "content": dig(pasted, "extracted_content")}
+
+
+def _last_branch(conversation: Fields) -> list[Any]:
+    """An edit forks the conversation. An older export names no parents, and is taken whole."""
+    messages = items_at(conversation, "chat_messages")
+    if not messages or not all(dig(message, "parent_message_uuid") for message in messages[1:]):
+        return messages
+    by_id, branch = {str(dig(message, "uuid")): message for message in messages}, dict[str, Any]()
+    current = str(conversation.get("current_leaf_message_uuid"))
+    current = current if current in by_id else str(dig(messages[-1], "uuid"))
+    while current in by_id and current not in branch:
+        branch[current] = by_id[current]
+        current = str(dig(by_id[current], "parent_message_uuid"))
+    return list(branch.values())[::-1]

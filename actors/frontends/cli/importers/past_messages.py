@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from mnemobus.actors.frontends.cli.importers.chat_exports import flat_messages
-from mnemobus.actors.frontends.cli.input_files import json_values, label_of
+from mnemobus.actors.frontends.cli.input_files import InputFile, json_values
 from mnemobus.actors.interactive.layer import check_text
 from mnemobus.bus import InputError
 from mnemobus.bus.errors import did_you_mean
@@ -19,18 +19,15 @@ _ROLES: dict[str, Role] = {"user": "user", "human": "user", "agent": "agent", "a
 _LONGEST_LABEL = 1024
 
 
-def read_past_messages(name: str) -> list[PastMessage]:
+def read_past_messages(name: InputFile) -> list[PastMessage]:
     """Raises InputError, naming the first bad line."""
     try:
-        messages = list(_messages(name))
+        return list(_messages(name))
     except InputError as error:
         raise InputError(f"{error} Nothing was imported.") from None
-    if not messages:
-        raise InputError(f'{label_of(name)} has no messages. Write each as a line such as {{"text": "..."}}.')
-    return messages
 
 
-def _messages(name: str) -> Iterator[PastMessage]:
+def _messages(name: InputFile) -> Iterator[PastMessage]:
     repeats: Counter[str] = Counter()
     given: dict[str, tuple[str, str]] = {}
     for place, fields in flat_messages(json_values(name)):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mnemobus.actors.context.prompt.assembly import Limits, Retrieved, assemble
 from mnemobus.actors.context.prompt.budget import presets_with
 from mnemobus.actors.context.prompt.token_counter import ceiling, request_cost
-from mnemobus.actors.lib.language.query_rewrite import standalone_query
+from mnemobus.actors.context.query_rewrite import standalone_query
 from mnemobus.bus import InputError
 from mnemobus.schemas import Citation, HistoryRecord, Settings, SkillRun
 from mnemobus.schemas.model import PromptMessage, Tool, ToolCall
@@ -195,6 +195,6 @@ def test_steps_that_do_not_fit_are_named():
 
 
 def test_a_follow_ups_own_number_comes_first():
-    query = standalone_query("What about #67890?", records(["Where is order #12345?"]))
+    query, _ = standalone_query("What about #67890?", records(["Where is order #12345?"]))
 
     assert query.startswith("What about #67890? Where")

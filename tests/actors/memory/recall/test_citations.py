@@ -1,7 +1,7 @@
 import pytest
 
+from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.recall.citations import cite
-from mnemobus.actors.memory.recall.excerpts import excerpt
 from tests.actors.memory.search.candidates import stored
 
 

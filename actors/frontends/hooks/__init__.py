@@ -1,0 +1,1 @@
+"""Coding agents: their hooks, their settings and their transcripts."""

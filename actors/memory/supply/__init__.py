@@ -1,0 +1,1 @@
+"""What a coding agent is told: a briefing at the start, and with each prompt what bears on it."""
