@@ -35,6 +35,8 @@ async def take_in(index: HybridIndex, envelope: Envelope, now: datetime, message
             meaning = dataclasses.replace(meaning, kind="statement", facts=(("statement", meaning.text),))
     elif meaning.kind == "todo_done" and not await tick_off(index, envelope, now, meaning, history):
         meaning = dataclasses.replace(meaning, kind="statement", facts=(("statement", content.strip()),))
+    elif meaning.may_finish_task:
+        await tick_off(index, envelope, now, meaning, history)
     entries = entries_for_message(content, meaning, envelope, now)
     for entry in await _with_scopes(index.embedder.reader, entries):
         if entry.record.kind == "message":

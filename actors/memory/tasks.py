@@ -75,12 +75,8 @@ async def tick_off(
     if meaning.spans:
         done = " ".join(meaning.spans)
         scores = await index.embedder.reader.score("relevance", [(done, task.title) for task in tasks]) or []
-        wanted = set(terms(done))
         # Words that the two share say more here than the reader, which looks for an answer.
-        scores = [
-            score + 6 * len(wanted.intersection(terms(task.title))) / max(len(wanted), 1)
-            for score, task in zip(scores, tasks, strict=False)
-        ]
+        scores = [score + 6 * _overlap(done, task.title) for score, task in zip(scores, tasks, strict=False)]
         meant = [task for score, task in zip(scores, tasks, strict=False) if score > max(_MEANT, max(scores) - 1)]
     else:
         meant = [task for task in tasks if history and task.id in history[-1].sources]
@@ -89,6 +85,12 @@ async def tick_off(
         result = _part(replace(title.record, time=now), "result", "", derived_id(envelope.id, "result"), envelope)
         await write_fact(index, user, result)
     return len(meant) == 1
+
+
+def _overlap(one: str, other: str) -> float:
+    """Return the share of the shorter text's terms that the longer has."""
+    fewer, more = sorted((set(terms(one)), set(terms(other))), key=len)
+    return len(fewer & more) / max(len(fewer), 1)
 
 
 async def search_tasks(

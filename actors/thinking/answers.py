@@ -12,6 +12,7 @@ from mnemobus.actors.lib.language.dates import find_dates
 from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.actors.lib.reader.interpretation import Interpretation
 from mnemobus.actors.lib.text.display import one_line
+from mnemobus.actors.lib.text.terms import has_cjk
 from mnemobus.actors.thinking.phrases import bulleted, say
 from mnemobus.actors.thinking.quotations import Quotation, candidates, choose, definitions, names_in
 from mnemobus.bus import Bus, UnavailableError
@@ -96,8 +97,18 @@ async def recall_for(reader: ReaderClient, situation: Situation, meaning: Interp
         is_follow_up = kinds[-1:] == ["follow_up"]
         return replace(request, text=said[-1], follows=(topic,)) if is_follow_up else replace(request, text=topic)
     is_answer = reply.metadata.get("status") == "answered"
-    request = replace(request, without=reply.sources) if meaning.rejects_reply else request
+    if meaning.rejects_reply:
+        request = replace(request, text=await _as_follow_up(reader, topic, meaning.text), without=reply.sources)
     return replace(request, follows=(topic, reply.content.partition("\n")[0][:200]) if is_answer else (topic,))
+
+
+async def _as_follow_up(reader: ReaderClient, question: str, repair: str) -> str:
+    """Reword "no, I meant staging" as "and staging?", which the reader knows."""
+    for comparison in await reader.compare([(question, repair)]) or ():
+        if comparison.new_values:
+            meant = repair[comparison.new_values[0][0] : comparison.new_values[-1][1]]
+            return f"{meant}呢" if has_cjk(repair) else f"and {meant}?"
+    return repair
 
 
 async def _from_documents(

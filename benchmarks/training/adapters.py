@@ -31,6 +31,7 @@ RECIPES = {
     "answers-in-context": (examples.answers_in_context, 0, 12, 1, 5e-4),
     "answers-plain": (plain_examples.answers, 0, 12, 1, 3e-4),
     "answers-mixed": (mixed_examples.answers, 0, 12, 1, 5e-4),
+    "answers-last": (mixed_examples.answers_last, 0, 12, 1, 3e-4),
     "updates": (examples.updates, len(get_args(Relation)), 8, 2, 1.2e-3),
     "updates-plain": (plain_examples.updates, len(get_args(Relation)), 8, 1, 8e-4),
     "updates-mixed": (mixed_examples.updates, len(get_args(Relation)), 8, 2, 1e-3),

@@ -127,7 +127,8 @@ async def supply_cases(bus: Bus, index: HybridIndex) -> list[Case]:
             found = await bearing.evidence_for(index.embedder.reader, prompt.text, lookup, leads)
             name = f"{number:x} {bool(prompt.wanted)} {prompt.text}"
             own = [
-                (evidence, lead.best.record.session in prompt.sessions, name) for lead, evidence in zip(leads, found)
+                (evidence, lead.best.record.session in prompt.sessions, name)
+                for lead, evidence in zip(leads, found, strict=False)
             ]
             cases += own * (1 if number else 6)
     return cases

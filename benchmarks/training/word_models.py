@@ -24,6 +24,8 @@ from mnemobus.actors.skills.planning.clauses import features_of, joints
 
 SEED, EPOCHS, RATE, DROPPED = 17, 25, 0.25, 0.25
 STATEMENT_BIAS = 1.0
+LEAST_SPREAD = {"kinds": 12, "mood": 4}
+"""A feature whose weights differ by no more tenths is left out, which keeps the larger models small."""
 MOODS = {
     **dict.fromkeys([*QUESTION_KINDS, "todo_list", "help"], "question"),
     **dict.fromkeys(["request", "forget", "todo"], "instruction"),
@@ -55,7 +57,7 @@ def traits(aside: bool) -> list[tuple[str, str]]:
     ]
 
 
-def fit(labelled: Sequence[tuple[set[str], str]]) -> NgramModel:
+def fit(labelled: Sequence[tuple[set[str], str]], least_spread: int = 2) -> NgramModel:
     """Logistic regression by AdaGrad. Some features are dropped at each step, so that no one is leant on."""
     labels, rng = sorted({label for _, label in labelled}), np.random.default_rng(SEED)
     counts = Counter(feature for features, _ in labelled for feature in features)
@@ -73,7 +75,11 @@ def fit(labelled: Sequence[tuple[set[str], str]]) -> NgramModel:
     steps = np.rint(10 * weights).astype(int)
     return NgramModel(
         tuple(labels),
-        {name: tuple(steps[at].tolist()) for name, at in places.items() if np.ptp(steps[at]) > 2 or name == "^"},
+        {
+            name: tuple(steps[at].tolist())
+            for name, at in places.items()
+            if np.ptp(steps[at]) > least_spread or name == "^"
+        },
     )
 
 
@@ -96,11 +102,9 @@ def of_kinds(name: str, aside: bool) -> list[tuple[str, str]]:
     return [(case["text"], case["kind"]) for case in examples.cases(name, aside=aside)]
 
 
-def corrections(aside: bool) -> list[tuple[str, str]]:
-    given = [(case["kind"], examples.unmarked(case["text"])[0]) for case in examples.written_messages(aside)]
-    others = [(text, "other") for kind, text in given if kind in ("statement", "small_talk", "rule") and len(text) < 60]
-    repairs = [text for text, _ in of_kinds("repairs", aside)] + [text for kind, text in given if kind == "correction"]
-    return [*((text, "correction") for text in repairs * 4), *others]
+def kinds(aside: bool) -> list[tuple[str, str]]:
+    given = [(examples.unmarked(case["text"])[0], case["kind"]) for case in examples.written_messages(aside)]
+    return [(text, "statement" if kind in client.STATEMENT_KINDS else kind) for text, kind in given]
 
 
 def by_words(texts: Callable[[bool], list[tuple[str, str]]]) -> Callable[[bool], list[tuple[set[str], str]]]:
@@ -111,7 +115,7 @@ MODELS = {
     "stance": by_words(stances),
     "mood": by_words(moods),
     "traits": by_words(traits),
-    "corrections": by_words(corrections),
+    "kinds": by_words(kinds),
     "clauses": clauses,
     **{
         name: by_words(partial(of_kinds, name))
@@ -121,7 +125,7 @@ MODELS = {
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MODELS:
-        model = fit(MODELS[name](False))
+        model = fit(MODELS[name](False), LEAST_SPREAD.get(name, 2))
         (CLASSIFIERS / f"{name}.json").write_bytes(msgspec.json.encode(model) + b"\n")
         outcomes = Counter((label, model.label(features) == label) for features, label in MODELS[name](True))
         shares = (

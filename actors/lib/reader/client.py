@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import anyio
 
-from mnemobus.actors.lib.text.ngram_model import load_model
+from mnemobus.actors.lib.text.ngram_model import load_model, ngrams
 from mnemobus.bus import Bus, MnemobusError
 from mnemobus.schemas.reader import MessageKind, PromptKind, ReaderTask, Reading, ReadPairs
 
@@ -16,6 +16,8 @@ _SLOW_FAILURE_SECONDS = 2.0
 _PAUSE_SECONDS = 30.0
 _LONGEST_TEXT = 1200
 _MAY_BE_TRAIT = 0.3
+_WORDS_SHARE = 0.4
+"""The classifier of words is the weaker, but errs elsewhere than the reader."""
 
 TRAITS: tuple[MessageKind, ...] = ("beginner", "expert", "concise", "detailed")
 STATEMENT_KINDS = frozenset(get_args(MessageKind)[: get_args(MessageKind).index("question")])
@@ -97,7 +99,12 @@ class ReaderClient:
 
 
 def _classified(text: str, reading: Reading) -> Classified:
-    odds: dict[MessageKind, float] = dict(zip(get_args(MessageKind), _softmax(reading.logits), strict=True))
+    kinds, by_words = get_args(MessageKind), load_model("kinds").logits(ngrams(text))
+    logits = [
+        logit + _WORDS_SHARE * by_words.get(kind, by_words["statement"])
+        for kind, logit in zip(kinds, reading.logits, strict=True)
+    ]
+    odds: dict[MessageKind, float] = dict(zip(kinds, _softmax(logits), strict=True))
     best = max(odds, key=odds.__getitem__)
     # A statement stays one, though the kinds of statement split its odds among them.
     if sum(odds[kind] for kind in STATEMENT_KINDS) > odds[best]:

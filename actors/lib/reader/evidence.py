@@ -12,7 +12,7 @@ from mnemobus.actors.lib.text.stop_words import CHINESE_STOP_WORDS, ENGLISH_STOP
 from mnemobus.actors.lib.text.terms import fold, has_cjk, terms
 
 _NUMBER = re.compile(r"([^\W\d]{1,24}[-_# ]{0,2})?(\d+(?:[.:]\d+)*)")
-_CLOSING_VALUE = re.compile(r"(?:[\d.:]{1,40}(?: ?[A-Za-z%]{1,3}|\w)?|(?<!\d)\d\d?\w\w)了?[ .。]*$")
+_CLOSING_VALUE = re.compile(r"(?:[\d.:]{1,40}(?: ?(?:[A-Za-z%]{1,3}|\w))?|(?<!\d)\d\d?\w\w)了?[ .。]*$")
 """A number at the very end is a value, as in "port 6380". A unit may follow it."""
 _SECRET = r"\b(?:pass(?:word|code|phrase)|pw|pwd|pin)\b|密码|口令"
 _FORMS = [

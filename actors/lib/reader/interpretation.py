@@ -17,13 +17,15 @@ QUESTION_KINDS: frozenset[MessageKind] = frozenset(
 )
 _LONGEST_FACT = 500
 _SENTENCES_AT_EACH_END = 3
-_SURE, _BEYOND_DOUBT = 0.8, 0.9
+_SURE = 0.8
+_MAY_BE_DONE = 0.1
 _ENOUGH_TO_ACT = 0.45
 _JOINER = re.compile(
     r"(?:(?:[，。；、！\n]|[,;.!] )\s*(?:(?:and|but|also|plus),? |(?:另外|还有|而且|但是?|然后)，?)?"
     r"(?P<kept>[a-z]{2,4},? |[^\W\da-z]{1,2}，?)?| (?:and|but) |(?<=[^\x00-\x7f]) +)\Z",
     re.IGNORECASE,
 )
+_PARTING = re.compile(r"[,;.:+&\n，。；、：和跟]|\b(?:and|then|also)\b|还有|以及|再")
 _CLAUSE = re.compile(r"\S \S+ \S|[^\x00-\x7f].{3}|.{3}[^\x00-\x7f]")
 """Enough words to state something. "At work," only leads in to what follows."""
 _MOST_KEYWORDS = 5
@@ -44,6 +46,8 @@ class Interpretation:
     request_odds: float = 1.0
     is_note: bool = False
     """It is too long to be read through, and may state things whatever its kind."""
+    may_finish_task: bool = False
+    """A statement that could report a to-do as done."""
     rejects_reply: bool = False
     """A follow-up says that the last reply was about the wrong thing."""
 
@@ -64,17 +68,13 @@ async def interpret(
         kind = "question" if message_type == "question" else _WITHOUT_READER.get(mood, "statement")
         return Interpretation(kind, text, facts=((kind, text),) * (kind == "statement" and not is_long))
     whole, kind = classified[0], classified[0].kind
-    if kind in ("todo", "todo_done", "correction", "forget") and whole.odds[kind] < _ENOUGH_TO_ACT:
+    if kind in ("todo", "correction", "forget") and whole.odds[kind] < _ENOUGH_TO_ACT:
         kind = "statement" if whole.states > whole.odds["request"] else "request"
-    # A correction rewrites a fact, so in any doubt the plainer classifier must agree.
-    is_doubtful = whole.odds[kind] < _BEYOND_DOUBT and not asked_back
-    if kind == "correction" and is_doubtful and load_model("corrections").label_of(text) == "other":
-        kind = "statement" if len(content_words(text[:200])) > 1 else "small_talk"
-    # It must for small talk too, which is never recalled.
+    # Small talk is never recalled, so the plainer classifier must agree.
     if kind == "small_talk" and mood == "statement" and len(content_words(text[:200])) > 1:
         kind = "statement"
     has_question_mark = text.endswith(("?", "？"))
-    is_remark = kind in STATEMENT_KINDS or kind in ("small_talk", "correction")
+    is_remark = kind in STATEMENT_KINDS or kind in ("small_talk", "correction", "todo_done")
     # A client's own guess at the type counts for nothing. One that differs from it is the user's word.
     if is_remark and (has_question_mark or (message_type == "question" and mood != "question")):
         return Interpretation("question", text, request_odds=whole.odds["request"], is_note=is_long or is_abridged)
@@ -92,9 +92,20 @@ async def interpret(
     if mixed := _statements_and_asking(own, whole):
         return dataclasses.replace(mixed, facts=(), is_note=True) if is_long or is_abridged else mixed
     facts = await _with_kinds(reader, whole, split_facts(text, whole.spans)) if kind in STATEMENT_KINDS else ()
-    spans = tuple(text[start:end] for start, end in whole.spans)
+    spans = _parts(text, whole.spans)
+    may_finish = kind in STATEMENT_KINDS and whole.odds["todo_done"] > _MAY_BE_DONE
     is_note = kind not in STATEMENT_KINDS and (is_long or is_abridged)
-    return Interpretation(kind, text, spans, () if is_long else facts, whole.odds["request"], is_note)
+    return Interpretation(kind, text, spans, () if is_long else facts, whole.odds["request"], is_note, may_finish)
+
+
+def _parts(text: str, spans: Sequence[tuple[int, int]]) -> tuple[str, ...]:
+    """Spans with no mark or conjunction between them are one, as the reader may stumble over a rare word."""
+    joined: list[tuple[int, int]] = []
+    for start, end in spans:
+        if joined and not _PARTING.search(text, joined[-1][1], start):
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return tuple(text[start:end] for start, end in joined)
 
 
 def _repairs_question(text: str, history: Sequence[HistoryRecord]) -> bool:
@@ -124,7 +135,7 @@ def _statements_and_asking(parts: Sequence[tuple[str, Classified]], whole: Class
         return None
     last_text, last = asking[-1]
     facts = tuple((own.kind, fact) for text, own in stated for fact in split_facts(text, own.spans))
-    spans = tuple(last_text[start:end] for start, end in last.spans)
+    spans = _parts(last_text, last.spans)
     kind = "question" if last.kind == "follow_up" else last.kind
     return Interpretation(kind, last_text, spans, facts, whole.odds["request"])
 

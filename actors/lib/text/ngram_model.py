@@ -20,15 +20,18 @@ _TOKENS = 48
 class NgramModel(Struct, frozen=True):
     labels: tuple[str, ...]
     weights: dict[str, tuple[int, ...]]
-    """For each feature, one for each label."""
+    """For each feature, one for each label, in tenths."""
 
     def label_of(self, text: str) -> str:
         return self.label(ngrams(text))
 
     def label(self, features: Iterable[str]) -> str:
+        logits = self.logits(features)
+        return max(logits, key=logits.__getitem__)
+
+    def logits(self, features: Iterable[str]) -> dict[str, float]:
         rows = [self.weights[feature] for feature in features if feature in self.weights]
-        totals = list(map(sum, zip(*rows, strict=True)))
-        return self.labels[totals.index(max(totals))]
+        return {label: sum(tenths) / 10 for label, *tenths in zip(self.labels, *rows, strict=True)}
 
 
 @cache

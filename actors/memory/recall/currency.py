@@ -12,8 +12,8 @@ _AS_GOOD = 0.6
 """A second answer is given beside the best only if it is this sure or all but equal, and the best is not far surer."""
 _ODDS_BEHIND = 5.0
 _MAY_HAVE_HELD = 0.08
-_WORTH_COMPARING = 0.04
-_SURE, _IF_BOTH_ANSWER = 0.85, 0.4
+_WORTH_COMPARING, _ON_THE_SUBJECT = 0.04, 0.42
+_SURE, _IF_BOTH_ANSWER, _IF_ASKED_FOR = 0.7, 0.4, 0.05
 
 
 async def settle(
@@ -47,7 +47,9 @@ async def settle(
         for verdict in verdicts
         if (id_ := verdict.hit.stored.record.replaced_by) in by_id
     }
-    successors |= await _unmarked_successors(reader, answers[:4], verdicts, successors)
+    successors |= await _unmarked_successors(
+        reader, answers[:4], verdicts, successors, _IF_ASKED_FOR if wants == "earlier" else _IF_BOTH_ANSWER
+    )
     standing: dict[Verdict, None] = {}
     outdated: dict[Verdict, None] = {}
     for verdict in answers:
@@ -85,7 +87,11 @@ def _least_confidence(best: float, is_dialogue: bool) -> float:
 
 
 async def _unmarked_successors(
-    reader: ReaderClient, answers: Sequence[Verdict], verdicts: Sequence[Verdict], marked: Mapping[Verdict, Verdict]
+    reader: ReaderClient,
+    answers: Sequence[Verdict],
+    verdicts: Sequence[Verdict],
+    marked: Mapping[Verdict, Verdict],
+    least: float,
 ) -> dict[Verdict, Verdict]:
     pairs = [
         (old, new)
@@ -94,6 +100,7 @@ async def _unmarked_successors(
         if new.hit.stored.order > old.hit.stored.order
         and old not in marked
         and new.confidence > _WORTH_COMPARING
+        and (new.confidence > THRESHOLD or (new.hit.match.cosine or 1.0) > _ON_THE_SUBJECT)
         and new.objection in (None, "does not answer it", "another answers it better")
         and is_statement(old.hit.stored.entry)
         and is_statement(new.hit.stored.entry)
@@ -109,6 +116,5 @@ async def _unmarked_successors(
     return {
         old: new
         for old, new in sorted(odds, key=odds.__getitem__)
-        if odds[old, new]
-        > (_SURE if new.confidence < THRESHOLD or new.hit.stored.entry.event in explained else _IF_BOTH_ANSWER)
+        if odds[old, new] > (_SURE if new.confidence < THRESHOLD or new.hit.stored.entry.event in explained else least)
     }

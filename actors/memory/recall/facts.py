@@ -1,8 +1,10 @@
 """Goes from a message that answers to the facts of it that do."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
+from mnemobus.actors.lib.language.sentences import mood_of
 from mnemobus.actors.lib.reader.client import ReaderClient
 from mnemobus.actors.lib.reader.evidence import in_context
 from mnemobus.actors.lib.reader.interpretation import split_facts
@@ -36,6 +38,16 @@ async def with_siblings(db: Connection, user: str, hits: Sequence[MemoryCandidat
     later = await sql.by_ids(db, user, [id_ for hit in added if (id_ := hit.stored.record.replaced_by)])
     blank = dataclasses.replace(hits[-1], follows=[], first_fact=None)
     return [*hits, *added, *(dataclasses.replace(blank, stored=stored) for stored in later if stored.n not in known)]
+
+
+async def with_all_steps(db: Connection, user: str, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Quote the whole message of each that is a step, once. One step of a procedure would pass for all of it."""
+    messages = await sql.messages_of(db, user, [verdict.hit.stored for verdict in verdicts])
+    for verdict in verdicts:
+        message = messages.get(verdict.hit.stored.n, "")
+        if any(mood_of(part) == "instruction" for part in re.split("[,;:，；：]", message) if part):
+            verdict.text = message
+    return list({verdict.text: verdict for verdict in verdicts}.values())
 
 
 async def narrow(reader: ReaderClient, question: str, verdicts: Sequence[Verdict]) -> None:

@@ -16,18 +16,18 @@ from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.search.reranker import with_context
 
 WEIGHTS = {
-    "bias": -2.2,
-    "answers": 0.81,
-    "cosine": 5.69,
-    "across": -1.87,
-    "lacking": -1.68,
-    "other_name": -0.93,
-    "other_person": -0.1,
-    "about_relative": -0.39,
-    "form": 1.21,
+    "bias": -3.1,
+    "answers": 0.7,
+    "cosine": 5.96,
+    "across": -1.29,
+    "lacking": -1.01,
+    "other_name": -0.79,
+    "other_person": -0.17,
+    "about_relative": -0.06,
+    "form": 1.36,
 }
 """A logistic model, fitted by `benchmarks.training.decisions`."""
-THRESHOLD = 0.35
+THRESHOLD = 0.3
 """Half of the questions that it was fitted on have near misses only. In use, far fewer do."""
 _SHORT_TEXT = 160
 _SENTENCES = 3

@@ -6,11 +6,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.questions import query_type_of
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.recall.citations import cite_verdict, with_whole_tasks
 from mnemobus.actors.memory.recall.currency import settle
-from mnemobus.actors.memory.recall.facts import narrow, with_siblings
+from mnemobus.actors.memory.recall.facts import narrow, with_all_steps, with_siblings
 from mnemobus.actors.memory.recall.judge import Verdict, judge, judge_loosely
 from mnemobus.actors.memory.recall.overviews import overview_of, pass_those_that_name, retired_versions
 from mnemobus.actors.memory.search.pipeline import Ranking, search
@@ -56,6 +57,8 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     earlier = earlier or await retired_versions(index.db, scope, standing[:1])
     kept, earlier = (earlier[:1], []) if query.wants == "earlier" else (standing[: query.limit], earlier)
     await with_whole_tasks(index.db, scope.user, kept)
+    if query.wants == "answer" and query_type_of(query.text) == "procedural":
+        kept = await with_all_steps(index.db, scope.user, kept)
     return _explained(query, verdicts, kept, earlier if wants_all else earlier[:_EARLIER], ranking.notice)
 
 
@@ -68,7 +71,7 @@ def _worth_judging(ranking: Ranking, query: Recall, scope: SearchScope, size: in
         return [hit for hit, own in records.items() if own.kind != "rule" or own.project in (None, scope.project)][
             :size
         ]
-    usable = [hit for hit in usable if hit.is_on_day or query.wants != "recap"]
+    usable = [hit for hit in usable if hit.is_on_day or query.wants != "recap" or not ranking.query.days]
     # The ranking favours shared words, which a paraphrase and another language lack.
     by_meaning = sorted(usable, key=lambda hit: -hit.match.meaning)[: size // 2]
     chosen = [*dict.fromkeys([*usable[: size - 2], *by_meaning])][:size]

@@ -21,12 +21,12 @@ from mnemobus.schemas.conversation import HistoryRecord
 from mnemobus.schemas.memory import FACT_KINDS, RecordFilter
 
 _COMPARED = 5
-_SURE = 0.85
+_SURE = 0.7
 """A wrong retirement hides a true fact. Below this both stand, and a question settles it."""
 _IN_CONTEXT = 0.3
 """The whole messages must not disagree: "89 a month" is no news of "112 a month" without their subjects."""
 _LIKELY = 0.5
-_SAME_SUBJECT, _FOR_A_SHARED_TERM = 0.42, 0.15
+_SAME_SUBJECT, _FOR_A_SHARED_TERM = 0.33, 0.1
 """The least cosine. By itself the reader takes any terse note for a new value, as it must in "sorry, 5433"."""
 _RULES_COMPARED = 8
 _WORDS_OF_A_STATEMENT = 4

@@ -54,7 +54,7 @@ async def facts(bus):
         ("Is it OK to ship on a Friday?", "Never deploy on Fridays."),
         ("Which test framework do I like?", "I prefer pytest over unittest."),
         ("What is the IP of the staging box?", "The staging server is at 10.2.0.14."),
-        pytest.param("什么时候可以发版？", "每周三下午是发布窗口。", marks=missed("it scores just too low")),
+        ("什么时候可以发版？", "每周三下午是发布窗口。"),
         pytest.param("Who is in charge of the frontend?", "李娜负责前端", marks=missed("it also takes 后端 for that")),
         ("redis port", "Redis listens on 6380."),
     ],
@@ -136,6 +136,32 @@ async def test_a_brief_correction_amends_the_fact(user, messages, corrected):
     await say(user, *messages)
 
     assert await facts(user) == [corrected]
+
+
+@pytest.mark.parametrize(
+    ("told", "question", "repair"),
+    [
+        (["Ines owns the billing service", "Tobias owns the search service"], "who owns billing", "no i meant search"),
+        (["测试库的端口是5433", "生产库的端口是6001"], "测试库端口多少", "不是，我问的是生产库"),
+    ],
+)
+async def test_a_repaired_question_is_asked_anew_and_changes_no_fact(user, told, question, repair):
+    reply = await say(user, *told, question, repair)
+
+    assert (reply.answer, sorted(await facts(user))) == (told[1], sorted(told))
+
+
+async def test_a_terse_note_on_another_subject_replaces_nothing(user):
+    told = ["my desk: 6F-12", "oncall handoff Mon 09:00 UTC", "prom retention 30d", "egress budget $4200/mo"]
+    await say(user, *told)
+
+    assert sorted(await facts(user)) == sorted(told)
+
+
+async def test_a_procedure_is_quoted_with_all_its_steps(user):
+    steps = "To restore a backup, download the dump from S3, stop the workers, and run make restore."
+
+    assert (await say(user, steps, "How do I restore a backup?")).answer == steps
 
 
 async def test_a_complaint_asks_for_the_right_value(user):
