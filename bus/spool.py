@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,8 @@ from mnemobus.bus.files import replacing
 from mnemobus.bus.home import Home
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import Packet, encode
+
+_SECONDS_TO_WRITE = 10
 
 
 def add_to_spool(home: Home, packets: Sequence[Packet]) -> None:
@@ -27,6 +30,11 @@ def spooled(home: Home) -> list[Path]:
 
 async def drain_spool(bus: Bus) -> None:
     """Several processes may do this at once, since the journal ignores an id that it has."""
+    # A hook that was killed as it wrote leaves one of these, which forgetting would not reach.
+    for partial in bus.home.spool.glob(".*"):
+        with suppress(FileNotFoundError):
+            if partial.stat().st_mtime < time.time() - _SECONDS_TO_WRITE:
+                partial.unlink()
     for path in spooled(bus.home):
         try:
             packets = msgspec.json.decode(path.read_bytes(), type=list[Packet])

@@ -32,8 +32,9 @@ def lay_out(
     covered = [offer.id for offer in kept if offer.is_whole]
     borne = masked(bearing.offered, covered)
     kept = _fitted(kept, borne, max_characters)
-    # What found no room is covered too. Later it would come alone, without the lines that overruled it.
-    covered += [offer.id for offer in borne if any(offer.heading == other.heading for other in kept)]
+    # Talk that found no room is covered too. Later it would come alone, without the lines that overruled it.
+    shown = {offer.heading for offer in kept if offer.speaker}
+    covered += [offer.id for offer in borne if offer in kept or offer.heading in shown]
     no_room = [replace(offer, reason="there is no room") for offer in (*briefed, *borne) if offer not in kept]
     passed_over = [*masked(bearing.passed_over, ()), *no_room][:_MOST_PASSED_OVER]
     return Supply(

@@ -52,9 +52,11 @@ def prepare(settings: Settings) -> None:
 
 def check_prepared(settings: Settings) -> bool:
     """Return whether every model has been fetched. Raises MnemobusError for one that does not load."""
-    from onnxruntime import InferenceSession
+    from onnxruntime import InferenceSession, set_default_logger_severity
     from tokenizers import Tokenizer
 
+    # It warns of each adapter, which is an input with a default.
+    set_default_logger_severity(3)
     caches = [_version_and_cache(*wanted)[1] for wanted in _wanted(settings)]
     for cache in caches:
         if files := _read_manifest(cache):

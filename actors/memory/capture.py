@@ -1,5 +1,6 @@
 """A coding agent's turn, into memory: all of it as conversation, and a rule or a personal fact as that too."""
 
+import re
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -16,6 +17,8 @@ from mnemobus.schemas.conversation import AgentReply
 from mnemobus.schemas.memory import Record
 
 _SURE = 0.8
+_INTRODUCES = re.compile(r"[:：]\s*\n")
+"""After this, an "I" may be anyone."""
 _LONGEST_SENTENCE = 300
 _SENTENCES_AT_EACH_END = 4
 """The middle of a long prompt is mostly pasted, and someone else's words."""
@@ -49,7 +52,7 @@ async def _lasting_parts(reader: ReaderClient, message: Record) -> list[Record]:
         for text in own
         if len(text) <= _LONGEST_SENTENCE and not text.startswith(("```", ">")) and text[-1] not in "?？"
     ]
-    parts = []
+    parts, own_words = [], _INTRODUCES.split(message.text)[0]
     for text, odds in zip(own, await reader.classify_prompts(own) or (), strict=False):
         part = replace(
             message, id=derived_id(message.id, text), text=text, role=None, category=None, sources=(message.id,)
@@ -60,7 +63,7 @@ async def _lasting_parts(reader: ReaderClient, message: Record) -> list[Record]:
             )
         elif odds["preference"] + odds["rule"] + odds["rule_everywhere"] > _SURE:
             # In doubt between the two, it is kept to this project.
-            parts.append(replace(part, kind="preference" if odds["preference"] > _SURE / 2 else "rule"))
-        elif odds["personal"] > _SURE:
+            parts.append(replace(part, kind="preference" if odds["preference"] > _SURE else "rule"))
+        elif odds["personal"] > _SURE and text in own_words:
             parts.append(replace(part, kind="fact"))
     return parts

@@ -6,10 +6,12 @@ from datetime import date, datetime
 from msgspec.structs import replace
 
 from mnemobus.actors.lib.language.dates import find_due_date
+from mnemobus.actors.lib.language.words import content_words, words
+from mnemobus.actors.lib.reader.evidence import without_dates
 from mnemobus.actors.lib.reader.interpretation import Interpretation
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.text.terms import terms
+from mnemobus.actors.lib.text.terms import has_cjk, terms
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.search.pipeline import search
 from mnemobus.actors.memory.search.query_parser import SearchScope
@@ -78,6 +80,7 @@ async def tick_off(
         # Words that the two share say more here than the reader, which looks for an answer.
         scores = [score + 6 * _overlap(done, task.title) for score, task in zip(scores, tasks, strict=False)]
         meant = [task for score, task in zip(scores, tasks, strict=False) if score > max(_MEANT, max(scores) - 1)]
+        meant = [task for task in meant if not _is_another_errand(done, task.title)]
     else:
         meant = [task for task in tasks if history and task.id in history[-1].sources]
     if len(meant) == 1:
@@ -85,6 +88,16 @@ async def tick_off(
         result = _part(replace(title.record, time=now), "result", "", derived_id(envelope.id, "result"), envelope)
         await write_fact(index, user, result)
     return len(meant) == 1
+
+
+def _is_another_errand(done: str, title: str) -> bool:
+    """Tell whether each names a thing that the other does not. Their verbs may differ, and in English come first."""
+
+    def names_more(text: str, other: str) -> bool:
+        known, own = {word.key for word in words(other)}, content_words(without_dates(text))[not has_cjk(text) :]
+        return any(word.key not in known and word.word_class in ("noun", "name") for word in own)
+
+    return has_cjk(done) == has_cjk(title) and names_more(done, title) and names_more(title, done)
 
 
 def _overlap(one: str, other: str) -> float:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from mnemobus.actors.lib.language.dates import find_due_date, zone_named
+from mnemobus.actors.lib.reader.evidence import relatives_in
 from mnemobus.actors.lib.reader.interpretation import Interpretation
 from mnemobus.actors.lib.text.display import one_line
 from mnemobus.actors.lib.text.terms import terms
@@ -91,6 +92,8 @@ async def plan_erasure(bus: Bus, situation: Situation, meaning: Interpretation) 
         found = await bus.ask(Recall(text=subject, wants="list", subject=subject, limit=_TODOS))
         # Nothing is erased on a guess, and a value's earlier versions go with it.
         cited = (*found.citations, *found.earlier) if found.confidence is not None else ()
+        # "My phone number" is not my mother's, if there is one of my own.
+        cited = tuple(own for own in cited if relatives_in(own.text) == relatives_in(meaning.text)) or cited
         ids = [version.id for own in cited for version in (await bus.ask(ShowRecord(id=own.id))).history]
     plan = await bus.ask(PlanForget(selection=Selection(ids=tuple(ids)))) if ids and not situation.depth else None
     if plan is None or not plan.count:

@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from mnemobus.actors.lib.language.lexicon import FIRST_PERSON
 from mnemobus.actors.lib.language.questions import query_type_of
 from mnemobus.actors.lib.language.sentences import sentences
 from mnemobus.actors.lib.reader.evidence import confidence, features, other_number
@@ -37,11 +38,12 @@ _LONGEST = 420
 _ANSWER_CHARACTERS = 300
 _FENCE = re.compile(r"^ *(`{3,}|~{3,}).*?(?:^ *\1|\Z)", re.DOTALL | re.MULTILINE)
 _SOFT_BREAK = re.compile(r"(?<=[^\n|>:#]{40})(?<![。！？；.!?])\n(?![\n|#>*+-]|\d+\. |\S+ ?[:=] )")
+_TABLE = re.compile(r"^(?P<header>\|.*)\n\|[ :|-]+\n(?P<rows>(?:\|.*\n?)+)", re.MULTILINE)
+_LINE = re.compile(".+")
 _QUOTED = re.compile(r'`[^`\n]+`|"[^"\n]+"|“[^”\n]+”|「[^」\n]+」')
 _HEADING = re.compile(r"^#{1,6} .*", re.MULTILINE)
 _COMMENT = re.compile(r'(""".*?(?:"""|\Z)|/\*.*?(?:\*/|\Z)|(?<!\S)(?:#|//+) [^\n]*)', re.DOTALL)
 _COMMENT_MARK = re.compile(r'"""|/\*+|\*/|(?<!\S)(?:#|//+|\*)(?= )')
-_FIRST_PERSON = re.compile(r"\b(?:i|my|me|mine)\b|我(?!们)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def definitions(question: str, passages: Sequence[Passage]) -> list[Quotation]:
 
 def candidates(question: str, passages: Sequence[Passage]) -> list[Quotation]:
     """Return as many sentences as the reader has time for, the likeliest first."""
-    is_personal = bool(_FIRST_PERSON.search(question)) and query_type_of(question) != "procedural"
+    is_personal = bool(FIRST_PERSON.search(question)) and query_type_of(question) != "procedural"
     found = {
         quotation.text: quotation
         for rank, passage in reversed(list(enumerate(passages)))
@@ -121,7 +123,12 @@ def _tokens(text: str) -> int:
 
 
 def _sentences_of(passage: Passage, rank: int, is_personal: bool) -> Iterator[Quotation]:
-    title, prose, end = passage.heading.rpartition(" › ")[2], _prose_of(passage), 0
+    # The document's own title names what its sections call "it" or "the server".
+    headings, prose, end = passage.heading.split(" › "), _prose_of(passage), 0
+    title = ", ".join(dict.fromkeys([headings[0], headings[-1]]))
+    for table in _TABLE.finditer(prose):
+        yield from _rows_of(passage, table, title, rank)
+    prose = _TABLE.sub(_blanked, prose)
     for sentence in sentences(prose):
         # By its words, since a sentence that ends in an abbreviation was joined to the next with a space.
         start = prose.index(sentence.split()[0], end)
@@ -130,11 +137,22 @@ def _sentences_of(passage: Passage, rank: int, is_personal: bool) -> Iterator[Qu
         for offset in range(start, end, _LONGEST):
             span = slice(offset, min(end, offset + _LONGEST))
             read = " ".join(prose[span].split())
+            if read.endswith((":", "：")) and not is_personal:
+                read += " ".join(["", *_example_after(passage.text, span.stop).split()[1:12]])
             if is_personal:
                 # A manual's "I live in Oslo" is nobody's home.
-                read = _QUOTED.sub(lambda quoted: "…" if _FIRST_PERSON.search(quoted[0]) else quoted[0], read)
+                read = _QUOTED.sub(lambda quoted: "…" if FIRST_PERSON.search(quoted[0]) else quoted[0], read)
             if len(terms(read)) > 1:
                 yield Quotation(passage, passage.text[span], offset, f"{title}: {read}" if title else read, rank)
+
+
+def _rows_of(passage: Passage, table: re.Match[str], title: str, rank: int) -> Iterator[Quotation]:
+    """A row is read with the names of its columns."""
+    names = table["header"].strip(" |").split("|")
+    for row in _LINE.finditer(passage.text, *table.span("rows")):
+        cells = zip(names, row[0].strip(" |").split("|"), strict=False)
+        read = "; ".join(f"{name.strip()}: {cell.strip()}" for name, cell in cells if cell.strip())
+        yield Quotation(passage, row[0][:_LONGEST], row.start(), f"{title}. {read}"[:_LONGEST], rank)
 
 
 def _prose_of(passage: Passage) -> str:
@@ -190,8 +208,12 @@ def choose(question: str, read: Sequence[Quotation], scores: Sequence[float]) ->
 
 def _with_its_example(quotation: Quotation) -> Quotation:
     """ "Install it with:" says nothing without the block that follows."""
-    text, end = quotation.passage.text, quotation.offset + len(quotation.text)
+    example = _example_after(quotation.passage.text, quotation.offset + len(quotation.text))
+    return dataclasses.replace(quotation, text=quotation.text + example)
+
+
+def _example_after(text: str, end: int) -> str:
     block = _FENCE.search(text, end)
     if block is None or text[end : block.start()].strip() or len(block[0]) > _LONGEST:
-        return quotation
-    return dataclasses.replace(quotation, text=text[quotation.offset : block.end()])
+        return ""
+    return text[end : block.end()]

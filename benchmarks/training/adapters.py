@@ -31,14 +31,14 @@ RECIPES = {
     "answers-in-context": (examples.answers_in_context, 0, 12, 1, 5e-4),
     "answers-plain": (plain_examples.answers, 0, 12, 1, 3e-4),
     "answers-mixed": (mixed_examples.answers, 0, 12, 1, 5e-4),
-    "answers-last": (mixed_examples.answers_last, 0, 12, 1, 3e-4),
+    "answers-last": (mixed_examples.answers_last, 0, 12, 2, 3e-4),
     "updates": (examples.updates, len(get_args(Relation)), 8, 2, 1.2e-3),
     "updates-plain": (plain_examples.updates, len(get_args(Relation)), 8, 1, 8e-4),
-    "updates-mixed": (mixed_examples.updates, len(get_args(Relation)), 8, 2, 1e-3),
+    "updates-mixed": (mixed_examples.updates, len(get_args(Relation)), 8, 2, 1.2e-3),
     "messages": (examples.messages, len(get_args(MessageKind)), 8, 4, 1.5e-3),
     "messages-plain": (plain_examples.messages, len(get_args(MessageKind)), 8, 1, 4e-4),
     "messages-mixed": (mixed_examples.messages, len(get_args(MessageKind)), 8, 4, 1e-3),
-    "prompts": (examples.prompts, len(get_args(PromptKind)), 8, 3, 1.5e-3),
+    "prompts": (examples.prompts, len(get_args(PromptKind)), 8, 4, 1.5e-3),
     "bears": (examples.bears, 0, 8, 2, 6e-4),
 }
 """For each: its examples, classes, rank, epochs and learning rate. A name with a hyphen trains an adapter further."""

@@ -38,8 +38,15 @@ def answers(rng: random.Random, aside: bool) -> Iterator[Example]:
 
 
 def answers_last(rng: random.Random, aside: bool) -> Iterator[Example]:
-    """Names that are said in passing, and questions that offer a choice."""
-    yield from _some(rng, 0.14, answers(rng, aside))
+    """Names that are said in passing, questions that offer a choice, and notes on something else entirely."""
+    given = _some(rng, 0.14, answers(rng, aside))
+    yield from given
+    lists = [unmarked(case["text"])[0] for case in examples.written_messages(aside) if case["kind"] == "list"]
+    for question in (*lists, *(example.first for example in given[::12])):
+        yield Example(question, rng.choice(given).second, 0)
+    for topic, _ in plain_examples.topics(rng, 0 if aside else 700):
+        fact = topic.say(rng, "states", "changes", value=rng.choice(topic.own["values"]))
+        yield Example(topic.say(rng, "questions"), unmarked(fact)[0], 1)
     for _ in range(4):
         yield from _typed(rng, examples.answers(rng, aside, "facts-in-passing"))
     for topic, other in plain_examples.topics(rng, 0 if aside else 350):
@@ -54,11 +61,24 @@ def answers_last(rng: random.Random, aside: bool) -> Iterator[Example]:
 
 def updates(rng: random.Random, aside: bool) -> Iterator[Example]:
     written = [*examples.cases("updates-rules", aside=aside), *examples.cases("updates-casual", aside=aside)]
-    given = [*examples.related(rng, written), *_some(rng, 0.7, plain_examples.updates(rng, aside))]
+    given = [*examples.related(rng, written), *plain_examples.updates(rng, aside), *_pasts(rng, aside)]
     # Most of what follows a fact has nothing to do with it.
     said = [case["text"] for case in examples.written_messages(aside) if case["kind"] in ("statement", "rule")]
-    given += [Example(unmarked(rng.choice(said))[0], unmarked(text)[0], plain_examples.UNRELATED) for text in said]
+    rules = [case["text"] for case in examples.cases("prompts", aside=aside) if case["kind"].startswith("rule")]
+    for texts, share in ((said, 0.5), (rules, 1.0)):
+        pairs = (Example(unmarked(rng.choice(texts))[0], unmarked(text)[0], plain_examples.UNRELATED) for text in texts)
+        given += _some(rng, share, pairs)
     return _typed(rng, given)
+
+
+def _pasts(rng: random.Random, aside: bool) -> Iterator[Example]:
+    """What once was so replaces nothing, though it is said later."""
+    for topic, _ in plain_examples.topics(rng, 0 if aside else 900):
+        now, then = (unmarked(topic.say(rng, "states", value=value))[0] for value in rng.sample(topic.own["values"], 2))
+        past = re.sub(r"(?i)^(I|we) (?!am )", r"\1 used to ", then)
+        past = re.sub("^(我们|我(?![的姐弟老先爸同]))", rf"\1{rng.choice(('以前', '原来', '之前', '小时候'))}", past)
+        if past != then:
+            yield Example(now, past, plain_examples.UNRELATED)
 
 
 def messages(rng: random.Random, aside: bool) -> Iterator[Example]:

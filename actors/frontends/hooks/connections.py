@@ -97,6 +97,11 @@ def is_mentioned(client: Client) -> bool:
         return False
 
 
+def has_hooks_disabled(client: Client) -> bool:
+    document = _read(Path.home() / client.hooks_file)[1]
+    return dig(document, "disableAllHooks") is True or dig(document, "hooksConfig", "enabled") is False
+
+
 def has_server(client: Client) -> bool:
     return dig(_read(Path.home() / client.mcp_file)[1], _servers_key(client), SERVER) is not None
 

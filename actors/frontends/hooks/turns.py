@@ -152,9 +152,10 @@ class Hook:
             return False
         if supply.text:
             self._answer(supply.text)
-        self._state.supplied += supply.covered
-        self._state.needs_briefing = False
-        save_state(self._state_path, self._state)
+        # Another hook of the session may have run during the wait.
+        state = load_state(self._state_path)
+        state.supplied, state.needs_briefing = [*state.supplied, *supply.covered], False
+        save_state(self._state_path, state)
         if supply.text or query.prompt:
             self._explain(supply)
         return True

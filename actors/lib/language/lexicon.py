@@ -1,7 +1,10 @@
-"""Words for relatives, which the check of whom a text is about goes by."""
+"""Words for oneself and for relatives, which the checks of whom a text is about go by."""
+
+import re
 
 from mnemobus.actors.lib.text.word_lists import by_first_word
 
+FIRST_PERSON = re.compile(r"(?<![\w/.-])(?:i(?![/.]\w)|my|me|mine)\b|我(?!们)", re.IGNORECASE | re.ASCII)
 _RELATIVES = """
     mother mom mum mama 妈妈 母亲 妈 老妈 我妈; father dad papa 爸爸 父亲 爸 老爸 我爸; parents 父母 爸妈;
     wife 妻子 老婆 太太 媳妇; husband 丈夫 老公; son 儿子; daughter 女儿 闺女; sister 姐姐 妹妹 姐 妹 我姐 我妹;

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from mnemobus.actors.lib.language.dates import find_dates
-from mnemobus.actors.lib.language.lexicon import RELATIVES
+from mnemobus.actors.lib.language.lexicon import FIRST_PERSON, RELATIVES
 from mnemobus.actors.lib.language.words import words
 from mnemobus.actors.lib.text.stop_words import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
 from mnemobus.actors.lib.text.terms import fold, has_cjk, terms
@@ -36,7 +36,7 @@ def in_context(first_fact: str, fact: str) -> str:
 def other_number(question: str, text: str) -> str | None:
     """Return a number or identifier of the question that rules the text out."""
     held = _numbers(text)
-    for label, digits in _numbers(_without_dates(question)):
+    for label, digits in _numbers(without_dates(question)):
         if not any(digits == own or own.startswith(f"{digits}.") for _, own in held):
             is_identifier = len(digits) >= 3 and digits.isdecimal()
             if is_identifier or (label and any(label == own_label for own_label, _ in held)):
@@ -46,12 +46,22 @@ def other_number(question: str, text: str) -> str | None:
 
 def differ_in_subject(earlier: str, later: str) -> bool:
     """Tell whether the two go on to say something of differently numbered things, as of invoices 1041 and 1042."""
-    old, new = (dict(_numbers(_CLOSING_VALUE.sub("", _without_dates(text)))) for text in (earlier, later))
+    old, new = (dict(_numbers(_CLOSING_VALUE.sub("", without_dates(text)))) for text in (earlier, later))
     repeated = {digits for _, digits in _numbers(later)}
     return any(label and new.get(label, digits) != digits and digits not in repeated for label, digits in old.items())
 
 
-def _without_dates(text: str) -> str:
+def is_of_a_relative(fact: str, context: str, *, unlike: str) -> bool:
+    """Tell whether "lives in Lyon", after "My sister is Ana", is taken for something that `unlike` says of the user."""
+    is_of_the_user = bool(FIRST_PERSON.search(unlike)) and not relatives_in(unlike)
+    return is_of_the_user and bool(relatives_in(context.partition(fact)[0])) and not FIRST_PERSON.search(fact)
+
+
+def relatives_in(text: str) -> set[str]:
+    return {word.key for word in words(text) if word.key in RELATIVES}
+
+
+def without_dates(text: str) -> str:
     for span in reversed(find_dates(text, date(2000, 1, 1))):
         text = f"{text[: span.position[0]]} {text[span.position[1] :]}"
     return text
@@ -72,7 +82,7 @@ def features(question: str, text: str) -> dict[str, float]:
     is_across = has_cjk(question) != has_cjk(text)
     wanted, asked, folded = set(terms(question)), words(question), fold(text)
     names = [word for word in asked if word.word_class == "name" and not (is_across and has_cjk(word.text))]
-    ours, theirs = ({word.key for word in own if word.key in RELATIVES} for own in (asked, words(text)))
+    ours, theirs = relatives_in(question), relatives_in(text)
     forms = [bool(held.search(text)) for wanted_form, held in _FORMS if wanted_form.search(question)]
     return {
         "form": (1 if any(forms) else -1) if forms else 0,

@@ -75,6 +75,7 @@ async def interpret(
         kind = "statement"
     has_question_mark = text.endswith(("?", "？"))
     is_remark = kind in STATEMENT_KINDS or kind in ("small_talk", "correction", "todo_done")
+    is_remark = is_remark or (kind == "todo" and whole.odds[kind] < _SURE)
     # A client's own guess at the type counts for nothing. One that differs from it is the user's word.
     if is_remark and (has_question_mark or (message_type == "question" and mood != "question")):
         return Interpretation("question", text, request_odds=whole.odds["request"], is_note=is_long or is_abridged)

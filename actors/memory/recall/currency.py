@@ -11,9 +11,12 @@ from mnemobus.actors.memory.sql import is_statement
 _AS_GOOD = 0.6
 """A second answer is given beside the best only if it is this sure or all but equal, and the best is not far surer."""
 _ODDS_BEHIND = 5.0
+_STILL_ANSWERS = 1.5
 _MAY_HAVE_HELD = 0.08
 _WORTH_COMPARING, _ON_THE_SUBJECT = 0.04, 0.42
-_SURE, _IF_BOTH_ANSWER, _IF_ASKED_FOR = 0.7, 0.4, 0.05
+_SURE = 0.7
+_IF_BOTH_ANSWER = {"answer": 0.35, "earlier": 0.05, "list": _SURE, "recap": _SURE}
+"""Whoever asks what it was before has said that there was a change. A list is of things that hold together."""
 
 
 async def settle(
@@ -47,9 +50,9 @@ async def settle(
         for verdict in verdicts
         if (id_ := verdict.hit.stored.record.replaced_by) in by_id
     }
-    successors |= await _unmarked_successors(
-        reader, answers[:4], verdicts, successors, _IF_ASKED_FOR if wants == "earlier" else _IF_BOTH_ANSWER
-    )
+    successors |= await _unmarked_successors(reader, answers[:4], verdicts, successors, _IF_BOTH_ANSWER[wants])
+    for old in await _only_partly_replaced(reader, question, answers, successors) if wants == "answer" else ():
+        del successors[old]
     standing: dict[Verdict, None] = {}
     outdated: dict[Verdict, None] = {}
     for verdict in answers:
@@ -72,6 +75,21 @@ async def settle(
     if best.hit.stored.record.speaker:
         return list(standing), earlier
     return sorted(standing, key=lambda verdict: verdict.hit.stored.order, reverse=not wants_all), earlier
+
+
+async def _only_partly_replaced(
+    reader: ReaderClient, question: str, answers: Sequence[Verdict], successors: Mapping[Verdict, Verdict]
+) -> list[Verdict]:
+    """Return those that answer without the value that changed, as "at 9:30 in room B" does after "moved to 10"."""
+    olds = [old for old in answers if old in successors and successors[old].confidence < old.confidence / 2]
+    compared = await reader.compare([(old.text, successors[old].text) for old in olds]) or ()
+    rests = {
+        old: old.text[: own.old_values[0][0]] + old.text[own.old_values[-1][1] :]
+        for old, own in zip(olds, compared, strict=False)
+        if own.old_values
+    }
+    scores = await reader.score("answers", [(question, rest) for rest in rests.values()]) or ()
+    return [old for old, score in zip(rests, scores, strict=False) if score > _STILL_ANSWERS]
 
 
 def _best_of_its_message(successor: Verdict, verdicts: Sequence[Verdict]) -> Verdict:
@@ -109,7 +127,11 @@ async def _unmarked_successors(
         and not differ_in_subject(old.text, new.text)
     ]
     compared = await reader.compare([(old.text, new.text) for old, new in pairs]) or ()
-    odds = {pair: comparison.supersedes for pair, comparison in zip(pairs, compared, strict=False)}
+    # A later one that answers in the same words makes the earlier needless too.
+    odds = {
+        (old, new): own.supersedes + own.restates * (new.confidence > THRESHOLD)
+        for (old, new), own in zip(pairs, compared, strict=False)
+    }
     explained = {new.hit.stored.entry.event for new in marked.values()}
     # If both answer the question, they are about one thing. Otherwise the reader must be sure of that,
     # and so too if the later one is known to replace something else.

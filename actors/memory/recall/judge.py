@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mnemobus.actors.lib.language.sentences import sentences
 from mnemobus.actors.lib.language.words import words
 from mnemobus.actors.lib.reader.client import ReaderClient
-from mnemobus.actors.lib.reader.evidence import confidence, features, in_context, other_number
+from mnemobus.actors.lib.reader.evidence import confidence, features, in_context, is_of_a_relative, other_number
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.excerpts import excerpt
 from mnemobus.actors.memory.search.pipeline import Ranking
@@ -16,15 +16,15 @@ from mnemobus.actors.memory.search.ranker import MemoryCandidate
 from mnemobus.actors.memory.search.reranker import with_context
 
 WEIGHTS = {
-    "bias": -3.1,
-    "answers": 0.7,
-    "cosine": 5.96,
-    "across": -1.29,
-    "lacking": -1.01,
-    "other_name": -0.79,
-    "other_person": -0.17,
-    "about_relative": -0.06,
-    "form": 1.36,
+    "bias": -3.19,
+    "answers": 0.69,
+    "cosine": 5.64,
+    "across": -0.96,
+    "lacking": -0.68,
+    "other_name": -0.8,
+    "other_person": -0.09,
+    "about_relative": -0.01,
+    "form": 1.58,
 }
 """A logistic model, fitted by `benchmarks.training.decisions`."""
 THRESHOLD = 0.3
@@ -74,6 +74,8 @@ async def judge(
         part.confidence = confidence(WEIGHTS, evidence)
         if number := other_number(question, f"{_with_labels(part)} {part.hit.stored.record.text}"):
             part.objection = f"does not mention {number}"
+        elif not follows and is_of_a_relative(part.text, _with_labels(part), unlike=question):
+            part.objection = "is about someone else"
         elif query.days and part.hit.stored.entry.about and not part.hit.is_on_day:
             part.objection = "is about another day"
         elif part.confidence < THRESHOLD:

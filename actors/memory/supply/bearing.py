@@ -12,11 +12,11 @@ from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory.excerpts import excerpt
+from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import StoredRecord
 from mnemobus.actors.memory.supply.leads import IsAllowed, Lead, find_leads
 from mnemobus.actors.memory.supply.passages import amendments_of, fact_offers, stretch_of, talk_offers
-from mnemobus.actors.memory.supply.reach import reaches
 from mnemobus.schemas.capture import Offer, Offers, RecallBearing
 
 WEIGHTS = {"bias": 0.96, "bears": 0.73, "margin": 0.86, "named": 1.47, "length": 0.44, "crowd": -3.15}
@@ -79,6 +79,8 @@ def _allowing(project: str | None, session: str | None, query: RecallBearing) ->
         is_content = record.kind not in ("summary", "pattern") and record.role != "system"
         # A question to our own agent settles nothing.
         is_content &= stored.entry.informs or record.origin != "chat"
+        # Nor does this very prompt, from when it was asked before.
+        is_content &= record.text != query.text
         return is_content and not is_in_view and reaches(record, project)
 
     return is_allowed

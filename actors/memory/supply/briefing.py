@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.text.display import one_line
 from mnemobus.actors.memory import sql
-from mnemobus.actors.memory.supply.reach import reaches
+from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.tasks import tasks_by_ids
 from mnemobus.schemas.capture import Offer, Offers
 from mnemobus.schemas.memory import Record, RecordFilter
@@ -27,7 +27,7 @@ async def briefing(db: Database, user: str, project: str | None, session: str | 
         *await _todos(db, user, project),
     ]
     earlier = [row for row in await sql.latest_sessions(db, user, project, _MOST) if row.session != session and project]
-    ends = [end for row in earlier[: 2 * len(_ORDINALS)] if (end := await _end_of(db, user, row.session))]
+    ends = [end for row in earlier[: 2 * len(_ORDINALS)] if (end := await _end_of(db, user, row.session, project))]
     for rank, end in enumerate(ends[: len(_ORDINALS)]):
         heading = f"Where the {_ORDINALS[rank]} left off" + f", in {end[0].category}" * bool(end[0].category)
         offered += [_offer(record, heading, _OTHER_SCORE - 2 * rank, "a session's end") for record in end]
@@ -73,9 +73,10 @@ async def _todos(db: Database, user: str, project: str | None) -> list[Offer]:
     return list(_section("Open to-dos", records, "an open to-do"))
 
 
-async def _end_of(db: Database, user: str, session: str) -> list[Record]:
+async def _end_of(db: Database, user: str, session: str, project: str | None) -> list[Record]:
     """Return the last request that says something, and the last reply. A chat with no model has only notes."""
     messages = await sql.last_messages(db, user, session, _LAST_MESSAGES)
+    messages = [stored for stored in messages if reaches(stored.record, project)]
     talk = [stored for stored in messages if stored.record.kind == "message" and stored.entry.searchable]
     asked = [stored for stored in talk if stored.record.role == "user"]
     replies = [stored for stored in talk if stored.record.role == "agent"]

@@ -14,20 +14,20 @@ from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of
+from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import StoredRecord
 from mnemobus.actors.memory.supply.leads import IsAllowed, Lead, find_leads
-from mnemobus.actors.memory.supply.reach import reaches
 from mnemobus.actors.memory.tasks import task_id_of, tasks_by_ids
 from mnemobus.schemas.capture import Offer
 
 _ON_TOPIC = 0.42
 """The cosine with the prompt, or with what has been said on the matter so far."""
-_SAME_MATTER = 0.55
+_SAME_MATTER = 0.5
 _TERSE_BYTES = 60
 """A shorter message, such as "Seven. Eight trips it.", takes its subject from the one before."""
 _LONGEST_DETOUR = 2
-_AMENDMENTS = 2
+_AMENDMENTS = 3
 _LONGEST_LINE = 700
 _READ_CHARACTERS = 6000
 
@@ -121,10 +121,9 @@ async def amendments_of(
     leads = await find_leads(
         index, again, scope.user, scope.project, lambda own: own.order > last.order and is_allowed(own), widens=False
     )
-    later = [
-        await stretch_of(index, again, scope.user, lead, is_allowed) for lead in leads[:_AMENDMENTS] if lead.is_talk
-    ]
-    return [own for own in later if own.centre is not None and own.centre @ stretch.centre >= _SAME_MATTER]
+    # By its best message, since a "Done." beside it says nothing of the matter.
+    alike = [lead for lead in leads if lead.is_talk and (lead.hits[0].match.cosine or 0.0) >= _SAME_MATTER]
+    return [await stretch_of(index, again, scope.user, lead, is_allowed) for lead in alike[:_AMENDMENTS]]
 
 
 async def talk_offers(db: Database, user: str, stretch: Stretch, confidence: float, reason: str) -> list[Offer]:

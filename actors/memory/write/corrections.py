@@ -1,20 +1,21 @@
 """Finds the earlier fact that a new one supersedes, and the one that a "no, I meant…" amends."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from mnemobus.actors.lib.language.words import content_words
 from mnemobus.actors.lib.reader.client import Comparison
-from mnemobus.actors.lib.reader.evidence import differ_in_subject
+from mnemobus.actors.lib.reader.evidence import differ_in_subject, is_of_a_relative
 from mnemobus.actors.lib.reader.interpretation import split_facts
 from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
-from mnemobus.actors.lib.store.index.scores import Match, fuse
+from mnemobus.actors.lib.store.index.scores import fuse
 from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.reach import is_of_another_repository
 from mnemobus.actors.memory.sql import StoredRecord, is_statement
 from mnemobus.schemas.base import Envelope
 from mnemobus.schemas.conversation import HistoryRecord
@@ -45,15 +46,15 @@ async def compare_with_held(
     held = [
         stored for stored in await sql.by_numbers(index.db, matches) if _stands(stored) and stored.record.text != text
     ]
-    held = [stored for stored in held if _is_on_subject(matches[stored.n])]
+    held = [stored for stored in held if _is_on_subject(matches[stored.n].cosine, matches[stored.n].matched)]
     nearest = sorted(held, key=lambda stored: -matches[stored.n].relevance)[:_COMPARED]
     compared = await index.embedder.reader.compare([(stored.record.text, text) for stored in nearest])
     return list(zip(nearest, compared or (), strict=False))
 
 
-def _is_on_subject(match: Match) -> bool:
-    shares_a_term = any(len(term) > 1 for term in match.matched)
-    return match.cosine is None or match.cosine + _FOR_A_SHARED_TERM * shares_a_term >= _SAME_SUBJECT
+def _is_on_subject(cosine: float | None, shared_terms: Iterable[str]) -> bool:
+    shares_a_term = any(len(term) > 1 for term in shared_terms)
+    return cosine is None or cosine + _FOR_A_SHARED_TERM * shares_a_term >= _SAME_SUBJECT
 
 
 async def link_correction(index: HybridIndex, user: str, later: StoredRecord) -> None:
@@ -69,13 +70,18 @@ async def link_correction(index: HybridIndex, user: str, later: StoredRecord) ->
         and earlier.order < later.order
         and earlier.entry.event != later.entry.event
         and (earlier.record.kind != "rule" or earlier.record.project == record.project)
+        and not is_of_another_repository(earlier.record, record)
         and not differ_in_subject(earlier.record.text, record.text)
     ]
     contexts = await sql.messages_of(index.db, user, [later, *superseded])
     if contexts:
         pairs = [(contexts.get(old.n, old.record.text), contexts.get(later.n, record.text)) for old in superseded]
         again = await index.embedder.reader.compare(pairs) or ()
-        superseded = [old for old, own in zip(superseded, again, strict=False) if own.supersedes > _IN_CONTEXT]
+        superseded = [
+            old
+            for old, pair, own in zip(superseded, pairs, again, strict=False)
+            if own.supersedes > _IN_CONTEXT and not is_of_a_relative(record.text, pair[1], unlike=pair[0])
+        ]
     # With several, it is not clear which is meant.
     if len(superseded) != 1:
         return
@@ -97,14 +103,17 @@ async def link_rule(index: HybridIndex, user: str, later: StoredRecord) -> None:
     rivals = [old for old in rivals if old.entry.event != later.entry.event]
     vectors = await index.vectors([stored.n for stored in (later, *rivals)])
     if later.n in vectors:
-        rivals.sort(key=lambda old: -float(vectors[old.n] @ vectors[later.n]) if old.n in vectors else 0.0)
+        cosines = {n: float(vector @ vectors[later.n]) for n, vector in vectors.items()}
+        shared = {old.n: set(terms(old.record.text)).intersection(terms(record.text)) for old in rivals}
+        rivals = [old for old in rivals if _is_on_subject(cosines.get(old.n), shared[old.n])]
+        rivals.sort(key=lambda old: -cosines.get(old.n, 0.0))
     compared = await index.embedder.reader.compare([(old.record.text, record.text) for old in rivals[:_RULES_COMPARED]])
     odds = {old.n: own.supersedes for old, own in zip(rivals, compared or (), strict=False)}
     if odds and odds[best := max(odds, key=odds.__getitem__)] > _LIKELY:
         async with index.db.transaction() as writer:
             if await sql.by_numbers(writer, [later.n]) and not await sql.predecessors(writer, user, [record.id]):
                 await sql.set_successor(writer, [(best, record.id)])
-    else:
+    elif record.origin != "capture":
         await link_correction(index, user, later)
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from mnemobus.actors.lib.store.database.base import Connection
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.reach import is_of_another_repository
 from mnemobus.actors.memory.sql import Entry, StoredRecord
 from mnemobus.actors.memory.write.corrections import link_correction, link_rule, was_contradicted
 from mnemobus.actors.memory.write.rows import Written, insert_rows, supersede
@@ -68,6 +69,7 @@ async def _find_duplicate(db: Connection, user: str, entry: Entry) -> StoredReco
     # A rule is held already only as a rule that holds here.
     same = [old for old in same if old.record.project in (None, record.project) or old.record.kind != "rule"]
     same = [old for old in same if old.record.kind == "rule" or record.kind != "rule"]
+    same = [old for old in same if not is_of_another_repository(old.record, record)]
     # "I ran 5 km today" is news each day that it is said.
     return next((old for old in same if record.key in (None, old.record.key) and old.entry.about == entry.about), None)
 

@@ -164,6 +164,36 @@ async def test_a_procedure_is_quoted_with_all_its_steps(user):
     assert (await say(user, steps, "How do I restore a backup?")).answer == steps
 
 
+@pytest.mark.parametrize(
+    ("told", "question"),
+    [
+        (["I live in Porto.", "My sister is called Ana, lives in Lyon, and works at Airbus."], "Where do I live?"),
+        (["我住在杭州。", "我姐姐叫林芳，住在苏州，是个医生。"], "我住在哪？"),
+    ],
+)
+async def test_a_fact_that_leans_on_a_relative_is_not_the_users(user, told, question):
+    assert (await say(user, *told, question)).content == told[0]
+
+
+async def test_what_once_was_replaces_nothing(user):
+    await say(user, "I live in Porto.", "I used to live in Madrid.")
+
+    assert "I live in Porto." in await facts(user)
+
+
+async def test_what_a_change_did_not_touch_still_answers(user):
+    await say(user, "The standup is at 9:30 in room B.", "The standup moved to 10:00.")
+
+    assert "room B" in (await say(user, "Which room is the standup in?")).answer
+    assert (await say(user, "When is the standup?")).answer == "The standup moved to 10:00."
+
+
+async def test_another_errand_finishes_no_todo(user):
+    await say(user, "Remind me to send the report to Dana", "I sent the invoice to Dana")
+
+    assert [task.status for task in await user.ask(SearchTasks())] == ["open"]
+
+
 async def test_a_complaint_asks_for_the_right_value(user):
     assert (await say(user, "Redis listens on 6380.", "redis port", "that's wrong")).status == "asked"
 
@@ -253,6 +283,14 @@ async def test_forgetting_shows_what_would_go(user):
     assert [approval.arguments for approval in (await forget_handle(user, False)).asked] == [
         {"records": "My GitHub handle is lin-dev."}
     ]
+
+
+async def test_forgetting_my_own_leaves_a_relatives(user):
+    await say(user, "My phone number is 555-0101.", "My mother's phone number is 555-0199.")
+    async with Approver(user, False) as client:
+        await client.send("Forget my phone number")
+
+    assert [approval.arguments for approval in client.asked] == [{"records": "My phone number is 555-0101."}]
 
 
 async def test_nothing_is_forgotten_without_approval(user):

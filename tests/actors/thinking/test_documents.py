@@ -12,6 +12,10 @@ FILES = {
         '# Memory\n\nTell it "I live in Oslo", and it keeps that.\n\n```\n> Where do I live?\nI live in Oslo.\n```\n\n'
         "# Installing\n\nInstall the program with this command:\n\n```sh\npip install keyboards\n```\n"
     ),
+    "lantern.md": (
+        "# Lantern\n\nLantern is a job queue.\n\n## Running\n\nThe server listens on port 7420.\n\n## Settings\n\n"
+        "| Setting | Default |\n| --- | --- |\n| max_workers | 8 |\n| job_timeout | 300 |\n"
+    ),
     "_auth.py": 'import os\n\n\nclass DigestAuth:\n    """Signs."""\n\n    def sign(self):\n        return 1\n',
     "client.py": "from _auth import DigestAuth\n\nauth = DigestAuth()\nother = DigestAuth()\n",
     "urls.py": "def normalize_port(port):\n    return None if port in (80, 443) else int(port)\n",
@@ -33,6 +37,8 @@ async def reader(module_system, tmp_path_factory):
         ("How long does a refund take?", "A refund takes 14 days to reach the customer.", "refunds.md:4"),
         ("退款要多久？", "A refund takes 14 days to reach the customer.", "refunds.md:4"),
         ("寄到新疆要几天？", "新疆地区的订单需要七天送达。", "配送.md:3"),
+        ("Which port does Lantern listen on?", "The server listens on port 7420.", "lantern.md:7"),
+        ("What is the default of max_workers?", "| max_workers | 8 |", "lantern.md:13"),
     ],
 )
 async def test_the_sentence_that_answers_is_quoted_with_its_line(reader, question, sentence, place):

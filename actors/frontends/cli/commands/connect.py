@@ -11,7 +11,15 @@ from mnemobus.actors.frontends.cli.commands.imports import import_path
 from mnemobus.actors.frontends.cli.invocation import Invocation
 from mnemobus.actors.frontends.cli.output import Result, table
 from mnemobus.actors.frontends.hooks.clients import CLIENTS, Client
-from mnemobus.actors.frontends.hooks.connections import Change, Command, apply, has_server, hook_commands, plan_changes
+from mnemobus.actors.frontends.hooks.connections import (
+    Change,
+    Command,
+    apply,
+    has_hooks_disabled,
+    has_server,
+    hook_commands,
+    plan_changes,
+)
 from mnemobus.actors.lib.text.display import notice
 from mnemobus.bus import ConfigError, InputError
 from mnemobus.schemas.capture import BRIEFING_CHARACTERS, BuildSupply
@@ -98,6 +106,8 @@ def check_connection(client: Client) -> list[str]:
         not has_server(client)
     ):
         raise ConfigError(f"{client.title} lacks our {' and '.join(missing)}. {fix}")
+    if has_hooks_disabled(client):
+        raise ConfigError(f"{Path.home() / client.hooks_file} turns all hooks off. Turn them on there.")
     for command in hooks.values():
         program = command[: command.index("hook")]
         if not (os.access(program[0], os.X_OK) and Path(program[-1]).exists()):

@@ -29,7 +29,9 @@ _PAGE_RECORDS = 200
 async def add(invocation: Invocation) -> Result:
     async def one(bus: Bus, options: Options, text: str) -> Result:
         if options.everywhere and options.kind != "rule":
-            raise InputError("--everywhere goes with --kind rule. Facts and preferences hold everywhere already.")
+            raise InputError(
+                "--everywhere goes with --kind rule. Personal facts and preferences go everywhere already."
+            )
         command = AddMemory(
             text=text,
             kind=options.kind,
@@ -40,7 +42,9 @@ async def add(invocation: Invocation) -> Result:
             time_zone=local_zone(),
         )
         record_id = await bus.ask(command)
-        return Result({"id": record_id}, f"Kept as {record_id}.")
+        versions = (await bus.ask(ShowRecord(id=record_id))).history if options.kind == "rule" else ()
+        replaced = [f"It replaces: {one_line(version.text)}" for version in versions[-2:-1]]
+        return Result({"id": record_id}, "\n".join([f"Kept as {record_id}.", *replaced]))
 
     return await invocation.run_on_texts("text", one)
 

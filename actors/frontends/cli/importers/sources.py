@@ -22,6 +22,8 @@ from mnemobus.schemas.settings import Settings
 
 _EXPORT = re.compile(r"conversations(?:[-_ ]?\(?\d+\)?)?\.json", re.IGNORECASE)
 """ChatGPT splits a large export into numbered files."""
+_UNKNOWN_PROJECT = "(unknown)"
+"""With no project at all, a session would be supplied to every one."""
 _UNREADABLE = (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
@@ -36,7 +38,7 @@ class Sources:
 
 def read_sources(name: str, user: str, settings: Settings) -> Sources:
     """Raises InputError for an export with a bad line, and where there is nothing to import."""
-    sources, transcripts = Sources(), []
+    sources, transcripts, others = Sources(), [], []
     try:
         files = _files_in(name)
         for file in files if files is not None else [name]:
@@ -44,8 +46,16 @@ def read_sources(name: str, user: str, settings: Settings) -> Sources:
             with nullcontext() if files is None or is_export else _skipping(file, sources.problems):
                 if not is_export and _is_transcript(file):
                     transcripts.append(file)
-                elif files is None or is_export or str(file).endswith(".jsonl"):
+                elif files is None or is_export:
                     sources.exported += read_past_messages(file)
+                elif str(file).endswith(".jsonl"):
+                    others.append(file)
+        for file in others:
+            with _skipping(file, sources.problems):
+                # Such as a client's list of past prompts, which names no project and has private text whole.
+                if transcripts:
+                    raise InputError("It lies among transcripts, and is none. Name it by itself to import it.")
+                sources.exported += read_past_messages(file)
     except _UNREADABLE as error:
         raise InputError(
             f"Cannot read {name}: {error}. Check it, or download it again. Nothing was imported."
@@ -103,7 +113,9 @@ def _messages_of(transcript: Transcript, user: str, settings: Settings) -> Itera
     @cache
     def place_of(folder: str) -> tuple[bool, str | None]:
         path = Path(without_surrogates(folder).replace("\0", "")).resolve()
-        return (is_excluded(path, settings), enclosing_project(path)) if folder else (False, None)
+        if not folder:
+            return bool(settings.capture.exclude), _UNKNOWN_PROJECT
+        return is_excluded(path, settings), enclosing_project(path)
 
     counts, prompt, time = dict[str, int](), tuple[str, ...](), None
     for said in transcript.said:

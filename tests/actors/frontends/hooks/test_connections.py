@@ -125,6 +125,13 @@ def test_doctor_notices_a_program_that_has_gone(person):
     assert "/gone/mnemobus" in failed["detail"] and "mnemobus connect gemini" in failed["detail"]
 
 
+def test_doctor_notices_that_hooks_are_turned_off(person):
+    (person.cwd / ".claude/settings.json").write_text('{"disableAllHooks": true}')
+    person.json("connect", "claude")
+
+    assert "turns all hooks off" in person.run("doctor").stdout
+
+
 def test_on_a_terminal_it_offers_the_past_sessions():
     with installation(actors__skip="embedder,skills,knowledge") as made:
         line = {"type": "user", "sessionId": "s1", "message": {"content": "fix the cart"}}

@@ -117,6 +117,13 @@ def test_one_bad_file_in_a_folder_is_named_and_passed_over(tmp_path):
     assert (len(list(sources.transcribed)), ["notes.jsonl" in problem for problem in sources.problems]) == (2, [True])
 
 
+def test_a_clients_own_list_of_prompts_is_not_taken_with_its_transcripts(tmp_path):
+    write(codex, tmp_path / "past", tmp_path)
+    (tmp_path / "past/history.jsonl").write_text(as_lines(["<private>quokka</private>"]))
+
+    assert [(own.role, own.text) for own in read(tmp_path / "past")] == SPOKEN
+
+
 def test_a_zip_is_read_like_a_folder(tmp_path):
     with zipfile.ZipFile(tmp_path / "past.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("projects/s1.jsonl", as_lines(claude("/srv/shop")))

@@ -80,6 +80,24 @@ async def test_a_personal_fact_goes_everywhere_and_a_projects_does_not(shop, blo
     assert await supplied(blog, "Point the tests at the staging database") == ""
 
 
+async def test_one_repositorys_fact_does_not_replace_anothers(user, shop, tmp_path):
+    (tmp_path / "wiki/.git").mkdir(parents=True)
+    await shop.ask(AddMemory(text="The API listens on port 8080."))
+    async with in_project(user, tmp_path / "wiki") as wiki:
+        await wiki.ask(AddMemory(text="The API now listens on port 3000."))
+
+    assert "8080" in await supplied(shop, "Which port does the API listen on?")
+
+
+async def test_an_amendment_in_other_words_is_found(shop):
+    await converse(
+        shop, "How long should we cache product prices?", "Five minutes?", "No, too stale. Make it 90 seconds."
+    )
+    await converse(shop, "Change of plan: the price cache TTL is now 20 seconds.")
+
+    assert "20 seconds" in await supplied(shop, "Product prices are stale, check the cache expiry")
+
+
 async def test_a_project_is_found_among_much_talk_like_it_from_another(shop, blog):
     await converse(shop, *RETRIES)
     await converse(blog, *(f"{REPORT} ({number})" for number in range(90)))

@@ -62,7 +62,14 @@ async def test_a_rule_in_a_prompt_is_recognised(shop, rule):
 
 
 @pytest.mark.parametrize(
-    "remark", ["Don't touch the tests for now.", "The cart is always empty after login.", "这个接口总是超时"]
+    "remark",
+    [
+        "Don't touch the tests for now.",
+        "The cart is always empty after login.",
+        "这个接口总是超时",
+        "Payments never get retried",
+        "Write a fixture with this bio:\nI live in Denver.",
+    ],
 )
 async def test_a_remark_on_the_task_is_no_fact(shop, remark):
     await converse(shop, remark)
@@ -81,6 +88,7 @@ async def test_a_rule_for_all_projects_reaches_them(shop, blog):
     ("earlier", "other", "later"),
     [
         ("Always use pnpm here.", "Always use vitest here.", "From now on use bun instead of pnpm."),
+        ("Always use pnpm here.", "以后都不要用 class 组件", "Always use bun here."),
         ("Always indent with tabs.", "Never commit to main.", "Always indent with two spaces."),
         ("以后注释一律用中文", "以后都不要用 class 组件", "以后注释一律用英文"),
     ],
