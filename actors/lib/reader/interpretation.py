@@ -19,7 +19,7 @@ _LONGEST_FACT = 500
 _SENTENCES_AT_EACH_END = 3
 _SURE = 0.8
 _MAY_BE_DONE = 0.1
-_ENOUGH_TO_ACT = 0.45
+_ENOUGH_TO_ACT, _ENOUGH_TO_REWRITE = 0.45, 0.95
 _JOINER = re.compile(
     r"(?:(?:[，。；、！\n]|[,;.!] )\s*(?:(?:and|but|also|plus),? |(?:另外|还有|而且|但是?|然后)，?)?"
     r"(?P<kept>[a-z]{2,4},? |[^\W\da-z]{1,2}，?)?| (?:and|but) |(?<=[^\x00-\x7f]) +)\Z",
@@ -70,6 +70,10 @@ async def interpret(
     whole, kind = classified[0], classified[0].kind
     if kind in ("todo", "correction", "forget") and whole.odds[kind] < _ENOUGH_TO_ACT:
         kind = "statement" if whole.states > whole.odds["request"] else "request"
+    # Unless it follows a question, a correction that is none would write over what was just said.
+    follows_note = not history or history[-1].metadata.get("status") == "noted"
+    if kind == "correction" and follows_note and whole.odds[kind] < _ENOUGH_TO_REWRITE:
+        kind = "statement"
     # Small talk is never recalled, so the plainer classifier must agree.
     if kind == "small_talk" and mood == "statement" and len(content_words(text[:200])) > 1:
         kind = "statement"

@@ -14,7 +14,7 @@ _ODDS_BEHIND = 5.0
 _STILL_ANSWERS = 1.5
 _MAY_HAVE_HELD = 0.08
 _WORTH_COMPARING, _ON_THE_SUBJECT = 0.04, 0.42
-_SURE = 0.7
+_SURE, _IF_WEAKER = 0.7, 0.55
 _IF_BOTH_ANSWER = {"answer": 0.35, "earlier": 0.05, "list": _SURE, "recap": _SURE}
 """Whoever asks what it was before has said that there was a change. A list is of things that hold together."""
 
@@ -81,7 +81,7 @@ async def _only_partly_replaced(
     reader: ReaderClient, question: str, answers: Sequence[Verdict], successors: Mapping[Verdict, Verdict]
 ) -> list[Verdict]:
     """Return those that answer without the value that changed, as "at 9:30 in room B" does after "moved to 10"."""
-    olds = [old for old in answers if old in successors and successors[old].confidence < old.confidence / 2]
+    olds = [old for old in answers if old in successors and successors[old].confidence < _MAY_HAVE_HELD]
     compared = await reader.compare([(old.text, successors[old].text) for old in olds]) or ()
     rests = {
         old: old.text[: own.old_values[0][0]] + old.text[own.old_values[-1][1] :]
@@ -97,6 +97,12 @@ def _best_of_its_message(successor: Verdict, verdicts: Sequence[Verdict]) -> Ver
     event = successor.hit.stored.entry.event
     siblings = [other for other in verdicts if successor.hit.first_fact and other.hit.stored.entry.event == event]
     return max([successor, *siblings], key=lambda verdict: verdict.confidence)
+
+
+def _with_subject(later: Verdict) -> str:
+    """Of "the budget is approved, it is 9,500 now", the fact that answers does not say what it is about."""
+    is_leaning = later.hit.first_fact not in (None, later.text) and later.confidence > THRESHOLD
+    return f"{later.hit.first_fact}, {later.text}" if is_leaning else later.text
 
 
 def _least_confidence(best: float, is_dialogue: bool) -> float:
@@ -126,7 +132,7 @@ async def _unmarked_successors(
         and not (old.hit.first_fact and old.hit.first_fact == new.hit.first_fact)
         and not differ_in_subject(old.text, new.text)
     ]
-    compared = await reader.compare([(old.text, new.text) for old, new in pairs]) or ()
+    compared = await reader.compare([(old.text, _with_subject(new)) for old, new in pairs]) or ()
     # A later one that answers in the same words makes the earlier needless too.
     odds = {
         (old, new): own.supersedes + own.restates * (new.confidence > THRESHOLD)
@@ -138,5 +144,10 @@ async def _unmarked_successors(
     return {
         old: new
         for old, new in sorted(odds, key=odds.__getitem__)
-        if odds[old, new] > (_SURE if new.confidence < THRESHOLD or new.hit.stored.entry.event in explained else least)
+        if odds[old, new]
+        > (
+            _SURE
+            if new.confidence < THRESHOLD or new.hit.stored.entry.event in explained
+            else max(least, _IF_WEAKER * bool(new.objection))
+        )
     }
