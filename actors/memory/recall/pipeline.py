@@ -42,7 +42,8 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     if wants_all and (overview := await overview_of(index.db, scope, query, ranking)) is not None:
         return _explained(query, overview, overview[: query.limit], [], ranking.notice)
     hits = _worth_judging(ranking, query, scope, size)
-    hits = await with_siblings(index.db, scope.user, hits) if query.strict and not scope.as_of else hits
+    hits = hits if scope.as_of else await with_siblings(index.db, scope.user, hits)
+    hits = [hit for hit in hits if _is_usable(hit, query, scope)]
     verdicts = await judge(reader, ranking, query.text, query.follows, hits) if query.strict else None
     if verdicts is None:
         verdicts = judge_loosely(hits, query.text)
@@ -62,15 +63,17 @@ async def recall(index: HybridIndex, settings: MemorySettings, scope: SearchScop
     return _explained(query, verdicts, kept, earlier if wants_all else earlier[:_EARLIER], ranking.notice)
 
 
+def _is_usable(hit: MemoryCandidate, query: Recall, scope: SearchScope) -> bool:
+    """The user's own earlier question is never its answer, and a model would obey another project's rule."""
+    record = hit.stored.record
+    is_foreign_rule = not query.strict and record.kind == "rule" and record.project not in (None, scope.project)
+    return hit.stored.entry.informs and record.id not in query.without and not is_foreign_rule
+
+
 def _worth_judging(ranking: Ranking, query: Recall, scope: SearchScope, size: int) -> list[MemoryCandidate]:
-    # The user's own earlier question is never its answer.
-    usable = [hit for hit in ranking.ranked if hit.stored.entry.informs and hit.stored.record.id not in query.without]
+    usable = [hit for hit in ranking.ranked if _is_usable(hit, query, scope)]
     if not query.strict:
-        # A model would obey another project's rule.
-        records = {hit: hit.stored.record for hit in usable}
-        return [hit for hit, own in records.items() if own.kind != "rule" or own.project in (None, scope.project)][
-            :size
-        ]
+        return usable[:size]
     usable = [hit for hit in usable if hit.is_on_day or query.wants != "recap" or not ranking.query.days]
     # The ranking favours shared words, which a paraphrase and another language lack.
     by_meaning = sorted(usable, key=lambda hit: -hit.match.meaning)[: size // 2]
