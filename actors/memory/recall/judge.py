@@ -135,6 +135,9 @@ def _unknown_name(ranking: Ranking) -> str | None:
 def judge_loosely(hits: Sequence[MemoryCandidate], question: str) -> list[Verdict]:
     """Pass whatever a language model could use, with no reader."""
     alike = {hit.stored.record.id for hit in hits if _is_alike(hit)}
+    # The other facts of a message come along with the one that was found.
+    messages = {hit.stored.entry.event for hit in hits if hit.first_fact and _is_alike(hit)}
+    alike |= {hit.stored.record.id for hit in hits if hit.stored.entry.event in messages}
     verdicts = [Verdict(hit, excerpt(hit.stored.record.text, question)) for hit in hits]
     for verdict in verdicts:
         record = verdict.hit.stored.record
