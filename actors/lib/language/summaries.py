@@ -1,5 +1,6 @@
 """Extractive summaries, built a few messages at a time. Whatever is kept is kept word for word."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 from mnemobus.actors.lib.language.sentences import mood_of, mood_of_message, sentences
 from mnemobus.actors.lib.language.values import values_in
 from mnemobus.actors.lib.language.words import content_words
-from mnemobus.actors.lib.text.ngram_model import load_model
+from mnemobus.actors.lib.text.ngram_model import load_model, ngrams
 
 _CODE = re.compile(r"```|`[^`\n]+`|\b\w+\([^()]*\)|^\s*(?:def|class|import|SELECT|\$) ", re.MULTILINE)
 _CLAUSE_END = re.compile(r"(?<=[，；])|(?<=[,;]) (?=(?:and|but|so|then|which|because|plus)\b)")
@@ -29,8 +30,10 @@ class Excerpt(Struct, frozen=True, array_like=True):
     """Apart from its facts."""
 
 
-def is_decision(clause: str) -> bool:
-    return load_model("decisions").label_of(clause) == "decision"
+def decision_odds(clause: str) -> float:
+    """Return the probability that it is a decision."""
+    logits = load_model("decisions").logits(ngrams(clause))
+    return math.exp(logits["decision"]) / sum(map(math.exp, logits.values()))
 
 
 def importance(text: str, is_from_user: bool) -> float:
@@ -39,7 +42,7 @@ def importance(text: str, is_from_user: bool) -> float:
     mood = mood_of_message(head)
     if mood == "chatter":
         return 0.05 * is_from_user
-    marks = (is_from_user, mood == "question", _CODE.search(head), re.search(r"\d", head), is_decision(head))
+    marks = (is_from_user, mood == "question", _CODE.search(head), re.search(r"\d", head), decision_odds(head) > 0.5)
     weights = (0.25, 0.1, 0.2, 0.1, 0.1)
     return 0.1 + min(len(head.encode()) / 1000, 0.15) + sum(w for w, mark in zip(weights, marks, strict=True) if mark)
 
@@ -55,7 +58,7 @@ def excerpts_of(record_id: str, position: int, speaker: str, text: str, is_from_
             clause = clause.strip().rstrip("，；,;")[:_LONGEST_LINE]
             facts = {value.lower() for value in values_in(clause, "name", "number", "day")}
             size = len(content_words(clause))
-            worth = 0.05 * min(size, 6) + 0.9 * (size > 1 and is_decision(clause))
+            worth = 0.05 * min(size, 6) + 0.45 * (size > 1) * decision_odds(clause)
             # A conversation's first words say what it is about.
             worth += 0.4 * bool(_CODE.search(clause)) + 2.0 * (position == 1 and not found)
             worth = worth * (1.5 if is_from_user else 1.0) * (0.3 if mood == "question" and position > 1 else 1.0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mnemobus.actors.lib.language.sentences import sentences
-from mnemobus.actors.lib.language.summaries import is_decision
+from mnemobus.actors.lib.language.summaries import decision_odds
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import IndexLookup
@@ -166,7 +166,7 @@ def _gist(text: str) -> str:
         part = parts[at]
         is_marked = any(character.isdigit() or character == "`" for character in part)
         return (
-            is_decision(part) + 0.7 * is_marked + (at < 2) + 0.5 * (at == len(parts) - 1) - 2 * part.startswith("```")
+            decision_odds(part) + 0.7 * is_marked + (at < 2) + 0.5 * (at == len(parts) - 1) - 2 * part.startswith("```")
         )
 
     kept, room = [], _LONGEST_LINE
