@@ -1,8 +1,9 @@
-"""Writes a file so that a reader sees the old one or the new one, and never a part."""
+"""Writes a file so that a reader sees the old one or the new one, and clears away stale ones."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,3 +19,11 @@ def replacing(target: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_stale(paths: Iterable[Path], seconds: float) -> None:
+    """Remove those not written for so long. Another process may be doing the same."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - seconds:
+                path.unlink()

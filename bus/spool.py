@@ -3,13 +3,12 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from mnemobus.bus.client import Bus
-from mnemobus.bus.files import replacing
+from mnemobus.bus.files import remove_stale, replacing
 from mnemobus.bus.home import Home
 from mnemobus.bus.ids import new_id
 from mnemobus.bus.protocol import Packet, encode
@@ -31,10 +30,7 @@ def spooled(home: Home) -> list[Path]:
 async def drain_spool(bus: Bus) -> None:
     """Several processes may do this at once, since the journal ignores an id that it has."""
     # A hook that was killed as it wrote leaves one of these, which forgetting would not reach.
-    for partial in bus.home.spool.glob(".*"):
-        with suppress(FileNotFoundError):
-            if partial.stat().st_mtime < time.time() - _SECONDS_TO_WRITE:
-                partial.unlink()
+    remove_stale(bus.home.spool.glob(".*"), _SECONDS_TO_WRITE)
     for path in spooled(bus.home):
         try:
             packets = msgspec.json.decode(path.read_bytes(), type=list[Packet])

@@ -15,12 +15,14 @@ def standalone_query(text: str, history: Sequence[HistoryRecord]) -> tuple[str, 
     """Return the query, and the ids whose forgetting must take every copy of it."""
     earlier = [record for record in history if record.role == "user"][-_TURNS:]
     borrowed: list[HistoryRecord] = []
-    if _leaning_of(text) == "goes_on":
+    leaning = _leaning_of(text) if history else "stands"
+    if leaning == "goes_on":
         # "Yes, please" asks for whatever was just offered, and "again" for whatever was just asked.
         borrowed = [*(record for record in history[-1:] if record.role == "agent"), *earlier[-1:]]
     else:
-        while earlier and _leaning_of(borrowed[-1].content if borrowed else text) != "stands":
+        while earlier and leaning != "stands":
             borrowed.append(earlier.pop())
+            leaning = _leaning_of(borrowed[-1].content)
     parts = [
         record.content[:_BORROWED_CHARACTERS] if record.role == "user" else record.content[-_BORROWED_CHARACTERS:]
         for record in borrowed

@@ -1,13 +1,11 @@
 """What the hooks of one session remember between their runs. It holds ids and no text."""
 
-import time
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
-from mnemobus.bus.files import replacing
+from mnemobus.bus.files import remove_stale, replacing
 from mnemobus.bus.home import Home
 from mnemobus.bus.ids import derived_id
 
@@ -45,7 +43,4 @@ def save_state(path: Path, state: SessionState) -> None:
 
 
 def drop_old_states(folder: Path) -> None:
-    for path in folder.glob("*"):
-        with suppress(FileNotFoundError):
-            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                path.unlink()
+    remove_stale(folder.glob("*"), _KEPT_SECONDS)

@@ -62,13 +62,12 @@ class Hook:
         save_state(self._state_path, self._state)
         report = self._home.read_hub_report()
         is_up = (report is not None and report.ready) or bool(self._settings.bus.url)
-        if not (is_up and asyncio.run(self._visit_hub(query))):
-            if not is_up and moment == "prompt":
-                self._explain(Supply(notice="The hub was not running."))
-            if self._may_start:
-                catch_up_in_background(self._home, self._settings)
-        else:
+        if not is_up and moment == "prompt":
+            self._explain(Supply(notice="The hub was not running."))
+        if is_up and asyncio.run(self._visit_hub(query)):
             self._home.hook_problem.unlink(missing_ok=True)
+        elif self._may_start:
+            catch_up_in_background(self._home, self._settings)
 
     def _start(self) -> BuildSupply:
         drop_old_states(self._state_path.parent)

@@ -21,6 +21,7 @@ from mnemobus.actors.frontends.web.guard import Guard, Refusal, as_json, error_r
 from mnemobus.actors.frontends.web.openapi import describe
 from mnemobus.bus import Bus, ConfigError, InputError, MnemobusError, UnavailableError
 from mnemobus.bus.errors import did_you_mean
+from mnemobus.schemas.graph import OPENINGS
 
 _STATIC = files("mnemobus.actors.frontends.web") / "static"
 _MEDIA = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
@@ -31,17 +32,8 @@ _HEADERS = [
     (b"cache-control", b"no-store"),
 ]
 _WATCHED_TOPICS = (
-    *(
-        "user_message",
-        "gateway_request",
-        "prompt_captured",
-        "agent_reply",
-        "decision",
-        "think",
-        "complete",
-        "run_skill",
-        "dead_letter",
-    ),
+    *OPENINGS,
+    *("agent_reply", "decision", "think", "complete", "run_skill", "dead_letter"),
     *("approval_requested", "approval_answered", "add_memory", "import_messages", "import_runs", "forget"),
 )
 _POLL_SECONDS = 20.0

@@ -11,7 +11,7 @@ from mnemobus.actors.lib.reader.evidence import confidence, other_number
 from mnemobus.actors.lib.store.index.hybrid import HybridIndex
 from mnemobus.actors.lib.store.index.search import IndexLookup
 from mnemobus.actors.lib.text.terms import terms
-from mnemobus.actors.memory.excerpts import excerpt
+from mnemobus.actors.memory.excerpts import excerpt, with_key
 from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import StoredRecord
@@ -113,10 +113,7 @@ async def evidence_for(
 
 def _passage_of(lead: Lead, prompt: str) -> str:
     """Return the start of its best hit, and of the next if there is room."""
-    records = [hit.stored.record for hit in lead.hits[:2]]
-    texts = [
-        f"{record.key}: {record.text}" if record.key and record.kind != "task" else record.text for record in records
-    ]
+    texts = [with_key(hit.stored.record) for hit in lead.hits[:2]]
     characters = _PASSAGE_BYTES * len(texts[0]) // len(texts[0].encode())
     first = excerpt(texts[0], prompt, characters)
     return " ".join(

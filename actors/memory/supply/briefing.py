@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from mnemobus.actors.lib.store.database.base import Database
 from mnemobus.actors.lib.text.display import one_line
 from mnemobus.actors.memory import sql
+from mnemobus.actors.memory.excerpts import with_key
 from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.tasks import tasks_by_ids
 from mnemobus.schemas.capture import Offer, Offers
@@ -42,8 +43,7 @@ def _section(
 
 
 def _offer(record: Record, heading: str, score: float, reason: str, longest: int = _LONGEST) -> Offer:
-    label = f"{record.key}: " if record.key and record.kind != "task" else ""
-    text, speaker = one_line(label + record.text, longest), record.role or ""
+    text, speaker = one_line(with_key(record), longest), record.role or ""
     return Offer(
         id=record.id,
         text=text,

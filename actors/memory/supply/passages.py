@@ -14,6 +14,7 @@ from mnemobus.actors.lib.store.index.signatures import Vector
 from mnemobus.actors.lib.text.terms import terms
 from mnemobus.actors.memory import sql
 from mnemobus.actors.memory.catalogue import history_of
+from mnemobus.actors.memory.excerpts import with_key
 from mnemobus.actors.memory.reach import reaches
 from mnemobus.actors.memory.search.query_parser import SearchScope
 from mnemobus.actors.memory.sql import StoredRecord
@@ -34,14 +35,10 @@ _READ_CHARACTERS = 6000
 
 @dataclass(frozen=True)
 class Stretch:
-    """The exchanges of one conversation that are on one matter."""
+    """The messages of one conversation that are on one matter."""
 
-    exchanges: list[list[StoredRecord]]
+    messages: list[StoredRecord]
     centre: Vector | None
-
-    @property
-    def messages(self) -> list[StoredRecord]:
-        return [stored for exchange in self.exchanges for stored in exchange]
 
 
 async def fact_offers(db: Database, scope: SearchScope, lead: Lead, reason: str) -> list[Offer]:
@@ -52,7 +49,7 @@ async def fact_offers(db: Database, scope: SearchScope, lead: Lead, reason: str)
             (await sql.by_ids(db, scope.user, current[-1:] or [record.id]))[0].record,
             f"replaces what {reason}",
         )
-    text = f"{record.key}: {record.text}" if record.key else record.text
+    text = with_key(record)
     for task in await tasks_by_ids(db, scope.user, [task_id_of(record)]) if record.kind == "task" else ():
         text = " ".join(filter(None, (f"{task.status} task:", task.title, task.description, task.result)))
     offer = Offer(
@@ -77,7 +74,7 @@ async def stretch_of(index: HybridIndex, lookup: IndexLookup, user: str, lead: L
     vectors = await index.vectors([stored.n for stored in window])
     start = next((at for at, exchange in enumerate(exchanges) if any(own.n == lead.best.n for own in exchange)), None)
     if start is None:
-        return Stretch([[lead.best]], None)
+        return Stretch([lead.best], None)
     chosen, hits = {start}, {hit.stored.n for hit in lead.hits[:3]}
 
     def centre() -> Vector | None:
@@ -100,7 +97,7 @@ async def stretch_of(index: HybridIndex, lookup: IndexLookup, user: str, lead: L
                 break
             else:
                 detour.append(at)
-    return Stretch([exchanges[at] for at in sorted(chosen)], centre())
+    return Stretch([stored for at in sorted(chosen) for stored in exchanges[at]], centre())
 
 
 def _is_answer(before: StoredRecord, said: StoredRecord) -> bool:

@@ -44,8 +44,12 @@ def split_clauses(hidden: str) -> list[Clause]:
 
 def _prohibits(joint: re.Match[str]) -> bool:
     """What is forbidden always gets a clause of its own, or "but not to Bo" would make Bo a recipient."""
-    after = _PAUSE.split(joint.string[joint.end() : joint.end() + _NEARBY])[0]
-    return bool(_PAUSE.search(joint[0]) or "but" in joint[0]) and stance_of(re.sub("\ue000+", "X", after)) == "forbids"
+    is_break = bool(_PAUSE.search(joint[0])) or "but" in joint[0]
+    return is_break and stance_of(re.sub("\ue000+", "X", _words_after(joint))) == "forbids"
+
+
+def _words_after(joint: re.Match[str]) -> str:
+    return _PAUSE.split(joint.string[joint.end() : joint.end() + _NEARBY])[0]
 
 
 def joints(hidden: str) -> Iterator[re.Match[str]]:
@@ -63,7 +67,7 @@ def joints(hidden: str) -> Iterator[re.Match[str]]:
 def features_of(joint: re.Match[str], clause_start: int) -> set[str]:
     text, link = joint.string, re.sub(r"\d", "1", "".join(joint[0].lower().split())) or repr(joint[0][:1])
     before = text[max(clause_start, joint.start() - 2 * _NEARBY) : joint.start()]
-    after = _PAUSE.split(text[joint.end() : joint.end() + _NEARBY])[0]
+    after = _words_after(joint)
     left, right = (["^", *map(_plain, _TOKEN.findall(side)), "$", "$"] for side in (before, after))
     sort = "nothing" if not joint[0] else "space" if link == "' '" else "link"
     found = {f"{sort} >{' '.join(right[1:size])}" for size in (2, 3, 4)}
